@@ -1,0 +1,37 @@
+# Each target sets up what it needs in .venv. Flags go in ARGS: make serve ARGS="--model base"
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: serve test lint bench constraints
+
+serve: .venv/.installed
+	$(BIN)/earful serve $(ARGS)
+
+test: .venv/.installed-test
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-test .venv/.installed-bench
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# Pins what is installed now.
+constraints: .venv/.installed-test .venv/.installed-bench
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Earful needs Python 3.11 or newer")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[$*]'
+	touch $@

@@ -1,0 +1,70 @@
+"""KL divergence per token from the unmodified model, with the same tokens forced on both."""
+
+import argparse
+
+import numpy as np
+
+from benchmarks.measure import report
+from earful.engines.whisper.features import log_mel
+from earful.engines.whisper.fold import plan_fold
+from earful.engines.whisper.onnx_runtime import OnnxWeights
+from earful.engines.whisper.runtime import Feed
+from earful.models.huggingface import read_whisper_folder
+from earful.models.locate import locate
+from earful.settings import EngineSettings
+from harness import corpus
+from harness.audio import RATE, read_samples
+
+VARIANTS = {
+    "folding alone": ("float32", True),
+    "int8 alone": ("int8", False),
+    "defaults": ("int8", True),
+}
+
+
+def log_probabilities(checkpoint, runtime, samples, fold, forced=None):
+    """Of each next token, and the tokens: greedy ones, unless they are forced."""
+    vocabulary, plan = checkpoint.vocabulary, plan_fold(len(samples), fold)
+    features = log_mel(samples, checkpoint.dimensions.mel_bins, plan.convolved_positions)
+    list(runtime.encode(features, plan, 0))
+    fed = [
+        vocabulary.start,
+        vocabulary.languages["en"],
+        vocabulary.transcribe,
+        vocabulary.no_timestamps,
+    ]
+    rows, tokens, position = [], [], 0
+    while vocabulary.end not in tokens and len(tokens) < 200:
+        logits = runtime.logits([Feed(0, position, fed)])[0].astype(np.float64)
+        rows.append(logits - np.logaddexp.reduce(logits))
+        tokens.append(forced[len(tokens)] if forced else int(logits.argmax()))
+        position, fed = position + len(fed), tokens[-1:]
+    return np.array(rows), tokens
+
+
+def divergences(model, clips, variants):
+    checkpoint = read_whisper_folder(locate(model))
+    runtimes = {
+        precision: OnnxWeights(checkpoint, EngineSettings(precision=precision)).new_runtime(0)
+        for precision in ("float32", "int8")
+    }
+    found = {name: [] for name in variants}
+    for clip in clips:
+        samples = read_samples(clip.path)[: 30 * RATE]
+        exact, tokens = log_probabilities(checkpoint, runtimes["float32"], samples, False)
+        for name in variants:
+            precision, fold = VARIANTS[name]
+            rows, _ = log_probabilities(checkpoint, runtimes[precision], samples, fold, tokens)
+            found[name] += list((np.exp(exact) * (exact - rows)).sum(axis=1))
+    return {name: float(np.mean(values)) for name, values in found.items()}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="base")
+    parser.add_argument("--clips", type=int, default=20)
+    parser.add_argument("--variants", nargs="+", default=list(VARIANTS))
+    arguments = parser.parse_args()
+    clips = corpus.clips("clips", arguments.clips)
+    for name, value in divergences(arguments.model, clips, arguments.variants).items():
+        report(f"{arguments.model}, {name}: nats per token", f"{value:.5f}")

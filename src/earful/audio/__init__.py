@@ -1,0 +1,1 @@
+"""Turns recordings into windows: decoding, speech detection, cutting."""

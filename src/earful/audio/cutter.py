@@ -1,0 +1,149 @@
+"""Cuts a stream of one channel into windows, at its pauses.
+
+Every decision is made frame by frame, so the result does not depend on how the audio arrives.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from earful.audio.vad import FRAME_S, FRAME_SAMPLES
+from earful.options import Options
+from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats, Span
+
+# Once begun, speech goes on down to this share of the threshold.
+_RELEASE_SHARE = 0.7
+# A cut is judged by this many frames around it: enough to prefer a pause between sentences.
+_PAUSE_FRAMES = 15
+
+
+@dataclass(frozen=True)
+class Cut:
+    start_sample: int
+    samples: Floats
+    speech: tuple[Span, ...]  # from the cut's start
+    speech_probability: float  # the mean over its speech
+
+
+class Cutter:
+    def __init__(self, options: Options, detect: Callable[[Floats], Floats]) -> None:
+        self._options = options
+        self._detect = detect
+        self._max_frames = int(min(options.vad_max_speech_duration_s, MAX_WINDOW_S) / FRAME_S)
+        self._overlap = min(round(options.vad_samples_overlap / FRAME_S), self._max_frames // 4)
+        self._pad = min(_frames_in(options.vad_speech_pad_ms), self._max_frames // 4)
+        self._min_silence = max(1, _frames_in(options.vad_min_silence_duration_ms))
+        self._min_speech = max(1, _frames_in(options.vad_min_speech_duration_ms))
+        # What may still become part of a window. Frame numbers count from the first one held.
+        self._samples = np.zeros(0, np.float32)
+        self._probabilities: list[float] = []
+        self._is_speech: list[bool] = []
+        self._dropped_frames = 0
+        self._in_speech = False
+        self._last_speech: int | None = None  # None while no window is open
+        self._continues = False  # the open window's speech began in the one before
+
+    @property
+    def held_from_sample(self) -> int:
+        """No later cut starts before this."""
+        return self._dropped_frames * FRAME_SAMPLES
+
+    def push(self, samples: Floats) -> list[Cut]:
+        self._samples = np.concatenate([self._samples, samples])
+        start = len(self._probabilities) * FRAME_SAMPLES
+        stop = len(self._samples) // FRAME_SAMPLES * FRAME_SAMPLES
+        return self._take_frames(self._samples[start:stop])
+
+    def finish(self) -> list[Cut]:
+        rest = self._samples[len(self._probabilities) * FRAME_SAMPLES :]
+        cuts = self._take_frames(np.pad(rest, (0, -len(rest) % FRAME_SAMPLES)))
+        cuts += self._close(len(self._probabilities))
+        self._drop(len(self._probabilities))
+        return cuts
+
+    def _take_frames(self, samples: Floats) -> list[Cut]:
+        probabilities = self._detect(samples.reshape(-1, FRAME_SAMPLES)).tolist()
+        return [cut for probability in probabilities for cut in self._take_frame(probability)]
+
+    def _take_frame(self, probability: float) -> list[Cut]:
+        threshold = self._options.vad_threshold * (_RELEASE_SHARE if self._in_speech else 1)
+        self._in_speech = probability >= threshold
+        self._probabilities.append(probability)
+        self._is_speech.append(self._in_speech)
+        held = len(self._probabilities)
+        wanted = self._in_speech or not self._options.vad
+        cuts = []
+        if self._last_speech is not None:
+            pause = held - 1 - self._last_speech - wanted
+            if pause >= self._min_silence and (wanted or pause >= 2 * self._pad):
+                # Two windows share a pause that is too short for both their pads.
+                cuts = self._close(self._last_speech + 1 + pause // 2 if wanted else held)
+        if wanted:
+            if self._last_speech is None:
+                self._drop(len(self._probabilities) - 1 - self._pad)
+            self._last_speech = len(self._probabilities) - 1
+        elif self._last_speech is None:
+            self._drop(len(self._probabilities) - self._pad)
+        if len(self._probabilities) > self._max_frames:
+            cuts += self._split()
+        return cuts
+
+    def _split(self) -> list[Cut]:
+        """Ends a window that has grown too long."""
+        assert self._last_speech is not None
+        if self._last_speech + self._pad < self._max_frames and self._options.vad:
+            return self._close(self._max_frames)
+        at = self._quietest_frame(self._max_frames // 2, self._max_frames - self._overlap)
+        cuts = [self._cut(at + self._overlap)] if self._holds_speech(at) else []
+        self._drop(at)
+        self._continues = True
+        if self._last_speech < 0:
+            self._last_speech, self._continues = None, False
+        return cuts
+
+    def _quietest_frame(self, earliest: int, latest: int) -> int:
+        frames = self._samples[: self._max_frames * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
+        loudness = np.sqrt(np.square(frames, dtype=np.float64).mean(axis=1))
+        loudness /= loudness.mean() + 1e-12
+        busy = np.array(self._probabilities[: self._max_frames]) + loudness
+        padded = np.pad(busy, _PAUSE_FRAMES // 2, constant_values=busy.mean())
+        around = np.convolve(padded, np.ones(_PAUSE_FRAMES) / _PAUSE_FRAMES, "valid")
+        # Within the longest pause, the frame itself must be quiet too.
+        costs = (around + 0.5 * busy)[earliest:latest]
+        return latest - 1 - int(costs[::-1].argmin())
+
+    def _close(self, latest_stop: int) -> list[Cut]:
+        if self._last_speech is None:
+            return []
+        stop = min(self._last_speech + 1 + self._pad, latest_stop, self._max_frames)
+        is_lone_blip = sum(self._is_speech[:stop]) < self._min_speech and not self._continues
+        cuts = [] if is_lone_blip and self._options.vad else [self._cut(stop)]
+        self._last_speech, self._continues = None, False
+        self._drop(stop)
+        return cuts
+
+    def _holds_speech(self, stop: int) -> bool:
+        return not self._options.vad or any(self._is_speech[:stop])
+
+    def _cut(self, stop: int) -> Cut:
+        samples = self._samples[: stop * FRAME_SAMPLES].copy()
+        is_speech = np.array(self._is_speech[:stop])
+        edges = np.flatnonzero(np.diff(is_speech, prepend=False, append=False)) * FRAME_S
+        edges = np.minimum(edges, len(samples) / SAMPLE_RATE).reshape(-1, 2)
+        heard = np.array(self._probabilities[:stop])[is_speech]
+        speech = tuple((float(start), float(end)) for start, end in edges)
+        return Cut(self.held_from_sample, samples, speech, float(heard.mean()) if speech else 0.0)
+
+    def _drop(self, frames: int) -> None:
+        if frames > 0:
+            self._samples = self._samples[frames * FRAME_SAMPLES :]
+            del self._probabilities[:frames], self._is_speech[:frames]
+            self._dropped_frames += frames
+            if self._last_speech is not None:
+                self._last_speech -= frames
+
+
+def _frames_in(milliseconds: int) -> int:
+    return math.ceil(milliseconds / 1000 / FRAME_S)

@@ -1,0 +1,142 @@
+"""Decodes a recording as a stream of 16 kHz blocks that keep the recording's own time."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import av
+import numpy as np
+from av.format import Flags
+
+from earful.audio.container import choose_track, open_container
+from earful.audio.resample import Resampler
+from earful.audio.wav import check_wav_length
+from earful.errors import AudioError
+from earful.options import Options
+from earful.window import SAMPLE_RATE, Floats
+
+_BLOCK_SAMPLES = SAMPLE_RATE
+_TIMESTAMP_JITTER_S = 0.1
+# In broadcast formats, a larger jump means that the clock was reset.
+_LONGEST_BROADCAST_GAP_S = 10.0
+_MAX_READ_ERRORS_IN_A_ROW = 50
+_TRUNCATION_SLACK_S = 0.5
+# For other formats FFmpeg may only guess the length, from the bit rate.
+_FORMATS_STATING_LENGTH = frozenset({"flac", "mov", "matroska", "aiff", "wv", "ape"})
+
+
+class Recording:
+    """Iterates over blocks of shape (channels, samples). `warnings` is whole once they end."""
+
+    def __init__(self, file: BinaryIO, options: Options) -> None:
+        self._wav_length = check_wav_length(file)
+        self._container = open_container(file, options, self._wav_length.is_understated)
+        try:
+            self._track = choose_track(self._container, options.track)
+        except BaseException:
+            self.close()
+            raise
+        self.warnings: list[str] = []
+        self._damaged_at_s: list[float] = []
+        self._position_s = 0.0
+
+    def close(self) -> None:
+        self._container.close()
+
+    @property
+    def stated_duration_s(self) -> float | None:
+        """What the header says, which may be wrong."""
+        if self._track.duration and self._track.time_base:
+            return float(self._track.duration * self._track.time_base)
+        return self._container.duration / av.time_base if self._container.duration else None
+
+    def __iter__(self) -> Iterator[Floats]:
+        held: list[Floats] = []
+        held_samples = 0
+        for piece in self._pieces():
+            if held and (held_samples >= _BLOCK_SAMPLES or len(piece) != len(held[0])):
+                yield self._joined(held)
+                held, held_samples = [], 0
+            held.append(piece)
+            held_samples += piece.shape[1]
+        if not held:
+            cause = "is too damaged to decode" if self._damaged_at_s else "holds no samples"
+            raise AudioError(f"the file's audio track {cause}", "file")
+        yield self._joined(held)
+        self._report_damage()
+
+    def _joined(self, pieces: list[Floats]) -> Floats:
+        block = np.concatenate(pieces, axis=1)
+        if not np.isfinite(block).all():
+            self._damaged_at_s.append(self._position_s)
+            block[~np.isfinite(block)] = 0
+        return block
+
+    def _pieces(self) -> Iterator[Floats]:
+        resampler = Resampler()
+        clock_zero_s = (self._container.start_time or 0) / av.time_base
+        may_jump = Flags.ts_discont in Flags(self._container.format.flags)
+        for frame in self._frames():
+            gap_s = 0.0 if frame.time is None else frame.time - clock_zero_s - self._position_s
+            if gap_s < -_TIMESTAMP_JITTER_S or (may_jump and gap_s > _LONGEST_BROADCAST_GAP_S):
+                clock_zero_s += gap_s
+            elif gap_s > _TIMESTAMP_JITTER_S:
+                yield from resampler.flush()
+                yield from _silence(frame.layout.nb_channels, gap_s)
+                self._position_s += gap_s
+            try:
+                yield from resampler.push(frame)
+            except av.FFmpegError:
+                self._damaged_at_s.append(self._position_s)
+            else:
+                self._position_s += frame.samples / frame.sample_rate
+        yield from resampler.flush()
+
+    def _frames(self) -> Iterator[av.AudioFrame]:
+        # Uncompressed audio of unknown length ends in a short packet, which counts as corrupt.
+        is_compressed = not self._track.codec_context.name.startswith("pcm_")
+        for packet in self._packets():
+            if packet.is_corrupt and is_compressed:
+                self._damaged_at_s.append(self._position_s)
+            try:
+                frames = self._track.decode(packet)
+            except av.FFmpegError:
+                self._damaged_at_s.append(self._position_s)
+            else:
+                yield from (frame for frame in frames if frame.samples and frame.sample_rate)
+
+    def _packets(self) -> Iterator["av.Packet[av.AudioStream]"]:
+        errors_in_a_row = 0
+        while errors_in_a_row < _MAX_READ_ERRORS_IN_A_ROW:
+            try:
+                for packet in self._container.demux(self._track):
+                    errors_in_a_row = 0
+                    yield packet
+                return
+            except IndexError:  # PyAV, at the end of a file in which a new stream appeared
+                return
+            except av.FFmpegError:
+                errors_in_a_row += 1
+                self._damaged_at_s.append(self._position_s)
+
+    def _report_damage(self) -> None:
+        if self._damaged_at_s:
+            self.warnings.append(
+                f"the audio is damaged, first near {self._damaged_at_s[0]:.1f} s; "
+                "what could be read was transcribed"
+            )
+        name = self._container.format.name.split(",")[0]
+        # Matroska states only the length of its longest stream.
+        is_own_length = name != "matroska" or len(self._container.streams) == 1
+        is_stated = name in _FORMATS_STATING_LENGTH and is_own_length
+        stated_s = self.stated_duration_s if is_stated else self._wav_length.missing_end_s
+        if stated_s and self._position_s < stated_s - _TRUNCATION_SLACK_S:
+            self.warnings.append(
+                f"the audio ends at {self._position_s:.1f} s, but its header says "
+                f"{stated_s:.1f} s: the file seems to be truncated"
+            )
+
+
+def _silence(channels: int, seconds: float) -> Iterator[Floats]:
+    total = round(seconds * SAMPLE_RATE)
+    for start in range(0, total, _BLOCK_SAMPLES):
+        yield np.zeros((channels, min(_BLOCK_SAMPLES, total - start)), np.float32)

@@ -1,0 +1,69 @@
+"""Silero's speech detector, run over a stream of frames."""
+
+import functools
+import logging
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from earful.audio.levels import gain_for
+from earful.errors import ModelError, quoted
+from earful.host.onnx import Session, open_session
+from earful.window import SAMPLE_RATE, Floats
+
+log = logging.getLogger(__name__)
+
+FRAME_SAMPLES = 512
+FRAME_S = FRAME_SAMPLES / SAMPLE_RATE
+_CONTEXT_SAMPLES = 64
+_LEVEL_MEMORY_FRAMES = round(10 / FRAME_S)
+_BUILT_IN_MODEL = Path(__file__).parent / "data" / "silero_vad_16k_sequence.onnx"
+
+
+@functools.cache
+def open_vad_model(path: str | None) -> Session:
+    if path and _is_for_whisper_cpp(Path(path)):
+        log.warning("--vad-model names a whisper.cpp file; the built-in Silero model is used")
+        return open_vad_model(None)
+    try:
+        session = open_session(Path(path or _BUILT_IN_MODEL), threads=1)
+        SpeechDetector(session).probabilities(np.zeros((2, FRAME_SAMPLES), np.float32))
+    except Exception:
+        raise ModelError(
+            f"--vad-model {quoted(path, 200)} is not a Silero sequence model in ONNX format"
+        ) from None
+    return session
+
+
+def _is_for_whisper_cpp(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"lmgg"
+    except OSError:
+        return path.match("*ggml*.bin")
+
+
+class SpeechDetector:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._state = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
+        self._context = np.zeros((1, _CONTEXT_SAMPLES), np.float32)
+        self._recent_peaks = np.zeros(_LEVEL_MEMORY_FRAMES - 1, np.float32)
+
+    def probabilities(self, frames: Floats) -> Floats:
+        """One probability of speech for each row of `frames`."""
+        if not len(frames):
+            return np.zeros(0, np.float32)
+        frames = frames * self._gains(frames)[:, None]
+        contexts = np.concatenate([self._context, frames[:, -_CONTEXT_SAMPLES:]])
+        self._context = contexts[-1:]
+        inputs = {"input": np.concatenate([contexts[:-1], frames], axis=1)} | self._state
+        probabilities, self._state["h"], self._state["c"] = self._session.run(None, inputs)
+        return np.asarray(probabilities, np.float32)
+
+    def _gains(self, frames: Floats) -> Floats:
+        """Silero misses quiet speech, so each frame is levelled by the last seconds' peak."""
+        peaks = np.concatenate([self._recent_peaks, np.abs(frames).max(axis=1)])
+        self._recent_peaks = peaks[len(frames) :]
+        return gain_for(sliding_window_view(peaks, _LEVEL_MEMORY_FRAMES).max(axis=1))

@@ -1,0 +1,100 @@
+"""Transcribes many files at once through one scheduler."""
+
+import asyncio
+import contextlib
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from earful.cli.inputs import STANDARD_INPUT, Input
+from earful.cli.progress import BatchProgress
+from earful.errors import EarfulError, OptionError, quoted
+from earful.formats.openai import Reply
+from earful.host.files import staged
+from earful.options import Options
+from earful.pipeline.fitting import fit
+from earful.pipeline.transcription import Transcription
+from earful.pools.base import Pool
+from earful.settings import EngineSettings
+from earful.transcriber import open_audio, open_pool
+from earful.transcript import Transcript
+
+
+def run_batch(
+    inputs: Sequence[Input],
+    model: str,
+    settings: EngineSettings,
+    options: Options,
+    formats: Sequence[str],
+) -> int:
+    """Returns how many inputs failed."""
+    for folder in {path.parent for each in inputs for path in each.outputs.values()}:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OptionError(f"cannot make {quoted(folder, 200)}: {error.strerror}") from None
+    pool = open_pool(model, settings)
+    for format in formats:
+        options = Reply(format).needs(options, pool.capabilities.word_timestamps)
+    fit(options, pool.capabilities)  # what the model cannot do is said once, not for each file
+    with BatchProgress([each.source for each in inputs]) as progress:
+        return asyncio.run(_Batch(pool, settings, options, progress).run(inputs, formats[0]))
+
+
+class _Batch:
+    def __init__(
+        self, pool: Pool, settings: EngineSettings, options: Options, progress: BatchProgress
+    ) -> None:
+        self._pool = pool
+        self._settings = settings
+        self._options = options
+        self._progress = progress
+        self._slots = asyncio.Semaphore(pool.read_ahead)
+        self._failures = 0
+
+    async def run(self, inputs: Sequence[Input], printed_format: str) -> int:
+        """Standard output gets the results in the order of the inputs."""
+        tasks = [asyncio.create_task(self._process(each)) for each in inputs]
+        for each, task in zip(inputs, tasks, strict=True):
+            if transcript := await task:
+                label = each.source if len(inputs) > 1 else None
+                self._progress.write(self._printed(transcript, Reply(printed_format), label))
+        return self._failures
+
+    async def _process(self, each: Input) -> Transcript | None:
+        """The transcript, if it is still to be printed."""
+        try:
+            async with self._slots:
+                transcript = await self._transcribe(each.source)
+            for format, path in each.outputs.items():
+                await asyncio.to_thread(self._write, transcript, Reply(format), path)
+        except (EarfulError, OSError) as error:
+            self._failures += 1
+            print(f"earful: {quoted(each.source, 200)}: {error}", file=sys.stderr)
+            return None
+        finally:
+            self._progress.advance(each.source, 1.0)
+        for warning in transcript.warnings:
+            print(f"earful: {quoted(each.source, 200)}: warning: {warning}", file=sys.stderr)
+        return None if each.outputs else transcript
+
+    async def _transcribe(self, source: str) -> Transcript:
+        with open_audio(sys.stdin.buffer if source == STANDARD_INPUT else source) as file:
+            transcription = Transcription(self._pool, file, self._options, self._settings)
+            async with contextlib.aclosing(transcription.updates()) as updates:
+                async for update in updates:
+                    self._progress.advance(source, update.share_done, update.position_s)
+            return transcription.transcript()
+
+    def _write(self, transcript: Transcript, reply: Reply, path: Path) -> None:
+        with staged(path) as draft:
+            draft.write_text(self._printed(transcript, reply), encoding="utf-8")
+
+    def _printed(self, transcript: Transcript, reply: Reply, label: str | None = None) -> str:
+        """Several results on standard output are JSON lines, or have a heading each."""
+        if reply.format.endswith("json"):
+            body = ({"file": label} if label else {}) | reply.body(transcript, self._options)
+            return json.dumps(body, ensure_ascii=False) + "\n"
+        heading = f"==> {quoted(label, 4096)[1:-1]} <==\n" if label else ""
+        return heading + reply.render(transcript, self._options)

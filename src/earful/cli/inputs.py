@@ -1,0 +1,84 @@
+"""Finds the recordings that a command line names, and gives each its own output files."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from earful.errors import OptionError, quoted
+
+STANDARD_INPUT = "-"
+_SUFFIXES = {
+    "text": ".txt", "srt": ".srt", "vtt": ".vtt", "json": ".json",
+    "verbose_json": ".verbose.json", "diarized_json": ".diarized.json",
+}  # fmt: skip
+# In a folder, everything else is tried: recordings come with any extension, or none.
+_NOT_RECORDINGS = """
+    .txt .srt .vtt .ass .lrc .json .tsv .csv .md .pdf .doc .docx .xls .xlsx .odt .rtf .html .xml
+    .jpg .jpeg .png .gif .webp .heic .bmp .svg .m3u .m3u8 .pls .cue .nfo .log .ini .db .zip .py .sh
+"""
+
+
+@dataclass(frozen=True)
+class Input:
+    source: str
+    outputs: dict[str, Path]  # by format; empty for standard output
+
+
+def plan_inputs(
+    operands: Sequence[str], output_dir: str | None, formats: Sequence[str]
+) -> list[Input]:
+    """Outputs mirror a folder's tree. Inputs that would share one keep more of their own name."""
+    by_identity = {
+        Path(source).absolute(): (source, name) for o in operands for source, name in _found(o)
+    }
+    sources = [source for source, _ in by_identity.values()]
+    if output_dir is None:
+        return [Input(source, {}) for source in sources]
+    candidates = [
+        [name.with_suffix(""), name, Path(path.resolve().parent.name) / name, _whole(path)]
+        for path, (_, name) in by_identity.items()
+    ]
+
+    def outputs(stem: Path) -> dict[str, Path]:
+        return {format: Path(output_dir, f"{stem}{_SUFFIXES[format]}") for format in formats}
+
+    while True:
+        planned = [outputs(own[0]) for own in candidates]
+        uses = Counter(_folded(path) for own in planned for path in own.values())
+        clashing = [
+            i for i, own in enumerate(planned) if any(uses[_folded(p)] > 1 for p in own.values())
+        ]
+        if not clashing:
+            break
+        for index in clashing:
+            candidates[index] = candidates[index][1:] or [Path(f"{candidates[index][0]}.{index}")]
+    for path in (path for own in planned for path in own.values()):
+        if path.absolute() in by_identity:
+            raise OptionError(f"the output {quoted(path, 200)} would overwrite an input")
+    return [Input(source, own) for source, own in zip(sources, planned, strict=True)]
+
+
+def _found(operand: str) -> Iterator[tuple[str, Path]]:
+    """Each recording's path, and its name below the output folder."""
+    path = Path(operand)
+    if operand == STANDARD_INPUT or not operand or not path.is_dir():
+        yield operand, Path("stdin" if operand == STANDARD_INPUT else path.name or "audio")
+        return
+    skipped = _NOT_RECORDINGS.split()
+    names = [file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()]
+    visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+    recordings = [name for name in visible if name.suffix.lower() not in skipped]
+    if not recordings:
+        raise OptionError(f"the folder {quoted(operand, 200)} holds no recordings")
+    yield from ((str(path / name), name) for name in recordings)
+
+
+def _whole(path: Path) -> Path:
+    return Path(*path.resolve().parts[1:])
+
+
+def _folded(path: Path) -> str:
+    """Some file systems ignore case and accents' encoding."""
+    return unicodedata.normalize("NFC", str(path)).casefold()

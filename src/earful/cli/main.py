@@ -1,0 +1,62 @@
+"""Parses the command line and runs a command. Heavy imports wait until one runs."""
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import earful
+from earful.cli import models, serve, transcribe
+from earful.cli.flags import Parser, add_flags
+from earful.errors import EarfulError, ModelError, OptionError
+from earful.host.files import discard_unfinished
+
+_COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models}
+# voxtral.cpp's codes; 4 is for whatever fails once the model has loaded.
+_EXIT_CODES: dict[type, int] = {OptionError: 1, ModelError: 2}
+_INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    # numpy's BLAS threads would spin on the cores that the model needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        code = _run(sys.argv[1:])
+    except EarfulError as error:
+        print(f"earful: {error}", file=sys.stderr)
+        code = _EXIT_CODES.get(type(error), transcribe.FAILED)
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        code = 0
+    discard_unfinished()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    # A normal exit would wait for, or crash in, threads that are inside a download or a step.
+    os._exit(code)
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = Parser(prog="earful", description="Fast self-hosted speech-to-text.")
+    parser.add_argument("--version", action="version", version=f"earful {earful.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in _COMMANDS.items():
+        own = commands.add_parser(
+            name,
+            help=command.HELP,
+            usage=f"%(prog)s [FLAG ...] {getattr(command, 'OPERANDS', '')}",
+            epilog="Every flag is also a variable: --max-queue is EARFUL_MAX_QUEUE.",
+        )
+        if hasattr(command, "OPERANDS"):
+            own.add_argument("operands", nargs="*", help=argparse.SUPPRESS)
+        add_flags(own, command.FLAGS, show_rare="--help-all" in argv)
+    arguments, rest = parser.parse_known_args(argv)
+    takes_operands = hasattr(arguments, "operands")
+    for word in rest:  # argparse gives up on operands that follow a flag
+        if not takes_operands or (word.startswith("-") and word != "-"):
+            commands.choices[arguments.command].error(f"unknown argument {word!r}")
+        arguments.operands.append(word)
+    code: int = _COMMANDS[arguments.command].run(arguments)
+    return code

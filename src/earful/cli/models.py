@@ -1,0 +1,52 @@
+"""`earful models`: lists, downloads and removes cached models."""
+
+import argparse
+from dataclasses import dataclass
+
+from earful.cli.flags import read_flags
+from earful.cli.logs import configure_logs
+from earful.errors import OptionError
+from earful.fields import Declared, declare
+from earful.settings import CACHE_DIR_HELP, LogSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Place(Declared):
+    """Where models are kept."""
+
+    cache_dir: str | None = declare(None, CACHE_DIR_HELP)
+
+
+HELP = "list, download and remove models"
+OPERANDS = "[list | download MODEL... | remove MODEL...]"
+FLAGS = (_Place, LogSettings)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    action, *names = arguments.operands or ["list"]
+    if action not in ("list", "download", "remove") or bool(names) == (action == "list"):
+        raise OptionError(f"usage: earful models {OPERANDS}")
+    configure_logs(read_flags(LogSettings, arguments))
+
+    from earful.models import inventory
+    from earful.models.cache import cache_root
+    from earful.models.locate import SHORT_NAMES, blaming_model, locate
+
+    root = cache_root(read_flags(_Place, arguments).cache_dir)
+    for name in names:
+        with blaming_model(name):
+            if action == "download":
+                print(locate(name))
+            else:
+                print(f"removed {name}: {_megabytes(inventory.remove_model(name, root))} freed")
+    if action == "list":
+        print(f"{'MODEL':<44}{'DOWNLOADED':>12}{'CONVERTED':>12}")
+        for entry in inventory.cached_models(root):
+            downloaded, converted = map(_megabytes, (entry.downloaded_bytes, entry.converted_bytes))
+            print(f"{entry.name:<43} {downloaded:>12}{converted:>12}")
+        print(f"\nShort names: {', '.join(SHORT_NAMES)}")
+    return 0
+
+
+def _megabytes(size_bytes: int) -> str:
+    return f"{size_bytes / 1e6:.0f} MB"

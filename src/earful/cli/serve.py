@@ -1,0 +1,57 @@
+"""`earful serve`."""
+
+import argparse
+import logging
+import signal
+from dataclasses import dataclass
+
+from earful.cli.flags import read_flags
+from earful.cli.logs import configure_logs
+from earful.compat import PurposelessFlags, WhisperCppOptions
+from earful.fields import Declared, declare
+from earful.options import Options
+from earful.settings import DEFAULT_MODEL, EngineSettings, LogSettings, ServerSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Models(Declared):
+    """What to serve."""
+
+    model: tuple[str, ...] = declare(
+        (), f"A short name, hub id, folder or file. May be repeated. Default: {DEFAULT_MODEL}.",
+        short="-m",
+    )  # fmt: skip
+
+
+HELP = "run the HTTP server"
+FLAGS = (
+    _Models, ServerSettings, EngineSettings, Options, LogSettings, WhisperCppOptions,
+    PurposelessFlags,
+)  # fmt: skip
+
+
+def run(arguments: argparse.Namespace) -> int:
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, frame: signals.append(received))
+    configure_logs(read_flags(LogSettings, arguments))
+    read_flags(PurposelessFlags, arguments)
+    models = read_flags(_Models, arguments).model or (DEFAULT_MODEL,)
+    server, engine = read_flags(ServerSettings, arguments), read_flags(EngineSettings, arguments)
+    options, whisper_cpp = read_flags(Options, arguments), read_flags(WhisperCppOptions, arguments)
+    for warning in whisper_cpp.warnings(options):
+        log.warning(warning)
+
+    from earful.server.run import serve
+    from earful.server.service import Configuration
+
+    if not signals:
+        serve(Configuration(models, server, engine, options, whisper_cpp), signals, _announce)
+    return 0
+
+
+def _announce(url: str) -> None:
+    # Programs that start whisper-server wait for these words.
+    print(f"earful: whisper server listening at {url}", flush=True)

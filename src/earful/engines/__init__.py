@@ -1,0 +1,1 @@
+"""Engines turn windows into text, a short step at a time."""

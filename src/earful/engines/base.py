@@ -1,0 +1,52 @@
+"""What the pools need from any engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from earful.window import Window, WindowResult
+
+Outcomes = dict[int, WindowResult | Exception]
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    languages: tuple[str, ...]
+    detects_language: bool
+    word_timestamps: bool
+    translation: bool
+    prompt: bool
+    beam_search: bool
+    temperature: bool
+    logprobs: bool
+
+
+class Engine(Protocol):
+    """One worker's running batch. Only `drop` may be called from other threads."""
+
+    capacity: int  # in rows
+
+    def rows_for(self, window: Window) -> int:
+        """How much of the capacity this window takes; never more than all of it."""
+
+    def admit(self, key: int, window: Window) -> None: ...
+
+    def step(self, keys: Sequence[int]) -> Outcomes:
+        """Advances some of these windows a little, and returns and forgets those that ended.
+
+        Windows left out are paused. An exception means that the engine itself is lost.
+        """
+
+    def drop(self, key: int) -> None: ...
+
+    def rest(self) -> None:
+        """Gives back working memory. Called when no window is admitted."""
+
+
+class Model(Protocol):
+    """Loaded weights, shared by the engines made from them."""
+
+    capabilities: Capabilities
+    description: str  # the engine and device, for the log
+
+    def new_engine(self, worker_index: int) -> Engine: ...

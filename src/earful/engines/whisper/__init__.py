@@ -1,0 +1,1 @@
+"""Whisper with our own decoding loop: folded padding and continuous batching."""

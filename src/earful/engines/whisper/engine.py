@@ -1,0 +1,147 @@
+"""Whisper's continuous batch: windows join and leave between steps, each with its own options."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from earful.engines.base import Capabilities, Outcomes
+from earful.engines.whisper.decoding import WindowDecoder
+from earful.engines.whisper.features import log_mel
+from earful.engines.whisper.fold import plan_fold
+from earful.engines.whisper.runtime import Candidates, Feed, Runtime
+from earful.engines.whisper.search import Steps
+from earful.errors import EngineError
+from earful.models.checkpoint import Checkpoint
+from earful.window import Window, WindowResult
+
+_STEP_TOKENS = 256  # long prompts take turns, so that a step stays short
+_TURBO_LAYERS = (32, 4)
+
+
+class Weights(Protocol):
+    description: str
+
+    def new_runtime(self, worker_index: int) -> Runtime: ...
+
+
+class WhisperModel:
+    def __init__(self, checkpoint: Checkpoint, weights: Weights, fold: bool) -> None:
+        self._checkpoint = checkpoint
+        self._weights = weights
+        self._fold = fold
+        self.description = weights.description
+        sizes, vocabulary = checkpoint.dimensions, checkpoint.vocabulary
+        is_turbo = (sizes.encoder_layers, sizes.decoder_layers) == _TURBO_LAYERS
+        self.capabilities = Capabilities(
+            languages=tuple(vocabulary.languages) or ("en",),
+            detects_language=vocabulary.multilingual,
+            word_timestamps=True,
+            translation=vocabulary.multilingual and not is_turbo,  # turbo was not trained to
+            prompt=True,
+            beam_search=True,
+            temperature=True,
+            logprobs=True,
+        )
+
+    def new_engine(self, worker_index: int) -> "WhisperEngine":
+        return WhisperEngine(self._checkpoint, self._weights.new_runtime(worker_index), self._fold)
+
+
+@dataclass
+class _Task:
+    rows: list[int]
+    encoding: Iterator[None]
+    decoding: Steps[WindowResult]
+    feeds: list[Feed] = field(default_factory=list)  # empty until the audio is encoded
+
+
+class WhisperEngine:
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime, fold: bool) -> None:
+        self.capacity = runtime.rows
+        self._checkpoint = checkpoint
+        self._runtime = runtime
+        self._fold = fold
+        self._tasks: dict[int, _Task] = {}
+        self._dropped: deque[int] = deque()
+
+    def rows_for(self, window: Window) -> int:
+        return min(self.capacity, max(1, window.options.beam_size))
+
+    def admit(self, key: int, window: Window) -> None:
+        self._forget_dropped()
+        taken = {row for task in self._tasks.values() for row in task.rows}
+        rows = [row for row in range(self.capacity) if row not in taken][: self.rows_for(window)]
+        fold = plan_fold(len(window.samples), self._fold)
+
+        def encode() -> Iterator[None]:
+            mel_bins = self._checkpoint.dimensions.mel_bins
+            features = log_mel(window.samples, mel_bins, fold.convolved_positions)
+            yield from self._runtime.encode(features, fold, rows[0])
+            for row in rows[1:]:
+                self._runtime.copy_audio(rows[0], row)
+
+        decoder = WindowDecoder(window, fold.audio_positions, rows, self._checkpoint, self._runtime)
+        self._tasks[key] = _Task(rows, encode(), decoder.run())
+
+    def drop(self, key: int) -> None:
+        self._dropped.append(key)
+
+    def rest(self) -> None:
+        self._forget_dropped()
+        self._runtime.rest()
+
+    def step(self, keys: Sequence[int]) -> Outcomes:
+        """Encoding comes first: the more windows decode together, the less each one costs."""
+        self._forget_dropped()
+        tasks = {key: self._tasks[key] for key in keys if key in self._tasks}
+        unencoded = next((key for key, task in tasks.items() if not task.feeds), None)
+        outcomes = self._decode(tasks) if unencoded is None else self._encode(unencoded)
+        for key in outcomes:
+            del self._tasks[key]
+        return outcomes
+
+    def _encode(self, key: int) -> Outcomes:
+        task = self._tasks[key]
+        try:
+            if next(task.encoding, task) is task:
+                task.feeds = next(task.decoding)
+        except Exception as error:
+            return {key: error}
+        return {}
+
+    def _decode(self, tasks: dict[int, _Task]) -> Outcomes:
+        batch, tokens = {}, 0
+        for key, task in tasks.items():
+            if tokens < _STEP_TOKENS:
+                batch[key] = task
+                tokens += sum(len(feed.tokens) for feed in task.feeds)
+        try:
+            answers = iter(self._runtime.decode([f for task in batch.values() for f in task.feeds]))
+        except Exception as error:
+            if len(batch) == 1:
+                return dict.fromkeys(batch, error)
+            # Feeds can be repeated, so running each window alone finds the one at fault.
+            alone = (self._decode({key: task}) for key, task in batch.items())
+            return {key: outcome for outcomes in alone for key, outcome in outcomes.items()}
+        outcomes: Outcomes = {}
+        for key, task in batch.items():
+            own_answers = [next(answers) for _ in task.feeds]
+            try:
+                task.feeds = task.decoding.send(_checked(own_answers))
+            except StopIteration as finished:
+                outcomes[key] = finished.value
+            except Exception as error:
+                outcomes[key] = error
+        return outcomes
+
+    def _forget_dropped(self) -> None:
+        while self._dropped:
+            self._tasks.pop(self._dropped.popleft(), None)
+
+
+def _checked(answers: list[Candidates]) -> list[Candidates]:
+    if any(math.isnan(logprob) for answer in answers for logprob in answer.logprobs):
+        raise EngineError("the model's output is not a number")
+    return answers

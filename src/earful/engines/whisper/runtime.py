@@ -1,0 +1,59 @@
+"""What the search needs from a device. Only these small values cross between the two."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from earful.engines.whisper.fold import Fold
+from earful.window import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Which tokens may come next, and how to pick among them."""
+
+    text: range  # of ids; the end token is the last of the text tokens
+    timestamps: range = range(0)
+    ban_non_speech: bool = True
+    ban_blank: bool = False  # a lone space, and the end token
+    temperature: float = 0.0
+    draw: float = 0.0  # uniform in [0, 1): the quantile to sample
+    count: int = 1  # of best tokens wanted, at temperature 0
+
+
+class Candidates(NamedTuple):
+    tokens: Sequence[int]
+    logprobs: Sequence[float]
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """Tokens for one decoder row, replacing whatever it held from `position` on.
+
+    Without a choice, the answer lists every control token, with no rule applied.
+    """
+
+    row: int
+    position: int
+    tokens: Sequence[int]
+    choice: Choice | None = None
+
+
+class Runtime(Protocol):
+    """One worker's decoder rows. A row holds one window's audio and one token history."""
+
+    rows: int
+
+    def encode(self, features: Floats, fold: Fold, row: int) -> Iterator[None]:
+        """Fills a row with audio, pausing after each short piece of work."""
+
+    def decode(self, feeds: Sequence[Feed]) -> list[Candidates]: ...
+
+    def copy_audio(self, source_row: int, target_row: int) -> None: ...
+
+    def copy_history(self, source_row: int, target_row: int, length: int) -> None: ...
+
+    def alignment_scores(self, row: int, start: int, stop: int, audio_positions: int) -> Floats:
+        """The alignment heads' attention before softmax: (heads, fed tokens, audio_positions)."""
+
+    def rest(self) -> None: ...

@@ -1,0 +1,79 @@
+"""Every failure that Earful can explain. The doors map them to statuses and exit codes."""
+
+
+class EarfulError(Exception):
+    """A failure with a message meant for the user. `param` names the field at fault."""
+
+    def __init__(self, message: str, param: str | None = None) -> None:
+        super().__init__(message, param)
+        self.message = message
+        self.param = param
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class OptionError(EarfulError, ValueError):
+    """An option, flag or request field is missing, malformed or impossible for this model."""
+
+
+class AudioError(EarfulError):
+    """The input holds no audio that can be decoded."""
+
+
+class ModelError(EarfulError):
+    """A model cannot be found, downloaded or loaded."""
+
+
+class NotFoundError(EarfulError):
+    """The request names something that this server does not have."""
+
+
+class KeyRequiredError(EarfulError):
+    """The API key is missing or wrong."""
+
+
+class ForbiddenError(EarfulError):
+    """The caller may not use this route."""
+
+
+class TooLargeError(EarfulError):
+    """The input is past a stated limit."""
+
+
+class UploadStalledError(EarfulError):
+    """The client stopped sending its request."""
+
+
+class QueueFullError(EarfulError):
+    """Too many requests are waiting."""
+
+
+class ClientGoneError(EarfulError):
+    """The client hung up."""
+
+
+class UnavailableError(EarfulError):
+    """The model is loading or broken, or the server is stopping."""
+
+
+class DeadlineError(EarfulError):
+    """The request took longer than the server allows."""
+
+
+class DiskFullError(EarfulError):
+    """There is no room to store the input."""
+
+
+class BindError(EarfulError):
+    """The server cannot listen on its address."""
+
+
+class EngineError(EarfulError):
+    """The engine failed on a window."""
+
+
+def quoted(text: object, limit_chars: int = 60) -> str:
+    """Users' text for a message: short, with control characters escaped."""
+    text = str(text)
+    return repr(text if len(text) <= limit_chars else text[:limit_chars] + "...")

@@ -1,0 +1,135 @@
+"""Declares a setting once. Flags, variables, form fields and API docs are derived from that."""
+
+import dataclasses
+import functools
+import math
+import re
+import types
+import typing
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from earful.errors import OptionError, quoted
+
+T = TypeVar("T")
+
+_TRUE = frozenset({"true", "1", "yes", "y", "on"})
+_FALSE = frozenset({"false", "0", "no", "n", "off"})
+_SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([kmgt])(ib|b|i)?")
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    default: Any
+    help: str
+    kind: type  # of one item, for a list
+    is_list: bool
+    choices: tuple[str, ...]
+    low: float | None
+    high: float | None
+    aliases: tuple[str, ...]  # its names in other servers' requests and flags
+    short: str | None
+    rare: bool  # left out of the main --help
+    is_size: bool  # in bytes; takes units, as in 500MiB
+
+    def parse(self, value: object, label: str | None = None) -> Any:
+        """Turns one typed or JSON value into this field's type. `label` is the name it came by."""
+        label = label or self.name
+        if isinstance(value, dict | list | tuple):
+            raise OptionError(f"{label} must be a single value", label)
+        text = str(value)
+        if self.kind is str:
+            return self.check(text.strip().lower() if self.choices else text, label)
+        text = text.strip().lower()
+        if self.kind is bool:
+            if text not in _TRUE | _FALSE:
+                raise OptionError(f"{label} must be true or false, not {quoted(value)}", label)
+            return text in _TRUE
+        digits, unit = text, 1
+        if self.is_size and (match := _SIZE.fullmatch(text)):
+            digits, unit = (
+                match[1],
+                (1024 if match[3] != "b" else 1000) ** ("kmgt".index(match[2]) + 1),
+            )
+        try:
+            number = float(digits) * unit
+        except ValueError:
+            raise OptionError(f"{label} must be a number, not {quoted(value)}", label) from None
+        is_whole = self.kind is int and (number.is_integer() or unit > 1)
+        return self.check(int(number) if is_whole else number, label)
+
+    def check(self, value: Any, label: str) -> Any:
+        allowed = (int, float) if self.kind is float else self.kind
+        if not isinstance(value, allowed):
+            wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+            raise OptionError(f"{label} must be {wanted[self.kind]}, not {quoted(value)}", label)
+        if self.choices and value not in self.choices:
+            listed = ", ".join(self.choices)
+            raise OptionError(f"{label} must be one of {listed}, not {quoted(value)}", label)
+        if isinstance(value, int | float) and not self._in_range(value):
+            raise OptionError(f"{label} must be {self._range_words()}, not {value}", label)
+        return value
+
+    def _in_range(self, number: float) -> bool:
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        return math.isfinite(number) and low <= number <= high
+
+    def _range_words(self) -> str:
+        if self.low is None:
+            return "finite"
+        return f"at least {self.low}" if self.high is None else f"from {self.low} to {self.high}"
+
+
+def declare(
+    default: T,
+    help: str,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    aliases: tuple[str, ...] = (),
+    short: str | None = None,
+    rare: bool = False,
+    is_size: bool = False,
+) -> T:
+    details = {"help": help, "low": low, "high": high, "aliases": aliases, "short": short}
+    return dataclasses.field(default=default, metadata=details | {"rare": rare, "is_size": is_size})
+
+
+def fields_of(declared: type["Declared"]) -> dict[str, Field]:
+    return _read_fields(typing.cast(type, declared))
+
+
+@functools.cache
+def _read_fields(declared: type) -> dict[str, Field]:
+    hints = typing.get_type_hints(declared)
+    found = {}
+    for field in dataclasses.fields(declared):
+        hint = hints[field.name]
+        is_list = typing.get_origin(hint) is tuple
+        if is_list or typing.get_origin(hint) in (types.UnionType, typing.Union):
+            hint = typing.get_args(hint)[0]
+        choices = typing.get_args(hint) if typing.get_origin(hint) is Literal else ()
+        kind = str if choices else hint
+        found[field.name] = Field(
+            field.name, field.default, kind=kind, is_list=is_list, choices=choices, **field.metadata
+        )
+    return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declared:
+    """A frozen group of declared fields that checks its values when it is made."""
+
+    def __post_init__(self) -> None:
+        for field in fields_of(type(self)).values():
+            value = getattr(self, field.name)
+            if field.is_list:
+                items = (value,) if isinstance(value, str) else tuple(value)
+                self._settle(field.name, tuple(field.check(item, field.name) for item in items))
+            elif value is not None or field.default is not None:
+                field.check(value, field.name)
+
+    def _settle(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)

@@ -1,0 +1,1 @@
+"""Renders transcripts as JSON and subtitles."""

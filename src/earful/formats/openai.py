@@ -1,0 +1,152 @@
+"""A transcript in each of OpenAI's response formats. The command line writes the same ones."""
+
+import itertools
+import json
+import math
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from earful.formats import subtitles
+from earful.formats.cues import one_line, readable_cues
+from earful.languages import LANGUAGE_NAMES
+from earful.options import Options
+from earful.transcript import Segment, Transcript
+
+Format = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"]
+_SEEK_STEPS_PER_S = 100
+_SRT_LABEL_LENGTH = len("[A] ")
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the caller wants to see of a transcript."""
+
+    format: str = "json"
+    segments: bool = True
+    logprobs: bool = False
+
+    @property
+    def media_type(self) -> str:
+        return "application/json" if self.format.endswith("json") else "text/plain; charset=utf-8"
+
+    def needs(self, options: Options, can_time_words: bool) -> Options:
+        """Turns on the work that this reply shows."""
+        if self.format in ("srt", "vtt"):
+            return replace(options, segment_timestamps=True, word_timestamps=can_time_words)
+        if self.format == "verbose_json":
+            return replace(options, segment_timestamps=True)
+        if self.format == "diarized_json" and not options.wants_speakers:
+            return replace(options, split_channels=True)
+        return options
+
+    def render(self, transcript: Transcript, options: Options) -> str:
+        length, count = options.max_line_length, options.max_line_count
+        if self.format == "text":
+            return f"{plain_text(transcript)}\n"
+        if self.format == "vtt":
+            return subtitles.vtt(readable_cues(transcript, length, count))
+        if self.format == "srt":
+            length -= _SRT_LABEL_LENGTH if options.wants_speakers else 0
+            cues = readable_cues(transcript, max(1, length), count)
+            return subtitles.srt(replace(c, speaker=c.speaker and f"[{c.speaker}] ") for c in cues)
+        return json.dumps(self.body(transcript, options), ensure_ascii=False)
+
+    def body(self, transcript: Transcript, options: Options) -> Json:
+        body: Json = {"text": transcript.text, "duration": round(transcript.duration, 3)}
+        if self.format == "json":
+            body |= detected_languages(transcript)
+            body |= {"logprobs": logprobs(transcript.segments)} if self.logprobs else {}
+        else:
+            body["task"] = "translate" if options.translate else "transcribe"
+        numbered = enumerate(transcript.segments)
+        if self.format == "diarized_json":
+            body["segments"] = [speaker_segment(*pair) for pair in numbered]
+        if self.format == "verbose_json":
+            body["language"] = language_name("en" if options.translate else transcript.language)
+            if self.segments:
+                body["segments"] = [_verbose_segment(*pair, options) for pair in numbered]
+            if options.word_timestamps:
+                body["words"] = _bare_words(transcript)
+        usage = {"type": "duration", "seconds": math.ceil(transcript.duration)}
+        return body | {"usage": usage} | caveats(transcript)
+
+
+def plain_text(transcript: Transcript) -> str:
+    """With speakers, a line for each turn."""
+    turns = itertools.groupby(transcript.segments, lambda segment: segment.speaker)
+    return "\n".join(
+        (f"{speaker}: " if speaker else "") + one_line("".join(s.text for s in turn)).lstrip()
+        for speaker, turn in turns
+    )
+
+
+def language_name(code: str | None) -> str:
+    return LANGUAGE_NAMES.get(code or "", "unknown")
+
+
+def detected_languages(transcript: Transcript) -> Json:
+    heard = [segment.language for segment in transcript.segments] or [transcript.language]
+    return {"languages": [{"code": code} for code in dict.fromkeys(heard) if code]}
+
+
+def caveats(transcript: Transcript) -> Json:
+    found = {"warnings": list(transcript.warnings), "truncated": transcript.truncated}
+    return {name: value for name, value in found.items() if value}
+
+
+def logprobs(segments: Iterable[Segment]) -> list[Json]:
+    return [
+        {"token": piece.decode(errors="replace"), "logprob": logprob, "bytes": list(piece)}
+        for segment in segments
+        for _, piece, logprob in segment.tokens
+    ]
+
+
+def speaker_segment(index: int, segment: Segment) -> Json:
+    return {
+        "type": "transcript.text.segment",
+        "id": f"seg_{index}",
+        "start": segment.start,
+        "end": segment.end,
+        "text": segment.text,
+        "speaker": segment.speaker,
+    }
+
+
+def scored_segment(index: int, segment: Segment) -> Json:
+    return {
+        "id": index,
+        "start": segment.start,
+        "end": segment.end,
+        "text": segment.text,
+        "tokens": [token.id for token in segment.tokens],
+        "temperature": segment.temperature,
+        "avg_logprob": segment.avg_logprob,
+        "no_speech_prob": segment.no_speech_prob,
+    }
+
+
+def _verbose_segment(index: int, segment: Segment, options: Options) -> Json:
+    body = scored_segment(index, segment) | {
+        "seek": int(segment.start * _SEEK_STEPS_PER_S),
+        "compression_ratio": segment.compression_ratio,
+    }
+    if segment.speaker:
+        body["speaker"] = segment.speaker
+    if options.multilingual:
+        body["language"] = segment.language
+    return body
+
+
+def _bare_words(transcript: Transcript) -> list[Json]:
+    """OpenAI's words have no spaces or punctuation around them."""
+    words = []
+    for word in transcript.words:
+        marks = {c for c in word.text if unicodedata.category(c)[0] in "PZ"} - set("%#&@")
+        if bare := word.text.strip("".join(marks)):
+            words.append({"word": bare, "start": word.start, "end": word.end})
+    return words

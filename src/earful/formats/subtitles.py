@@ -1,0 +1,41 @@
+"""Writes cues as SRT or WebVTT, in which their text can only be text."""
+
+import html
+import re
+from collections.abc import Iterable
+
+from earful.formats.cues import Cue
+
+# SRT has no escapes, so what players would read as markup becomes its full-width twin.
+_SRT_MARKUP = re.compile(r"<(?=\s*[/!?A-Za-z])|<\s*$|[{}\\]|(?<=--)>")
+_TO_FULL_WIDTH = 0xFEE0
+
+
+def srt(cues: Iterable[Cue], first_number: int = 1) -> str:
+    blocks = []
+    for number, cue in enumerate(cues, first_number):
+        text = "\n".join(_SRT_MARKUP.sub(_full_width, line) for line in cue.lines)
+        blocks.append(f"{number}\n{_times(cue, ',')}\n{cue.speaker or ''}{text}\n\n")
+    return "".join(blocks)
+
+
+def vtt(cues: Iterable[Cue]) -> str:
+    blocks = ["WEBVTT\n\n"]
+    for cue in cues:
+        voice = f"<v {cue.speaker}>" if cue.speaker else ""
+        text = html.escape("\n".join(cue.lines), quote=False)
+        blocks.append(f"{_times(cue, '.')}\n{voice}{text}\n\n")
+    return "".join(blocks)
+
+
+def _full_width(match: re.Match[str]) -> str:
+    return chr(ord(match[0][0]) + _TO_FULL_WIDTH) + match[0][1:]
+
+
+def _times(cue: Cue, decimal_mark: str) -> str:
+    def clock(time_s: float) -> str:
+        seconds, milliseconds = divmod(round(time_s * 1000), 1000)
+        hours, minutes = divmod(seconds // 60, 60)
+        return f"{hours:02}:{minutes:02}:{seconds % 60:02}{decimal_mark}{milliseconds:03}"
+
+    return f"{clock(cue.start)} --> {clock(cue.end)}"

@@ -1,0 +1,1 @@
+"""What Earful needs from the machine: cores, memory, files, ONNX Runtime."""

@@ -1,0 +1,25 @@
+"""The mel filter bank that Whisper and Voxtral share. Their model files embed it."""
+
+import numpy as np
+
+from earful.window import SAMPLE_RATE, Floats
+
+FFT_SAMPLES = 400
+# Slaney's scale: linear up to 1 kHz, which is 15 mels, and logarithmic above.
+_KNEE_HZ, _KNEE_MELS = 1000.0, 15.0
+_LOG_STEP = np.log(6.4) / 27
+
+
+def hann_window() -> Floats:
+    return np.hanning(FFT_SAMPLES + 1)[:-1].astype(np.float32)
+
+
+def mel_filters(mel_bins: int) -> Floats:
+    """Triangles of equal area, shape (mel_bins, FFT bins)."""
+    mels = np.linspace(0, _KNEE_MELS + np.log(SAMPLE_RATE / 2 / _KNEE_HZ) / _LOG_STEP, mel_bins + 2)
+    above = _KNEE_HZ * np.exp((mels - _KNEE_MELS) * _LOG_STEP)
+    edges_hz = np.where(mels < _KNEE_MELS, mels * _KNEE_HZ / _KNEE_MELS, above)[:, None]
+    low, peak, high = edges_hz[:-2], edges_hz[1:-1], edges_hz[2:]
+    bins_hz = np.fft.rfftfreq(FFT_SAMPLES, 1 / SAMPLE_RATE)
+    triangles = np.minimum((bins_hz - low) / (peak - low), (high - bins_hz) / (high - peak))
+    return np.asarray(np.maximum(triangles, 0) * 2 / (high - low), np.float32)

@@ -1,0 +1,142 @@
+"""One recording on its way through the pipeline. Every route and command runs this."""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+from earful.options import Options
+from earful.pipeline.assembly import Assembly
+from earful.pipeline.fitting import fit
+from earful.pipeline.recognition import recognise
+from earful.pipeline.source import FileSource
+from earful.pipeline.windowing import Piece
+from earful.pools.base import Account, Pool
+from earful.settings import EngineSettings
+from earful.transcript import Segment, Transcript
+from earful.window import Priority, WindowResult
+
+_SHORT_RECORDING_S = 60.0
+
+
+@dataclass(frozen=True)
+class Update:
+    segments: list[Segment]  # new and final
+    position_s: float
+    duration_s: float  # a guess until the end
+
+    @property
+    def share_done(self) -> float:
+        return min(1.0, self.position_s / self.duration_s) if self.duration_s else 0.0
+
+
+class Transcription:
+    def __init__(
+        self,
+        pool: Pool,
+        file: BinaryIO,
+        options: Options,
+        settings: EngineSettings,
+        account: Account | None = None,
+    ) -> None:
+        self._pool = pool
+        self._options, self._warnings = fit(options, pool.capabilities)
+        self._account = account or Account()
+        self._source = FileSource(file, self._options, settings)
+        self._assembly = Assembly(self._options)
+        self._unsent: deque[Piece] = deque()
+        self._in_flight: deque[tuple[Piece, asyncio.Task[WindowResult]]] = deque()
+        self._finished_windows = 0
+
+    async def run(self) -> Transcript:
+        async with contextlib.aclosing(self.updates()) as updates:
+            async for _ in updates:
+                pass
+        return self.transcript()
+
+    async def updates(self) -> AsyncGenerator[Update, None]:
+        """The first update is empty, and comes as soon as the file is known to hold audio.
+
+        Closing the generator, or cancelling its task, drops the work.
+        """
+        source, assembly = self._source, self._assembly
+        try:
+            self._unsent += await source.read()
+            yield Update([], 0.0, source.duration_s)
+            while not self._has_enough() and await self._fill():
+                piece, task = self._in_flight[0]
+                segments = assembly.add(piece, await task)
+                self._in_flight.popleft()
+                self._finished_windows += 1
+                yield Update(segments, piece.horizon_s, source.duration_s)
+            self._drop_work()
+            while not source.has_ended:  # only to learn its length
+                await source.read()
+            yield Update(assembly.release(), source.duration_s, source.duration_s)
+        finally:
+            self._drop_work()
+            source.close()
+
+    def transcript(self) -> Transcript:
+        assembly = self._assembly
+        warnings = [*self._warnings, *self._source.warnings]
+        if assembly.truncated:
+            warnings.append(f"the text was cut at {self._options.max_tokens} tokens (max_tokens)")
+        return Transcript(
+            tuple(assembly.segments),
+            self._source.duration_s,
+            assembly.language,
+            assembly.language_probabilities,
+            tuple(warnings),
+            assembly.truncated,
+        )
+
+    def _has_enough(self) -> bool:
+        assembly = self._assembly
+        has_language = bool(assembly.fixed_language and assembly.language_probabilities)
+        return assembly.truncated or (self._options.detect_language and has_language)
+
+    async def _fill(self) -> bool:
+        """Sends windows up to the read-ahead, and tells whether any are under way."""
+        while len(self._in_flight) < self._read_ahead():
+            if self._unsent:
+                self._send(self._unsent.popleft())
+            elif self._source.has_ended or (self._in_flight and self._in_flight[0][1].done()):
+                break
+            else:
+                self._unsent += await self._source.read()
+        return bool(self._in_flight)
+
+    def _read_ahead(self) -> int:
+        options, pool = self._options, self._pool
+        awaits_language = (
+            self._assembly.fixed_language is None
+            and not options.multilingual
+            and pool.capabilities.detects_language
+        )
+        # With a backlog, more windows would only wait in memory.
+        if awaits_language or options.max_context or pool.waiting >= pool.read_ahead:
+            return 1
+        # A slow start brings the first words early.
+        return min(pool.read_ahead, 2 + 2 * self._finished_windows)
+
+    def _send(self, piece: Piece) -> None:
+        options, assembly = self._options, self._assembly
+        is_short = self._source.duration_s <= _SHORT_RECORDING_S
+        window = replace(
+            piece.window,
+            priority=Priority.INTERACTIVE if is_short else Priority.BULK,
+            language=options.language if options.multilingual else assembly.fixed_language,
+            context=assembly.context(piece.window.channel) if options.max_context else "",
+        )
+        task = asyncio.create_task(recognise(self._pool, window, self._account))
+        self._in_flight.append((piece, task))
+
+    def _drop_work(self) -> None:
+        self._unsent.clear()
+        while self._in_flight:
+            _, task = self._in_flight.pop()
+            if not task.cancel() and not task.cancelled():
+                task.exception()  # or asyncio logs that nobody looked

@@ -1,0 +1,1 @@
+"""Decides which window runs next, and on which worker."""

@@ -1,0 +1,164 @@
+"""Worker threads in this process, fed from one fair queue and sharing one model."""
+
+import logging
+import threading
+import weakref
+from concurrent.futures import Future
+
+from earful.engines.base import Model
+from earful.errors import EarfulError, EngineError, UnavailableError
+from earful.host.resources import return_free_memory
+from earful.pools.base import Account
+from earful.pools.queue import FairQueue, Ticket
+from earful.pools.worker import StepObserver, Worker
+from earful.window import Window, WindowResult
+
+log = logging.getLogger(__name__)
+
+_MAX_DEATHS_IN_A_ROW = 5
+_REST_AFTER_IDLE_S = 5.0
+
+
+class LocalPool:
+    def __init__(
+        self, model: Model, workers: int, observe_step: StepObserver = lambda size: None
+    ) -> None:
+        self.capabilities = model.capabilities
+        self.description = model.description
+        self.failure: str | None = None
+        self._observe_step = observe_step
+        self._changed = threading.Condition()
+        self._queue = FairQueue()
+        self._deaths_in_a_row = 0
+        self._workers = [Worker(model.new_engine(i), observe_step) for i in range(workers)]
+        self.read_ahead = sum(worker.engine.capacity // 2 + 1 for worker in self._workers)
+        self._threads = [
+            threading.Thread(target=self._supervise, args=(model, i), name="worker", daemon=True)
+            for i in range(workers)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
+
+    @property
+    def running(self) -> int:
+        return sum(len(worker.tickets) for worker in self._workers)
+
+    def submit(self, window: Window, account: Account) -> "Future[WindowResult]":
+        ticket = Ticket(window, account)
+        # A strong reference would be a cycle, and keep the audio until the next collection.
+        reference = weakref.ref(ticket)
+        ticket.future.add_done_callback(lambda _: self._withdraw(reference()))
+        with self._changed:
+            if self.failure is None:
+                self._queue.add(ticket)
+                self._changed.notify_all()
+            else:
+                ticket.settle(UnavailableError(self.failure))
+        return ticket.future
+
+    def close(self) -> None:
+        self._stop("the model was unloaded")
+        for thread in self._threads:
+            thread.join()
+        self._workers = []
+        return_free_memory()
+
+    def _stop(self, reason: str) -> None:
+        with self._changed:
+            self.failure = self.failure or reason
+            running = [ticket for worker in self._workers for ticket in worker.tickets.values()]
+            for ticket in self._queue.drain() + running:
+                ticket.settle(UnavailableError(self.failure))
+            self._changed.notify_all()
+
+    def _withdraw(self, ticket: Ticket | None) -> None:
+        if ticket is not None:
+            with self._changed:
+                self._queue.remove(ticket)
+                for worker in self._workers:
+                    worker.drop(ticket.key)
+                self._changed.notify_all()
+
+    def _supervise(self, model: Model, index: int) -> None:
+        while self.failure is None:
+            try:
+                self._work(self._workers[index])
+            except Exception as error:
+                log.exception("a worker died")
+                self._replace(model, index, error)
+
+    def _replace(self, model: Model, index: int, error: Exception) -> None:
+        """Each window of the dead worker gets one more try."""
+        with self._changed:
+            self._deaths_in_a_row += 1
+            dead = self._workers[index]
+            lost, dead.tickets = dead.tickets.values(), {}
+            for ticket in lost:
+                if ticket.was_retried:
+                    ticket.settle(_explained(error))
+                else:
+                    ticket.was_retried = True
+                    self._queue.add(ticket)
+        try:
+            if self._deaths_in_a_row >= _MAX_DEATHS_IN_A_ROW:
+                raise error
+            self._workers[index] = Worker(model.new_engine(index), self._observe_step)
+        except Exception as fatal:
+            log.error("the engine cannot go on: %s", fatal)
+            self._stop(f"the engine has failed: {fatal}")
+
+    def _work(self, worker: Worker) -> None:
+        has_rested = True
+        while self.failure is None:
+            if self._step(worker, None if has_rested else _REST_AFTER_IDLE_S):
+                has_rested = False
+            elif not has_rested:
+                worker.engine.rest()
+                return_free_memory()
+                has_rested = True
+
+    def _step(self, worker: Worker, patience_s: float | None) -> bool:
+        """False if no work came."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.failure or self._admit(worker), patience_s)
+            if not worker.tickets:
+                return False
+            batch = worker.next_batch()
+            competing = {
+                t.window.priority for t in [*worker.tickets.values(), *self._queue.heads()]
+            }
+        outcomes = worker.step(batch, competing)
+        with self._changed:
+            for key, outcome in outcomes.items():
+                self._deaths_in_a_row = 0
+                if ticket := worker.tickets.pop(key, None):
+                    ticket.settle(
+                        _explained(outcome) if isinstance(outcome, Exception) else outcome
+                    )
+        return True
+
+    def _admit(self, worker: Worker) -> bool:
+        """Takes what the worker has room for, and tells whether it has anything to do."""
+        while ticket := worker.pick([t for t in self._queue.heads() if self._suits(worker, t)]):
+            self._queue.remove(ticket)
+            worker.admit(ticket)
+            self._changed.notify_all()
+        return bool(worker.tickets)
+
+    def _suits(self, worker: Worker, ticket: Ticket) -> bool:
+        """Work goes to the least busy worker, but no priority waits for another's long step."""
+        least = min(len(other.tickets) for other in self._workers)
+        return len(worker.tickets) == least or (
+            least > 0 and not worker.runs(ticket.window.priority)
+        )
+
+
+def _explained(error: Exception) -> Exception:
+    if isinstance(error, EarfulError):
+        return error
+    log.error("a window failed", exc_info=error)
+    return EngineError(f"the engine failed on this audio ({type(error).__name__})")

@@ -1,0 +1,112 @@
+"""The models being served: which one a request gets, and swapping one for another."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from earful.errors import NotFoundError, UnavailableError, quoted
+from earful.host.threads import in_background
+from earful.models.locate import full_name, public_name
+from earful.pools.base import Pool
+
+log = logging.getLogger(__name__)
+
+_HOSTED_NAMES = ("whisper-1", "gpt-")
+
+
+@dataclass(eq=False)
+class Served:
+    source: str  # as given to --model or /load
+    name: str
+    pool: Pool
+    loaded_at: int = field(default_factory=lambda: int(time.time()))
+    users: int = 1  # the registry itself, and each request under way
+
+
+def _means(name: str, source: str) -> bool:
+    return name == public_name(source) or full_name(name) == full_name(source)
+
+
+class Registry:
+    def __init__(self, open_pool: Callable[[str], Pool]) -> None:
+        self._open_pool = open_pool
+        self._lock = threading.RLock()
+        self._loading = threading.Lock()  # one at a time, or memory would have no bound
+        self.served: tuple[Served, ...] = ()
+        self._awaited: tuple[str, ...] = ()
+        self._open: set[Served] = set()  # with those swapped out and still in use
+
+    @property
+    def pools(self) -> list[Pool]:
+        with self._lock:
+            return [served.pool for served in self._open]
+
+    def load_all(self, sources: Sequence[str]) -> None:
+        """Each model is served as soon as it is ready."""
+        with self._loading:
+            self._awaited = tuple(dict.fromkeys(sources))
+            while self._awaited:
+                self.served = (*self.served, self._load(self._awaited[0], beside=self.served))
+                self._awaited = self._awaited[1:]
+
+    def swap(self, source: str) -> None:
+        """Replaces the first model. Requests that hold the old one finish on it."""
+        with self._loading:
+            kept = [served for served in self.served[1:] if served.source != source]
+            new = self._load(source, beside=kept)
+            self._serve_only((new, *kept))
+
+    def close(self) -> None:
+        self._serve_only(())
+
+    def find(self, name: str | None) -> Served:
+        awaited, served = self._awaited, self.served
+        for each in served:
+            if name and (name == each.name or _means(name, each.source)):
+                return each
+        if not served or (name and any(_means(name, source) for source in awaited)):
+            raise UnavailableError("the model is still loading")
+        if len(served) == 1 or not name or name.startswith(_HOSTED_NAMES):
+            return served[0]
+        known = ", ".join(each.name for each in served)
+        raise NotFoundError(f"model {quoted(name)} is not loaded; there are {known}", "model")
+
+    @contextlib.contextmanager
+    def lease(self, name: str | None) -> Iterator[Served]:
+        with self._lock:
+            served = self.find(name)
+            served.users += 1
+        try:
+            yield served
+        finally:
+            self._release(served)
+
+    def _load(self, source: str, beside: Sequence[Served]) -> Served:
+        began_s = time.monotonic()
+        name = public_name(source)
+        if any(served.name == name for served in beside):
+            name = source
+        served = Served(source, name, self._open_pool(source))
+        with self._lock:
+            self._open.add(served)
+        spent_s = time.monotonic() - began_s
+        log.info("loaded %s in %.1f s: %s", quoted(name), spent_s, served.pool.description)
+        return served
+
+    def _serve_only(self, served: tuple[Served, ...]) -> None:
+        with self._lock:
+            retired = [old for old in self.served if old not in served]
+            self.served = served
+        for old in retired:
+            self._release(old)
+
+    def _release(self, served: Served) -> None:
+        with self._lock:
+            served.users -= 1
+            if served.users == 0:
+                self._open.remove(served)
+                # Closing waits for a step to end, which the event loop must not.
+                in_background(served.pool.close, "unload")

@@ -1,0 +1,1 @@
+"""The HTTP doors: each protocol is a thin adapter over the pipeline."""

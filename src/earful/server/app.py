@@ -1,0 +1,68 @@
+"""Puts the routes together behind the gate."""
+
+from typing import Any
+
+import prometheus_client
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.staticfiles import StaticFiles
+
+import earful
+from earful.errors import NotFoundError, quoted
+from earful.server import access, openai_routes, statuses, whisper_cpp_routes
+from earful.server.gate import Gate
+from earful.server.service import Service
+
+_open = APIRouter(tags=["operations"])
+_keyed = APIRouter(tags=["operations"])
+
+
+@_open.get("/health", responses={503: {"description": "Loading, stopping or broken."}})
+async def health(request: Request) -> Response:
+    """Whether the server can take work. It needs no key."""
+    if trouble := Service.of(request).trouble():
+        return JSONResponse(trouble, 503, statuses.RETRY_AFTER)
+    return JSONResponse({"status": "ok"})
+
+
+@_keyed.get("/metrics", response_class=Response)
+async def metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    exposition = Service.of(request).metrics.exposition()
+    return Response(exposition, media_type=prometheus_client.CONTENT_TYPE_LATEST)
+
+
+@_keyed.get("/openapi.json", include_in_schema=False)
+async def openapi(request: Request) -> Any:
+    return request.app.openapi()
+
+
+def make_app(service: Service) -> FastAPI:
+    settings = service.settings
+    # FastAPI's own documentation pages load scripts from a CDN.
+    app = FastAPI(title="Earful", version=earful.__version__, openapi_url=None)
+    app.state.service = service
+    app.add_middleware(Gate, service=service)
+    app.add_exception_handler(HTTPException, _no_such_route)
+    app.include_router(_open, prefix=settings.request_path)
+    app.add_route(f"{settings.request_path}/health", health, methods=["HEAD"], name="health")
+    whisper_cpp = whisper_cpp_routes.make_router(settings.inference_path)
+    # If --inference-path names an OpenAI route, that route answers: it reads the same fields.
+    for router in (_keyed, openai_routes.router, whisper_cpp):
+        app.include_router(router, prefix=settings.request_path, dependencies=[Depends(_check_key)])
+    if settings.public:
+        app.mount(settings.request_path or "/", StaticFiles(directory=settings.public, html=True))
+    return app
+
+
+async def _check_key(request: HTTPConnection) -> None:
+    """No route declares a body, so this runs before any of one is read."""
+    access.check_key(request, Service.of(request).settings)
+
+
+async def _no_such_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    missing = NotFoundError(f"there is no route {request.method} {quoted(request.scope['path'])}")
+    return JSONResponse(statuses.envelope(missing), error.status_code, error.headers)

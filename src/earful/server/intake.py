@@ -1,0 +1,78 @@
+"""The steps that every transcription route shares, from admission to the rendered reply."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from earful.compat import WhisperCppOptions
+from earful.errors import OptionError
+from earful.formats.whisper_cpp import split_segments
+from earful.options import Options
+from earful.pipeline.transcription import Transcription
+from earful.pools.base import Pool
+from earful.server.exchange import Exchange
+from earful.server.form import Form
+from earful.server.service import Service
+from earful.server.upload import read_form
+from earful.transcript import Transcript
+
+
+@dataclass(frozen=True)
+class Intake:
+    service: Service
+    exchange: Exchange
+    form: Form
+    pool: Pool
+
+    @staticmethod
+    async def of(request: Request) -> "Intake":
+        service, exchange = Service.of(request), Exchange.of(request)
+        service.admit(exchange)
+        service.set_deadline(exchange)
+        form = await read_form(request, service.settings)
+        served = exchange.cleanup.enter_context(service.models.lease(form.text("model")))
+        return Intake(service, exchange, form, served.pool)
+
+    @property
+    def whisper_cpp(self) -> WhisperCppOptions:
+        return self.form.over(self.service.configuration.whisper_cpp)
+
+    def options(self) -> Options:
+        given = self.form.given(Options)
+        if "language" in given or "languages" in given:  # either replaces both defaults
+            given = {"language": None, "languages": ()} | given
+        return replace(self.service.configuration.options, **given)
+
+    def start(self, options: Options) -> Transcription:
+        if self.form.file is None:
+            raise OptionError(
+                "there is no audio: send it as the multipart field 'file' "
+                "(with curl, -F file=@audio.wav), or in JSON as 'audio_base64'",
+                "file",
+            )
+        options = self.whisper_cpp.applied_to(options, self.pool.capabilities.word_timestamps)
+        self.exchange.queued_at_s = time.monotonic()
+        engine = self.service.configuration.engine
+        return Transcription(self.pool, self.form.file, options, engine, self.exchange.account)
+
+    def finish(self, transcript: Transcript, options: Options) -> Transcript:
+        self.exchange.audio_s = transcript.duration
+        warnings = transcript.warnings + self.whisper_cpp.warnings(options)
+        return replace(transcript, warnings=warnings)
+
+    async def answer(
+        self, options: Options, media_type: str, render: Callable[[Transcript], str]
+    ) -> Response:
+        transcript = self.finish(await self.start(options).run(), options)
+        max_characters = self.whisper_cpp.max_len
+        body = await asyncio.to_thread(lambda: render(split_segments(transcript, max_characters)))
+        # Text and subtitles have no other place for warnings.
+        headers = (
+            {"x-earful-warnings": json.dumps(transcript.warnings)} if transcript.warnings else {}
+        )
+        return Response(body, headers=headers, media_type=media_type)

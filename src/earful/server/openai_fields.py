@@ -1,0 +1,82 @@
+"""The request fields of OpenAI's audio API that are not simply `Options`."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from earful.engines.base import Capabilities
+from earful.errors import OptionError
+from earful.fields import Declared, declare, fields_of
+from earful.formats.openai import Format, Reply
+from earful.options import Options
+from earful.server.form import Form
+
+_CHUNKING_OPTIONS = {
+    "threshold": "vad_threshold",
+    "prefix_padding_ms": "vad_speech_pad_ms",
+    "silence_duration_ms": "vad_min_silence_duration_ms",
+}
+_REFUSED = {
+    "known_speaker_references": "speakers are told apart by channel, not by voice",
+    "known_speaker_names": "speakers are labelled A, B and so on, by channel",
+    "file_url": "the server fetches nothing; upload the file",
+    "file_id": "the server stores no files; upload the file",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenAiFields(Declared):
+    model: str | None = declare(
+        None, "One of /v1/models. With one model loaded, any name means it."
+    )
+    response_format: Format | None = declare(None, "Shape of the reply; json by default.")
+    timestamp_granularities: tuple[Literal["segment", "word"], ...] = declare(
+        (), "What verbose_json times; segments by default."
+    )
+    include: tuple[Literal["logprobs"], ...] = declare((), "Extras for a json reply.")
+    stream: bool = declare(False, "Send the text as server-sent events while it is made.")
+    chunking_strategy: str = declare(
+        "", "'auto', or server_vad with threshold, prefix_padding_ms and silence_duration_ms."
+    )
+
+
+def read_request(form: Form, options: Options, can: Capabilities) -> tuple[Options, Reply, bool]:
+    """The options to run with, the reply's shape, and whether to stream it."""
+    for name, reason in _REFUSED.items():
+        if form.text(name):
+            raise OptionError(f"{name} is not supported: {reason}", name)
+    fields = form.over(OpenAiFields())
+    timed = fields.timestamp_granularities
+    format = fields.response_format or ("verbose_json" if timed and not fields.stream else "json")
+    if "word" in timed and format not in ("verbose_json", "srt", "vtt"):
+        raise OptionError("word times need response_format verbose_json", "timestamp_granularities")
+    if fields.include and format != "json":
+        raise OptionError("logprobs need response_format json", "include")
+    if fields.include and not can.logprobs:
+        raise OptionError("this model gives no logprobs", "include")
+    if fields.stream and format in ("srt", "vtt"):
+        raise OptionError(f"response_format {format} cannot be streamed", "stream")
+    if "word" in timed:
+        options = replace(options, word_timestamps=True)
+    reply = Reply(format, segments=not timed or "segment" in timed, logprobs=bool(fields.include))
+    options = _chunked(options, form, fields.chunking_strategy.strip())
+    return reply.needs(options, can.word_timestamps), reply, fields.stream
+
+
+def _chunked(options: Options, form: Form, strategy: str) -> Options:
+    name = "chunking_strategy"
+    if strategy.startswith("{"):  # curl users write the object as JSON
+        try:
+            form.add_json(name, json.loads(strategy))
+        except (ValueError, RecursionError):
+            raise OptionError(f"{name} is not valid JSON", name) from None
+        strategy = ""
+    kind = form.text(f"{name}[type]") or strategy.strip('"')
+    if kind not in ("", "auto", "server_vad"):
+        raise OptionError(f"{name} must be 'auto' or of type 'server_vad'", name)
+    changes = {
+        option: fields_of(Options)[option].parse(text, f"{name}[{key}]")
+        for key, option in _CHUNKING_OPTIONS.items()
+        if (text := form.text(f"{name}[{key}]"))
+    }
+    return replace(options, vad=True, **changes) if kind or changes else options

@@ -1,0 +1,110 @@
+"""The server's life: bind, load in the background, serve, drain."""
+
+import logging
+import socket
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+
+import uvicorn
+
+from earful.errors import BindError, OptionError, quoted
+from earful.host.threads import in_background
+from earful.server.access import is_loopback
+from earful.server.app import make_app
+from earful.server.service import Configuration, Service
+from earful.settings import ServerSettings
+
+log = logging.getLogger(__name__)
+
+_LAST_REPLIES_S = 2.0  # for a client that does not read its 503
+
+
+class _Server(uvicorn.Server):
+    """uvicorn would close its listener at the first signal, and then nobody could be told 503."""
+
+    def __init__(self, config: uvicorn.Config, service: Service, signals: list[int]) -> None:
+        super().__init__(config)
+        self._service = service
+        self._signals = signals
+        self._grace_ends_s: float | None = None
+        self.loading = in_background(
+            lambda: service.models.load_all(service.configuration.models), "load"
+        )
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._signals.append(sig)
+
+    async def on_tick(self, counter: int) -> bool:
+        await super().on_tick(counter)
+        service, now_s = self._service, time.monotonic()
+        if not self._signals and not (self.loading.done() and self.loading.exception()):
+            return False
+        if self._grace_ends_s is None:
+            log.info("shutting down")
+            self._grace_ends_s = now_s + service.settings.shutdown_grace
+        if len(self._signals) > 1:
+            self._grace_ends_s = min(self._grace_ends_s, now_s)
+        service.stop(spare_started=now_s < self._grace_ends_s)
+        return not service.exchanges or now_s > self._grace_ends_s + _LAST_REPLIES_S
+
+
+def serve(
+    configuration: Configuration, signals: list[int], announce: Callable[[str], None]
+) -> None:
+    """Runs until `signals` gets an entry. Raises if a model of the command line cannot load."""
+    settings = configuration.server
+    _check_folders(settings)
+    service = Service(configuration)
+    config = uvicorn.Config(
+        make_app(service),
+        http="h11",  # httptools loses the body of a request that offers `Upgrade: h2c`
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection
+        timeout_graceful_shutdown=1,
+        ssl_certfile=settings.ssl_certfile,
+        ssl_keyfile=settings.ssl_keyfile,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise OptionError(f"cannot use --ssl-certfile and --ssl-keyfile: {error}") from None
+    listener = _listen(settings)
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    scheme = "https" if settings.ssl_certfile else "http"
+    announce(f"{scheme}://{host}:{listener.getsockname()[1]}")
+    if not settings.api_key and not is_loopback(listener.getsockname()[0]):
+        log.warning(
+            "listening beyond this machine with no --api-key: anyone who can reach it may use it"
+        )
+    server = _Server(config, service, signals)
+    server.run([listener])
+    if server.loading.done() and not signals:
+        server.loading.result()
+
+
+def _check_folders(settings: ServerSettings) -> None:
+    for flag, folder in (("--tmp-dir", settings.tmp_dir), ("--public", settings.public)):
+        if folder is not None and not Path(folder).is_dir():
+            raise OptionError(f"{flag} {quoted(folder, 200)} is not a folder")
+
+
+def _listen(settings: ServerSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server(
+            (settings.host, settings.port), family=family, backlog=2048,
+            dualstack_ipv6=settings.host == "::",
+        )  # fmt: skip
+    except (OSError, TypeError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BindError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from None
+    # Connections inherit this. Without it, a reply's body waits for the ACK of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

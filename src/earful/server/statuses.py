@@ -1,0 +1,52 @@
+"""The one place where errors become HTTP replies."""
+
+from typing import Any
+
+from starlette.responses import JSONResponse
+
+from earful import errors
+
+RETRY_AFTER = {"retry-after": "2"}
+_STATUSES: dict[type, tuple[int, str | None]] = {
+    errors.OptionError: (400, "invalid_value"),
+    errors.AudioError: (400, "invalid_audio"),
+    errors.ModelError: (400, "invalid_model"),
+    errors.KeyRequiredError: (401, "invalid_api_key"),
+    errors.ForbiddenError: (403, "forbidden"),
+    errors.NotFoundError: (404, "not_found"),
+    errors.UploadStalledError: (408, "upload_stalled"),
+    errors.TooLargeError: (413, "too_large"),
+    errors.QueueFullError: (429, "queue_full"),
+    errors.ClientGoneError: (499, "client_gone"),
+    errors.UnavailableError: (503, "unavailable"),
+    errors.DeadlineError: (504, "timeout"),
+    errors.DiskFullError: (507, "disk_full"),
+}
+_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    408: {"connection": "close"},
+    429: RETRY_AFTER,
+    503: RETRY_AFTER,
+    504: {"x-should-retry": "false"},  # the same work would time out again
+}
+
+
+def status_of(error: errors.EarfulError) -> int:
+    return _STATUSES.get(type(error), (500, None))[0]
+
+
+def envelope(error: errors.EarfulError) -> dict[str, Any]:
+    """OpenAI's shape."""
+    status, code = _STATUSES.get(type(error), (500, None))
+    if status == 404 and error.param == "model":
+        code = "model_not_found"
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    message = error.message.encode(errors="replace").decode()
+    return {"error": {"message": message, "type": kind, "param": error.param, "code": code}}
+
+
+def error_response(error: errors.EarfulError, as_whisper_server: bool = False) -> JSONResponse:
+    status, body = status_of(error), envelope(error)
+    if as_whisper_server:
+        body = {"error": body["error"]["message"]}
+    return JSONResponse(body, status, _HEADERS.get(status))

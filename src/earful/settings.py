@@ -1,0 +1,97 @@
+"""How a process runs: its models' share of the machine, and the server's limits and access."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from earful.errors import OptionError, TooLargeError
+from earful.fields import Declared, declare
+
+DEFAULT_MODEL = "small"
+CACHE_DIR_HELP = "Folder for converted models. By default, the user's cache folder."
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class EngineSettings(Declared):
+    """How models are run."""
+
+    threads: int | None = declare(
+        None, "Compute threads in total. By default, the cores that the process may use.",
+        low=1, high=1024, short="-t",
+    )  # fmt: skip
+    workers: int = declare(
+        1, "Workers that take windows from the queue in parallel.",
+        low=1, high=256, aliases=("processors",), short="-p",
+    )  # fmt: skip
+    precision: Literal["int8", "float32"] = declare(
+        "int8", "Precision of Whisper's decoder. float32 is the unmodified model."
+    )
+    fold: bool = declare(True, "Fold the padding of short windows, which makes them much cheaper.")
+    cache_dir: str | None = declare(None, CACHE_DIR_HELP, rare=True)
+    vad_model: str | None = declare(
+        None, "A Silero sequence model in ONNX format, in place of the built-in one.",
+        short="-vm", rare=True,
+    )  # fmt: skip
+    max_duration: float = declare(
+        86_400.0, "Refuse recordings longer than this many seconds.", low=0.001, high=1e9, rare=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerSettings(Declared):
+    """Where the server listens, whom it serves and how much it accepts."""
+
+    host: str = declare("127.0.0.1", "Address to listen on.")
+    port: int = declare(8080, "Port to listen on; 0 picks a free one.", low=0, high=65_535)
+    api_key: tuple[str, ...] = declare((), "Require this key. May be repeated.")
+    cors_origin: tuple[str, ...] = declare(
+        (), "Let only pages of this origin call the server. May be repeated.", rare=True
+    )
+    ssl_certfile: str | None = declare(None, "Serve HTTPS with this PEM certificate.", rare=True)
+    ssl_keyfile: str | None = declare(None, "The certificate's private key.", rare=True)
+    max_queue: int = declare(256, "Refuse requests while this many are waiting.", low=1)
+    max_upload: int = declare(
+        2 * GIB, "Largest upload, in bytes or as in 500MiB.", low=1, is_size=True
+    )
+    max_json: int = declare(128 * MIB, "Largest JSON body.", low=1, is_size=True, rare=True)
+    max_field: int = declare(64 * 1024, "Largest text field.", low=1, is_size=True, rare=True)
+    upload_timeout: float = declare(
+        60.0, "Give up on an upload that sends nothing for this many seconds.", low=0.01, rare=True
+    )
+    request_timeout: float = declare(
+        0.0, "Give up on a request after this many seconds; 0 for never.", low=0, rare=True
+    )
+    shutdown_grace: float = declare(
+        10.0, "Seconds that running requests get to finish on shutdown.", low=0, rare=True
+    )
+    tmp_dir: str | None = declare(None, "Folder in which uploads are spooled.", rare=True)
+    request_path: str = declare("", "Prefix of every route.", rare=True)
+    inference_path: str = declare("/inference", "Path of whisper-server's route.", rare=True)
+    public: str | None = declare(None, "Serve this folder's files at /.", rare=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(not key.strip() for key in self.api_key):
+            raise OptionError("--api-key must not be empty", "api_key")
+        if self.ssl_keyfile and not self.ssl_certfile:
+            raise OptionError("--ssl-keyfile needs --ssl-certfile", "ssl_keyfile")
+        self._settle("request_path", f"/{self.request_path.strip('/')}".rstrip("/"))
+        self._settle("inference_path", f"/{self.inference_path.lstrip('/')}")
+        self._settle("cors_origin", tuple(origin.rstrip("/") for origin in self.cors_origin))
+
+    def check_upload_size(self, size_bytes: int) -> None:
+        if size_bytes > self.max_upload:
+            raise TooLargeError(
+                f"the upload is larger than {self.max_upload} bytes (--max-upload)", "file"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogSettings(Declared):
+    """What goes to standard error."""
+
+    log_level: Literal["debug", "info", "warn", "warning", "error"] = declare(
+        "info", "Least severe messages to show."
+    )
+    log_format: Literal["text", "json"] = declare("text", "Shape of log lines.", rare=True)

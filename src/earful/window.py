@@ -1,0 +1,69 @@
+"""The unit of work: at most 30 s of one channel, and its result. Both are plain and picklable."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earful.options import Options
+from earful.transcript import Segment
+
+SAMPLE_RATE = 16_000
+MAX_WINDOW_S = 30
+
+Floats = NDArray[np.float32]
+Span = tuple[float, float]  # start and end, in seconds
+
+
+class Priority(IntEnum):
+    INTERACTIVE = 0  # somebody is waiting on a short recording
+    BULK = 1  # part of a long one
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    samples: Floats
+    options: Options = field(default_factory=Options)
+    offset_s: float = 0.0  # in the recording
+    channel: int = 0
+    priority: Priority = Priority.INTERACTIVE
+    language: str | None = None  # None to detect it
+    context: str = ""  # the text before this window
+    prefix: str = ""  # text that the result must start with
+    speech: tuple[Span, ...] = ()  # where the detector heard speech, from the window's start
+    speech_probability: float = 1.0  # the detector's mean over that speech
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.samples) / SAMPLE_RATE
+
+    def speech_s(self, start_s: float = 0.0, end_s: float = MAX_WINDOW_S) -> float:
+        return sum(end - start for start, end in spans_within(self.speech, start_s, end_s))
+
+    def part(self, start_s: float, end_s: float) -> "Window":
+        speech = spans_within(self.speech, start_s, end_s)
+        return replace(
+            self,
+            samples=self.samples[round(start_s * SAMPLE_RATE) : round(end_s * SAMPLE_RATE)],
+            offset_s=self.offset_s + start_s,
+            speech=tuple((start - start_s, end - start_s) for start, end in speech),
+            prefix="",
+        )
+
+
+@dataclass(frozen=True)
+class WindowResult:
+    """Times count from the window's start."""
+
+    segments: tuple[Segment, ...] = ()
+    language: str | None = None
+    language_probabilities: Mapping[str, float] = field(default_factory=dict)
+    missed: tuple[Span, ...] = ()  # speech that the decoder passed over, to be decoded on its own
+    cut_short: bool = False  # the decoder ran out of tokens, and cannot tell where
+
+
+def spans_within(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:
+    clipped = ((max(start, start_s), min(end, end_s)) for start, end in spans)
+    return [(start, end) for start, end in clipped if start < end]
