@@ -28,6 +28,16 @@ class EngineSettings(Declared):
         "int8", "Precision of Whisper's decoder. float32 is the unmodified model."
     )
     fold: bool = declare(True, "Fold the padding of short windows, which makes them much cheaper.")
+    gpu: Literal["auto", "cuda", "metal", "vulkan", "none"] = declare(
+        "auto", "Kind of GPU to use. auto takes the best one there is, or else the CPU."
+    )
+    no_gpu: bool = declare(False, "The same as --gpu none.", short="-ng", rare=True)
+    device: int | None = declare(
+        None, "Which GPU of that kind, counted from 0.", low=0, short="-dev", rare=True
+    )
+    engine: Literal["auto", "gguf"] = declare(
+        "auto", "gguf runs a ggml Whisper file on the GGUF engine, not on our own.", rare=True
+    )
     cache_dir: str | None = declare(None, CACHE_DIR_HELP, rare=True)
     vad_model: str | None = declare(
         None, "A Silero sequence model in ONNX format, in place of the built-in one.",
@@ -36,6 +46,11 @@ class EngineSettings(Declared):
     max_duration: float = declare(
         86_400.0, "Refuse recordings longer than this many seconds.", low=0.001, high=1e9, rare=True
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.no_gpu:
+            self._settle("gpu", "none")
 
 
 @dataclass(frozen=True, kw_only=True)

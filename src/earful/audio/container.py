@@ -22,14 +22,16 @@ _SELF_CONTAINED_ONLY = {
     ),
     "protocol_whitelist": "none",
 }
+_OGG_FIRST_PAGE = b"OggS\x00\x02"
 _PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat")
 
 
 class _Nameless:
     """FFmpeg would otherwise let the file's extension sway its guess."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, start: int) -> None:
         self._file = file
+        self._start = start
 
     def read(self, size: int) -> bytes:
         try:
@@ -42,12 +44,15 @@ class _Nameless:
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         try:
-            return self._file.seek(offset, whence)
+            offset += self._start if whence == os.SEEK_SET else 0
+            return self._file.seek(offset, whence) - self._start
         except (OSError, ValueError, OverflowError):  # a damaged index can point anywhere
             return -1
 
 
-def open_container(file: BinaryIO, options: Options, read_past_stated_end: bool) -> InputContainer:
+def open_container(
+    file: BinaryIO, options: Options, read_past_stated_end: bool = False, start: int = 0
+) -> InputContainer:
     """`file` must be seekable, since many containers keep their index at the end."""
     if file.seek(0, os.SEEK_END) == 0:
         raise AudioError("the file is empty", "file")
@@ -56,10 +61,10 @@ def open_container(file: BinaryIO, options: Options, read_past_stated_end: bool)
         settings |= {"sample_rate": str(options.sample_rate), "ch_layout": f"{options.channels}c"}
     elif read_past_stated_end:
         settings["ignore_length"] = "1"
-    file.seek(0)
+    file.seek(start)
     try:
         container = av.open(
-            _Nameless(file), "r", options.encoding, container_options=settings,
+            _Nameless(file, start), "r", options.encoding, container_options=settings,
             metadata_errors="replace",
         )  # fmt: skip
     except av.FFmpegError:
@@ -81,6 +86,16 @@ def choose_track(container: InputContainer, track: int | None) -> AudioStream:
     if chosen.codec_context is None:
         raise AudioError("the audio track's codec is not supported", "file")
     return chosen
+
+
+def next_ogg_link(file: BinaryIO, position: int) -> int | None:
+    """Where the next stream of a chained Ogg file begins."""
+    file.seek(position)
+    while len(block := file.read(1 << 16)) >= len(_OGG_FIRST_PAGE):
+        if (found := block.find(_OGG_FIRST_PAGE)) >= 0:
+            return position + found
+        position = file.seek(position + len(block) - len(_OGG_FIRST_PAGE) + 1)
+    return None
 
 
 def _why_unreadable(file: BinaryIO) -> str:

@@ -23,6 +23,7 @@ _MAX_CUE_WORDS = 100
 _READABLE_S = 1.0  # shorter cues stay up this long, where there is room
 _BRIEFEST_S = 0.05
 _CUE_COST = 1.0
+_SENTENCE_END_COST = -1.7
 _MID_PHRASE_COST = 3.0
 
 
@@ -88,7 +89,7 @@ def _phrases(words: list[Word], line_length: int, line_count: int) -> list[list[
     """The cheapest division into cues: few, of even length, and broken where speech breaks."""
     best: list[tuple[float, int]] = [(0.0, 0), *[(math.inf, 0)] * len(words)]
     for first in range(len(words)):
-        characters = 0
+        characters, holds_sentence_end = 0, False
         for last, line in enumerate(
             _line_numbers(words[first : first + _MAX_CUE_WORDS], line_length), first
         ):
@@ -100,7 +101,11 @@ def _phrases(words: list[Word], line_length: int, line_count: int) -> list[list[
                 break
             characters += len(words[last].text)
             unused = max(0.0, 1 - characters / (line_length * line_count))
-            cost = best[first][0] + _CUE_COST + unused**2 + _break_cost(words, last + 1)
+            break_cost = _break_cost(words, last + 1)
+            cost = best[first][0] + _CUE_COST + unused**2 + break_cost
+            if holds_sentence_end and break_cost > 0:  # the next sentence's start would dangle
+                cost += _CUE_COST
+            holds_sentence_end |= break_cost == _SENTENCE_END_COST
             best[last + 1] = min(best[last + 1], (cost, first))
     phrases, stop = [], len(words)
     while stop:
@@ -115,7 +120,7 @@ def _break_cost(words: Sequence[Word], index: int) -> float:
         return 0.0
     before = words[index - 1].text.strip().rstrip(_CLOSERS)
     if before.endswith(_SENTENCE_ENDS) and before not in _TITLES:
-        return -_CUE_COST
+        return _SENTENCE_END_COST
     if before.endswith(_CLAUSE_ENDS):
         return 0.0
     has_pause = words[index].start - words[index - 1].end >= _SHORT_PAUSE_S

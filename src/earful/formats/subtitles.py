@@ -8,6 +8,8 @@ from earful.formats.cues import Cue
 
 # SRT has no escapes, so what players would read as markup becomes its full-width twin.
 _SRT_MARKUP = re.compile(r"<(?=\s*[/!?A-Za-z])|<\s*$|[{}\\]|(?<=--)>")
+# Many players read SSA overrides such as {\an8} in WebVTT too.
+_SSA_MARKUP = {ord(character): f"&#{ord(character)};" for character in "{}\\"}
 _TO_FULL_WIDTH = 0xFEE0
 
 
@@ -23,7 +25,7 @@ def vtt(cues: Iterable[Cue]) -> str:
     blocks = ["WEBVTT\n\n"]
     for cue in cues:
         voice = f"<v {cue.speaker}>" if cue.speaker else ""
-        text = html.escape("\n".join(cue.lines), quote=False)
+        text = html.escape("\n".join(cue.lines), quote=False).translate(_SSA_MARKUP)
         blocks.append(f"{_times(cue, '.')}\n{voice}{text}\n\n")
     return "".join(blocks)
 

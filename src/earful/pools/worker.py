@@ -24,6 +24,11 @@ class Worker:
 
     def pick(self, heads: Collection[Ticket]) -> Ticket | None:
         """The waiting window to admit now, if any."""
+        if any(ticket.was_retried for ticket in self.tickets.values()):
+            return None
+        if retried := [ticket for ticket in heads if ticket.was_retried]:
+            # It may be what killed a worker, so it runs alone.
+            return None if self.tickets else retried[0]
         capacity = self.engine.capacity
         used = sum(self.engine.rows_for(ticket.window) for ticket in self.tickets.values())
 

@@ -19,6 +19,7 @@ _MEDIAN_WIDTH = 7
 _OPENING_MARKS = ("Ps", "Pi")  # Unicode categories
 # Attention gives a pause to a word beside it. Beyond this length, the word gives it back.
 _LONGEST_ABSORBED_PAUSE_S = 0.6
+_SOFT_ONSET_S = 0.15
 
 
 def attended_times_s(scores: Floats) -> list[float]:
@@ -119,6 +120,8 @@ def _without_pauses(start_s: float, end_s: float, speech: Sequence[Span]) -> Spa
     if not spoken:
         return start_s, end_s
     first_s, last_s = max(spoken, key=lambda span: span[1] - span[0])
+    if start_s == 0:  # the first word also gets the window's padding
+        start_s = max(0.0, first_s - _SOFT_ONSET_S)
     return (
         first_s if first_s - start_s > _LONGEST_ABSORBED_PAUSE_S else start_s,
         last_s if end_s - last_s > _LONGEST_ABSORBED_PAUSE_S else end_s,

@@ -1,0 +1,174 @@
+import json
+import os
+import pty
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from earful import __version__
+from earful.cli.inputs import plan_inputs
+from earful.models.locate import locate
+from harness import spoken
+from harness.audio import silence, wav
+from tests.programs import EARFUL, earful
+
+TRANSCRIBE = ("transcribe", "--model", "tiny")
+
+
+def test_version_and_help_import_nothing_heavy():
+    assert earful("--version").stdout == f"earful {__version__}\n"
+    traced = subprocess.run(
+        [sys.executable, "-X", "importtime", *EARFUL[1:], "serve", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    assert "--max-queue" in traced.stdout and "--font-path" not in traced.stdout
+    assert not any(name in traced.stderr for name in ("numpy", "fastapi", "onnx"))
+    assert "--font-path" in earful("serve", "--help-all").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "cause"),
+    [
+        ("", 1, "COMMAND"),
+        ("serve --prot 1", 1, "--prot"),
+        ("serve --port http", 1, "--port must be a number"),
+        ("serve -tdrz", 1, "tinydiarize is not supported"),
+        ("serve -ps", 1, "--print-special is not supported"),
+        ("serve --tmp-dir /no/such", 1, "not a folder"),
+        ("serve --ssl-certfile /no/such", 1, "--ssl-certfile"),
+        ("serve --port 0 -m models/ggml-none.bin --log-level error", 2, "no such file"),
+        ("transcribe", 1, "name a file"),
+        ("transcribe a.wav -f srt -f vtt", 1, "--output-dir"),
+        ("transcribe a.wav -l klingon", 1, "klingon"),
+        ("models remove", 1, "usage"),
+    ],
+)
+def test_a_mistake_gets_one_line(line, code, cause):
+    done = earful(*line.split())
+    assert (done.returncode, done.stderr.count("\n")) == (code, 1)
+    assert cause in done.stderr
+
+
+def test_a_busy_port_and_variables():
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = str(busy.getsockname()[1])
+        done = earful("serve", env={"EARFUL_PORT": port})
+    assert done.returncode == 4
+    assert f"cannot listen on 127.0.0.1:{port}" in done.stderr
+    assert (
+        "EARFUL_WORKERS"
+        in earful("serve", env={"EARFUL_WORKERS": "0", "EARFUL_PORT": "tcp://x:1"}).stderr
+    )
+
+
+def test_a_folder_with_a_bad_file(tmp_path):
+    source, out = tmp_path / "in", tmp_path / "out"
+    (source / "day 2").mkdir(parents=True)
+    for name, path in (("garden", "a.flac"), ("river", "a.mp3"), ("doctor", "day 2/blob")):
+        shutil.copy(spoken.PATHS[name], source / path)
+    (source / "broken.wav").write_text("no audio")
+    (source / "notes.txt").write_text("left alone")
+    command = (*TRANSCRIBE, source, "-o", out, "-f", "text", "-f", "srt")
+    done = earful(*command)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (4, "", 1)
+    assert "broken.wav" in done.stderr
+    written = {
+        str(p.relative_to(out)): spoken.landmarks_in(p.read_text()) for p in out.rglob("*.*")
+    }
+    stems = {"a.flac": ["garden"], "a.mp3": ["river"], "day 2/blob": ["doctor"]}
+    assert written == {
+        stem + end: heard for stem, heard in stems.items() for end in (".txt", ".srt")
+    }
+
+    (source / "broken.wav").unlink()
+    (out / "a.mp3.txt").write_text("edited")
+    (out / "a.flac.srt").unlink()
+    assert earful(*command, "--skip-existing").returncode == 0
+    assert (out / "a.mp3.txt").read_text() == "edited"
+    assert "garden" in (out / "a.flac.srt").read_text()
+
+
+def test_no_two_inputs_share_an_output():
+    names = [
+        "x/a.wav",
+        "y/a.wav",
+        "z/x/a.wav",
+        "x/A.WAV",
+        "a.verbose.mp3",
+        "a.wav.mp3",
+        "b.wav",
+        "./b.wav",
+    ]
+    planned = plan_inputs(names, "out", ["json", "verbose_json"])
+    outputs = [str(path).lower() for each in planned for path in each.outputs.values()]
+    assert len(set(outputs)) == len(outputs) == 14
+    assert all(Path(path).parts[0] == "out" and ".." not in path for path in outputs)
+    assert "out/b.json" in outputs
+
+
+def test_standard_input_and_output_keep_order():
+    done = earful(
+        *TRANSCRIBE,
+        spoken.PATHS["story"],
+        "-f",
+        "json",
+        "-",
+        input=wav(spoken.samples("yes")),
+        text=False,
+    )
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(line["file"], *spoken.landmarks_in(line["text"])) for line in lines] == [
+        (str(spoken.PATHS["story"]), "story"),
+        ("-", "yes"),
+    ]
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_terminal_gets_a_progress_bar():
+    screen, terminal = pty.openpty()
+    pipes = {"capture_output": False, "stdout": subprocess.PIPE, "stderr": terminal}
+    done = earful(*TRANSCRIBE, spoken.PATHS["story"], env={"TERM": "xterm"}, **pipes)
+    shown = os.read(screen, 1 << 16).decode()
+    assert "x real time" in shown and "left" in shown
+    assert done.stdout.startswith("When the winter")
+
+
+def test_stdin_dialogue(tmp_path):
+    spaced, quiet = tmp_path / "my voice note.flac", tmp_path / "quiet.wav"
+    shutil.copy(spoken.PATHS["river"], spaced)
+    quiet.write_bytes(wav(silence(1)))
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*EARFUL, *TRANSCRIBE, "--stdin"], **pipes) as process:
+
+        def ask(line):
+            process.stdin.write(line.encode())
+            process.stdin.flush()
+            answer = process.stdout.readline().decode()
+            assert process.stdout.readline() == b"__VOXTRAL_END__\n"
+            return answer
+
+        assert process.stdout.readline() == b"__VOXTRAL_READY__\n"
+        assert "along the river" in ask(f"{spaced}\n")
+        assert ask("\n/no/such.wav\n") == "[error] transcription failed for: /no/such.wav\n"
+        assert "in the garden" in ask(f"{spoken.PATHS['garden']} \r\n")
+        assert ask(f"{quiet}\n") == "[no-transcript]\n"
+        assert process.communicate() == (b"", b"")
+        assert process.returncode == 0
+
+
+def test_models_are_listed_downloaded_and_removed(tmp_path):
+    repository = locate("tiny").parents[1]
+    shutil.copytree(repository, tmp_path / "hub" / repository.name, symlinks=True)
+    env = {"HF_HUB_CACHE": str(tmp_path / "hub"), "EARFUL_CACHE_DIR": str(tmp_path / "cache")}
+    assert earful("models", "download", "tiny", env=env).stdout.startswith(str(tmp_path))
+    earful(*TRANSCRIBE, spoken.PATHS["yes"], env=env)
+    name, downloaded, _, converted, _ = earful("models", env=env).stdout.splitlines()[1].split()
+    assert name == "openai/whisper-tiny" and int(downloaded) > 150 and int(converted) > 50
+    assert earful("models", "remove", "tiny", env=env).returncode == 0
+    assert not list(tmp_path.glob("*/*/*.onnx")) and not list(tmp_path.glob("hub/models--*"))
+    assert "not cached" in earful("models", "remove", "tiny", env=env).stderr

@@ -1,0 +1,69 @@
+import os
+import subprocess
+import tempfile
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import hypothesis
+import pytest
+
+import earful
+from harness import corpus
+from harness.server import Server
+from tests.programs import needs_program
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache():
+    """Conversions start from nothing, and leave the user's cache alone."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", _hub_home()))
+        patch.setenv("XDG_CACHE_HOME", folder)
+        for name in os.environ:
+            if name.startswith("EARFUL_") and name not in ("EARFUL_CORPUS", "EARFUL_REAL_VOXTRAL"):
+                patch.delenv(name)
+        yield
+
+
+def _hub_home():
+    from huggingface_hub import constants
+
+    return constants.HF_HOME
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    with earful.Transcriber("tiny") as transcriber:
+        yield transcriber
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server("--model", "tiny") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def real_speech():
+    if corpus.corpus_folder() is None:
+        pytest.skip("EARFUL_CORPUS names no folder of real speech")
+    return corpus.clips
+
+
+@pytest.fixture
+def ffmpeg(tmp_path):
+    """Runs a command line in a scratch folder, and returns the bytes of its last word's file."""
+    program = needs_program("ffmpeg")
+
+    def run(line):
+        words = line.split()
+        command = [program, "-nostdin", "-y", "-loglevel", "error", *words]
+        done = subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE)
+        return done.stdout if words[-1] == "-" else (tmp_path / words[-1]).read_bytes()
+
+    return run

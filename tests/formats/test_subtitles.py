@@ -1,0 +1,100 @@
+import html
+import itertools
+import unicodedata
+
+import pysubs2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from earful import Options, Segment, Transcript, Word
+from earful.formats.openai import Reply
+
+HOSTILE = [
+    "<b>",
+    "</i>",
+    "<script>",
+    "-->",
+    "{\\an8}",
+    "&amp;",
+    "\\N",
+    "<",
+    "a<v",
+    "42",
+    "WEBVTT",
+    "NOTE",
+]
+spellings = st.sampled_from(HOSTILE) | st.text("abcé,.?", min_size=1, max_size=12)
+
+
+@st.composite
+def transcripts(draw):
+    segments, now_s = [], 0.0
+    for _ in range(draw(st.integers(0, 4))):
+        words = []
+        for spelling in draw(st.lists(spellings, min_size=1, max_size=25)):
+            start_s = now_s + draw(st.sampled_from([0, 0, 0, 0.4, 3]))
+            now_s = start_s + draw(st.sampled_from([0, 0.02, 0.3]))
+            words.append(
+                Word(draw(st.sampled_from([" ", " ", "\n\n"])) + spelling, start_s, now_s, 1)
+            )
+        timed = tuple(words) if draw(st.booleans()) else ()
+        segments.append(Segment("".join(w.text for w in words), words[0].start, now_s, words=timed))
+    return Transcript(tuple(segments), now_s, "en")
+
+
+def parsed(transcript, format, **options):
+    text = Reply(format).render(transcript, Options(**options))
+    return pysubs2.SSAFile.from_string(text, format_=format)
+
+
+@given(transcripts(), st.sampled_from(["srt", "vtt"]), st.integers(8, 60), st.integers(1, 3))
+def test_subtitles_parse_back_to_the_same_words(transcript, format, length, count):
+    cues = parsed(transcript, format, max_line_length=length, max_line_count=count)
+    unescape = (
+        html.unescape if format == "vtt" else lambda text: unicodedata.normalize("NFKC", text)
+    )
+    lines = [[unescape(line) for line in cue.plaintext.split("\n")] for cue in cues]
+    assert [
+        word for own in lines for line in own for word in line.split()
+    ] == transcript.text.split()
+    assert all(len(own) <= count for own in lines)
+    assert all(len(line) <= length or " " not in line for own in lines for line in own)
+    assert all(cue.start < cue.end for cue in cues)
+    assert all(before.end <= after.start for before, after in itertools.pairwise(cues))
+
+
+def timed(text, start_s=0.0, speaker=None):
+    words = [
+        Word(f" {w}", start_s + i / 4, start_s + (i + 1) / 4, 1) for i, w in enumerate(text.split())
+    ]
+    return Segment(f" {text}", start_s, words[-1].end, words=tuple(words), speaker=speaker)
+
+
+def test_breaks_fall_at_punctuation_and_pauses():
+    story = (
+        "When the winter was over, the old farmer walked to the village, bought a young horse, "
+        "and brought it home. Everyone was glad"
+    )
+    cues = parsed(Transcript((timed(story), timed("to see Mr. Gray.", 9)), 12, "en"), "srt")
+    assert [cue.plaintext for cue in cues] == [
+        "When the winter was over,\nthe old farmer walked to the village,",
+        "bought a young horse, and brought it home.",
+        "Everyone was glad",
+        "to see Mr. Gray.",
+    ]
+
+
+def test_text_without_spaces_is_wrapped_too():
+    text = "今天的会议讨论了三个问题，我们决定下周再见。" * 2
+    cues = parsed(Transcript((Segment(text, 0, 6),), 6, "zh"), "vtt", max_line_length=16)
+    assert [cue.plaintext for cue in cues] == ["今天的会议讨论了三个问题，\n我们决定下周再见。"] * 2
+
+
+@pytest.mark.parametrize(("format", "label"), [("srt", "[B] No."), ("vtt", "<v B>No.")])
+def test_people_who_talk_at_once_take_turns(format, label):
+    segments = (timed("I was saying that we should go", 3600, "A"), timed("No.", 3600, "B"))
+    transcript = Transcript(segments, 3700, "en")
+    first, second = parsed(transcript, format)
+    assert first.start == 3_600_000 < first.end <= second.start < second.end
+    assert label in Reply(format).render(transcript, Options())

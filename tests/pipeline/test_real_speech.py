@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+import earful
+from harness import corpus
+from harness.audio import read_samples, silence, wav
+
+
+@pytest.fixture(scope="module")
+def by_language(real_speech):
+    return {
+        clip.language: clip for clip in sorted(real_speech("languages"), key=lambda c: -c.seconds)
+    }
+
+
+def test_the_defaults_are_about_as_accurate_as_the_unmodified_model(tiny, real_speech):
+    """On so few clips, one word is 0.4 points. The accuracy benchmark measures this finely."""
+    clips = real_speech("clips", 12)
+    with earful.Transcriber("tiny", fold=False, precision="float32") as unmodified:
+        theirs = [unmodified.transcribe(clip.path, vad=False).text for clip in clips]
+    ours = [tiny.transcribe(clip.path).text for clip in clips]
+    assert corpus.clips_error_rate(clips, ours) < corpus.clips_error_rate(clips, theirs) + 2 < 20
+
+
+def test_no_sentence_of_a_chapter_is_missing(tiny, real_speech):
+    chapter = real_speech("chapters")[64:84]
+    text = tiny.transcribe(wav(corpus.joined_samples(chapter))).text
+    assert corpus.missing_sentences(chapter, text) == []
+    assert corpus.error_rate([" ".join(clip.text for clip in chapter)], [text]) < 12
+
+
+@pytest.mark.parametrize("prompt", ["", "Welcome to the meeting."])
+def test_music_gives_no_text(tiny, real_speech, prompt):
+    assert [
+        tiny.transcribe(clip.path, prompt=prompt).text for clip in real_speech("nonspeech")
+    ] == [""] * 3
+
+
+def test_detection_shortlist_and_translation(tiny, by_language):
+    for code, clip in by_language.items():
+        assert tiny.transcribe(clip.path, detect_language=True).language == code
+    spanish = by_language["es"].path
+    assert tiny.transcribe(spanish, detect_language=True, languages=["ja", "pt"]).language == "pt"
+    assert {"the", "of", "is", "and"} & set(
+        tiny.transcribe(spanish, translate=True).text.lower().split()
+    )
+
+
+def test_the_first_window_fixes_the_language_unless_asked(tiny, by_language):
+    german, french = (read_samples(by_language[code].path) for code in ("de", "fr"))
+    audio = np.concatenate([german, silence(3), french])
+    fixed = tiny.transcribe(audio, temperature_inc=0)
+    assert {segment.language for segment in fixed.segments} == {"de"}
+    each = tiny.transcribe(audio, multilingual=True)
+    assert (each.segments[0].language, each.segments[-1].language) == ("de", "fr")
+
+
+@pytest.mark.parametrize("code", ["ja", "zh"])
+def test_words_are_whole_characters(tiny, by_language, code):
+    transcript = tiny.transcribe(by_language[code].path, word_timestamps=True)
+    assert len(transcript.words) > 15
+    assert "".join(word.text for word in transcript.words).strip() == transcript.text
+    assert "\ufffd" not in transcript.text

@@ -1,0 +1,154 @@
+import contextlib
+import gc
+import random
+import threading
+import weakref
+from collections import Counter
+from concurrent.futures import wait
+
+import pytest
+
+from earful.errors import EngineError, ModelError, NotFoundError, UnavailableError
+from earful.pools import local
+from earful.pools.base import Account
+from earful.pools.local import LocalPool
+from earful.pools.registry import Registry
+from earful.window import Priority
+from harness.server import wait_until
+from tests.pools.fake_engine import FakeModel, window
+
+
+@contextlib.contextmanager
+def held_pool(workers=1, **model_settings):
+    """Nothing is computed until `model.may_run` is set."""
+    model = FakeModel(**model_settings)
+    model.may_run.clear()
+    pool = LocalPool(model, workers)
+    try:
+        yield model, pool
+    finally:
+        model.may_run.set()
+        pool.close()
+
+
+def finish(model, futures):
+    model.may_run.set()
+    assert not wait(futures, timeout=60).not_done
+
+
+def test_a_short_request_overtakes_bulk_work():
+    with held_pool(step_s=0.001) as (model, pool):
+        long = Account()
+        futures = [pool.submit(window("bulk", 100, Priority.BULK), long) for _ in range(4)]
+        wait_until(lambda: pool.running)
+        finish(model, [*futures, pool.submit(window("short", 50), Account())])
+    assert model.finished[0] == "short"
+
+
+@pytest.mark.parametrize("capacity", [1, 4])
+def test_bulk_work_and_wide_beams_never_starve(capacity):
+    with held_pool(capacity=capacity, step_s=0.001) as (model, pool):
+        futures = [pool.submit(window("short", 1 + n % 3), Account()) for n in range(400)]
+        futures.append(pool.submit(window("bulk", 3, Priority.BULK, rows=4), Account()))
+        finish(model, futures)
+    assert model.finished.index("bulk") < 300
+
+
+def test_long_requests_take_turns():
+    with held_pool(capacity=1) as (model, pool):
+        first, second = Account(), Account()
+        futures = [pool.submit(window("first", 1, Priority.BULK), first) for _ in range(20)]
+        futures += [pool.submit(window("second", 1, Priority.BULK), second) for _ in range(2)]
+        finish(model, futures)
+    assert model.finished[:5].count("second") == 2
+
+
+def test_work_is_spread_over_the_workers():
+    with held_pool(workers=3) as (model, pool):
+        futures = [pool.submit(window("w"), Account()) for _ in range(3)]
+        wait_until(lambda: pool.running == 3)
+        assert [len(engine.held) for engine in model.engines] == [1, 1, 1]
+        finish(model, futures)
+
+
+def test_a_window_that_kills_its_worker_does_not_take_others_along():
+    with held_pool() as (model, pool):
+        pool.submit(window("first"), Account())
+        wait_until(lambda: pool.running)
+        names = ["before", "kill", "after"]
+        futures = [pool.submit(window(name, 3), Account()) for name in names]
+        finish(model, futures)
+        assert [future.result().language for future in futures[::2]] == ["before", "after"]
+        assert isinstance(futures[1].exception(), EngineError)
+        assert pool.failure is None
+
+
+def test_the_model_field():
+    registry = Registry(lambda source: LocalPool(FakeModel(), 1))
+    with pytest.raises(UnavailableError):
+        registry.find(None)
+    registry.load_all(["tiny", "/srv/tuned"])
+    for name in (None, "whisper-1", "gpt-4o-transcribe", "tiny", "openai/whisper-tiny"):
+        assert registry.find(name).name == "tiny"
+    assert registry.find("tuned").source == "/srv/tuned"
+    with pytest.raises(NotFoundError, match="there are tiny, tuned"):
+        registry.find("large")
+    registry.swap("/srv/tuned")
+    assert registry.find("large").name == "tuned"
+    registry.close()
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_every_request_ends_exactly_once_and_nothing_leaks(seed, monkeypatch):
+    monkeypatch.setattr(local.log, "disabled", True)  # pytest would keep the tracebacks
+    monkeypatch.setattr(local, "return_free_memory", lambda: None)  # slow beside torch
+    dice, models, endings, requests, audio = random.Random(seed), [], Counter(), {}, []
+    threads_before = set(threading.enumerate())
+
+    def open_pool(source):
+        if source == "bad":
+            raise ModelError("bad")
+        models.append(FakeModel(dice.randint(1, 6), dice.choice([0, 0.0005])))
+        return LocalPool(models[-1], dice.randint(1, 3))
+
+    def submit(name):
+        lease = contextlib.ExitStack()
+        pool = lease.enter_context(registry.lease(None)).pool
+        work = window(name, dice.randint(1, 8), dice.choice(list(Priority)), dice.randint(1, 3))
+        audio.append(weakref.ref(work))
+        requests[name] = pool.submit(work, dice.choice(accounts))
+        requests[name].add_done_callback(lambda _: (endings.update([name]), lease.close()))
+
+    registry, accounts = Registry(open_pool), [Account() for _ in range(4)]
+    registry.load_all(["first"])
+    for number in range(150):
+        roll = dice.random()
+        if roll < 0.7:
+            submit(f"{dice.choices(['ok', 'fail', 'kill'], [60, 5, 1])[0]} {number}")
+        elif roll < 0.92 and requests:
+            dice.choice(list(requests.values())[-8:]).cancel()
+        else:
+            with contextlib.suppress(ModelError):
+                registry.swap(dice.choice(["good", "bad"]))
+    stopped_at_once = dice.random() < 0.3
+    for pool in registry.pools if stopped_at_once else ():
+        pool.close()
+    registry.close()
+    wait_until(lambda: set(threading.enumerate()) <= threads_before)
+
+    assert endings == Counter(list(requests))
+    for name, future in requests.items():
+        if future.cancelled() or (
+            stopped_at_once and isinstance(future.exception(), UnavailableError)
+        ):
+            continue
+        if name.startswith("ok"):
+            assert future.result().language == name
+        else:
+            assert isinstance(future.exception(), EngineError)
+    assert registry.pools == []
+    assert not any(model.faults for model in models)
+    assert not any(e.held for model in models for e in model.engines if not e.is_dead)
+    models.clear()
+    gc.collect()
+    assert not any(reference() for reference in audio)

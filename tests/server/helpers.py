@@ -1,0 +1,37 @@
+import functools
+import json
+
+from harness import spoken
+from harness.audio import wav
+
+HELLO = spoken.PATHS["hello"].read_bytes()
+THREE = ["garden", "river", "doctor"]
+
+
+@functools.cache
+def three_windows():
+    return wav(spoken.in_a_row(THREE, 3))
+
+
+@functools.cache
+def long_recording():
+    """Takes far longer than any test waits for."""
+    return wav(*[spoken.in_a_row(spoken.SENTENCES)] * 60)
+
+
+def error_of(reply, status):
+    assert reply.status_code == status, reply.text
+    error = reply.json()["error"]
+    assert error.keys() == {"message", "type", "param", "code"}
+    return error
+
+
+def raw_error_of(connection, status):
+    reply = connection.getresponse()
+    assert reply.status == status
+    return json.load(reply)["error"]["message"]
+
+
+def events_of(text):
+    frames = [line[6:] for line in text.splitlines() if line.startswith("data: ")]
+    return [json.loads(frame) for frame in frames if frame != "[DONE]"]
