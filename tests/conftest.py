@@ -3,6 +3,7 @@ import subprocess
 import tempfile
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # tests run side by side, on few cores
 
 import hypothesis
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import earful
 from harness import corpus
 from harness.server import Server
-from tests.programs import needs_program
+from tests import programs
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
@@ -43,6 +44,13 @@ def tiny():
 
 
 @pytest.fixture(scope="session")
+def ggml_tiny(tmp_path_factory):
+    path = tmp_path_factory.mktemp("ggml") / "ggml-tiny-q8_0.bin"
+    assert programs.earful("quantize", "tiny", path, "--type", "Q8_0").returncode == 0
+    return path
+
+
+@pytest.fixture(scope="session")
 def server():
     with Server("--model", "tiny") as running:
         yield running
@@ -58,7 +66,7 @@ def real_speech():
 @pytest.fixture
 def ffmpeg(tmp_path):
     """Runs a command line in a scratch folder, and returns the bytes of its last word's file."""
-    program = needs_program("ffmpeg")
+    program = programs.needs_program("ffmpeg")
 
     def run(line):
         words = line.split()

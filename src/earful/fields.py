@@ -40,7 +40,8 @@ class Field:
             raise OptionError(f"{label} must be a single value", label)
         text = str(value)
         if self.kind is str:
-            return self.check(text.strip().lower() if self.choices else text, label)
+            spellings = {choice.lower(): choice for choice in self.choices}
+            return self.check(spellings.get(text.strip().lower(), text), label)
         text = text.strip().lower()
         if self.kind is bool:
             if text not in _TRUE | _FALSE:

@@ -1,10 +1,12 @@
 """How a process runs: its models' share of the machine, and the server's limits and access."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from earful.errors import OptionError, TooLargeError
 from earful.fields import Declared, declare
+
+T = TypeVar("T")
 
 DEFAULT_MODEL = "small"
 CACHE_DIR_HELP = "Folder for converted models. By default, the user's cache folder."
@@ -25,7 +27,7 @@ class EngineSettings(Declared):
         low=1, high=256, aliases=("processors",), short="-p",
     )  # fmt: skip
     precision: Literal["int8", "float32"] = declare(
-        "int8", "Precision of Whisper's decoder. float32 is the unmodified model."
+        "int8", "int8 is fast, and means float16 on PyTorch. float32 is the unmodified model."
     )
     fold: bool = declare(True, "Fold the padding of short windows, which makes them much cheaper.")
     gpu: Literal["auto", "cuda", "metal", "vulkan", "none"] = declare(
@@ -35,8 +37,8 @@ class EngineSettings(Declared):
     device: int | None = declare(
         None, "Which GPU of that kind, counted from 0.", low=0, short="-dev", rare=True
     )
-    engine: Literal["auto", "gguf"] = declare(
-        "auto", "gguf runs a ggml Whisper file on the GGUF engine, not on our own.", rare=True
+    engine: Literal["auto", "gguf", "torch"] = declare(
+        "auto", "Run Whisper on the GGUF engine, or on PyTorch even without a GPU.", rare=True
     )
     cache_dir: str | None = declare(None, CACHE_DIR_HELP, rare=True)
     vad_model: str | None = declare(
@@ -51,6 +53,14 @@ class EngineSettings(Declared):
         super().__post_init__()
         if self.no_gpu:
             self._settle("gpu", "none")
+
+    def chosen_among(self, gpus: list[T]) -> list[T]:
+        """All of them, unless --device names one."""
+        if self.device is None or not gpus:
+            return gpus
+        if self.device >= len(gpus):
+            raise OptionError(f"--device is {self.device}, but the last GPU is {len(gpus) - 1}")
+        return [gpus[self.device]]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,11 @@ def is_unspaced(character: str) -> bool:
     return _UNSPACED.match(character) is not None
 
 
+def spaced(text: str) -> str:
+    """With the leading space that it needs in order to be joined to the text before it."""
+    return text if not text or text[0].isspace() or is_unspaced(text[0]) else f" {text}"
+
+
 def compression_ratio(text: str) -> float:
     """High for text that repeats itself."""
     data = text.strip().encode()

@@ -35,7 +35,7 @@ def open_pool(
     model: str, settings: EngineSettings, observe_step: StepObserver = lambda size: None
 ) -> Pool:
     open_vad_model(settings.vad_model)  # a bad one should stop the start, not each request
-    return LocalPool(load_model(model, settings), settings.workers, observe_step)
+    return LocalPool(load_model(model, settings), observe_step)
 
 
 class Transcriber:

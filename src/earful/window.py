@@ -12,6 +12,7 @@ from earful.transcript import Segment
 
 SAMPLE_RATE = 16_000
 MAX_WINDOW_S = 30
+_SPEECH_MARGIN_S = 0.1
 
 Floats = NDArray[np.float32]
 Span = tuple[float, float]  # start and end, in seconds
@@ -41,6 +42,13 @@ class Window:
 
     def speech_s(self, start_s: float = 0.0, end_s: float = MAX_WINDOW_S) -> float:
         return sum(end - start for start, end in spans_within(self.speech, start_s, end_s))
+
+    def tightened(self, start_s: float, end_s: float) -> Span:
+        """Models' segments touch each other and the window's edges, whatever silence is there."""
+        if spoken := spans_within(self.speech, start_s, end_s):
+            start_s = max(start_s, spoken[0][0] - _SPEECH_MARGIN_S)
+            end_s = min(end_s, spoken[-1][1] + _SPEECH_MARGIN_S)
+        return start_s, end_s
 
     def part(self, start_s: float, end_s: float) -> "Window":
         speech = spans_within(self.speech, start_s, end_s)

@@ -195,7 +195,7 @@ def test_random_damage_gives_sound_samples_or_a_clear_error(ffmpeg, name):
         0,
     )
     for _ in range(40):
-        at = dice.randrange(dice.choice([100, len(data)]))
+        at = dice.randrange(dice.choice([100, len(data), len(data)]))
         damaged = patched(data, at, dice.randbytes(dice.choice([1, 4, 200])))
         with contextlib.suppress(earful.AudioError):
             recording = Recording(io.BytesIO(damaged), earful.Options())

@@ -4,11 +4,12 @@ import pytest
 
 from earful.engines.whisper.engine import WhisperEngine
 from earful.engines.whisper.onnx_runtime import OnnxWeights
+from earful.engines.whisper.torch_weights import TorchWeights
 from earful.models.huggingface import read_whisper_folder
 from earful.models.locate import locate
 from earful.settings import EngineSettings
 
-RUNTIMES = {"onnx": OnnxWeights}
+RUNTIMES = {"onnx": OnnxWeights, "torch": functools.partial(TorchWeights, devices=[])}
 
 
 class Rig:
@@ -18,6 +19,7 @@ class Rig:
         self.checkpoint = read_whisper_folder(locate(str(model)))
         weights = RUNTIMES[runtime_name](self.checkpoint, EngineSettings(precision=precision))
         self.runtime = weights.new_runtime(0)
+        self.encoding_steps = {"onnx": 10, "torch": 2}[runtime_name]  # of tiny
         self.engine = WhisperEngine(self.checkpoint, self.runtime, fold)
 
     def run(self, *windows):

@@ -76,7 +76,7 @@ def test_two_processes_start_together_with_no_hub_and_no_torch(tiny, tmp_path):
     ]
     outputs = [process.communicate()[0] for process in processes]
     assert all("welcome to the meeting" in output for output in outputs)
-    assert sum("converting" in output for output in outputs) == 1
+    assert sum("preparing the model" in output for output in outputs) == 1
 
 
 def test_unknown_names_are_explained():

@@ -18,11 +18,11 @@ def window(name, steps=1, priority=Priority.INTERACTIVE, rows=1):
 
 
 class FakeModel:
-    capabilities = Capabilities(("en",), *[True] * 7)
+    capabilities = Capabilities(("en",), *[True] * 10)
     description = "fake"
 
-    def __init__(self, capacity=4, step_s=0.0):
-        self.capacity, self.step_s = capacity, step_s
+    def __init__(self, capacity=4, step_s=0.0, workers=1):
+        self.capacity, self.step_s, self.workers = capacity, step_s, workers
         self.engines, self.finished, self.faults = [], [], []
         self.may_run = threading.Event()
         self.may_run.set()
@@ -30,6 +30,9 @@ class FakeModel:
     def new_engine(self, worker_index):
         self.engines.append(FakeEngine(self))
         return self.engines[-1]
+
+    def close(self):
+        pass
 
 
 class FakeEngine:

@@ -21,9 +21,9 @@ from tests.pools.fake_engine import FakeModel, window
 @contextlib.contextmanager
 def held_pool(workers=1, **model_settings):
     """Nothing is computed until `model.may_run` is set."""
-    model = FakeModel(**model_settings)
+    model = FakeModel(workers=workers, **model_settings)
     model.may_run.clear()
-    pool = LocalPool(model, workers)
+    pool = LocalPool(model)
     try:
         yield model, pool
     finally:
@@ -84,7 +84,7 @@ def test_a_window_that_kills_its_worker_does_not_take_others_along():
 
 
 def test_the_model_field():
-    registry = Registry(lambda source: LocalPool(FakeModel(), 1))
+    registry = Registry(lambda source: LocalPool(FakeModel()))
     with pytest.raises(UnavailableError):
         registry.find(None)
     registry.load_all(["tiny", "/srv/tuned"])
@@ -108,8 +108,8 @@ def test_every_request_ends_exactly_once_and_nothing_leaks(seed, monkeypatch):
     def open_pool(source):
         if source == "bad":
             raise ModelError("bad")
-        models.append(FakeModel(dice.randint(1, 6), dice.choice([0, 0.0005])))
-        return LocalPool(models[-1], dice.randint(1, 3))
+        models.append(FakeModel(dice.randint(1, 6), dice.choice([0, 0.0005]), dice.randint(1, 3)))
+        return LocalPool(models[-1])
 
     def submit(name):
         lease = contextlib.ExitStack()

@@ -16,8 +16,10 @@ from harness.server import Server, wait_until
 from tests.server.helpers import HELLO, error_of, events_of, long_recording, raw_error_of
 
 
-@pytest.fixture(scope="module", params=["whisper"])
+@pytest.fixture(scope="module", params=["whisper", "gguf"])
 def model_flags(request):
+    if request.param == "gguf":
+        return ["--model", request.getfixturevalue("ggml_tiny"), "--engine", "gguf"]
     return ["--model", "tiny"]
 
 

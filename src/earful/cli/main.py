@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import earful
-from earful.cli import models, serve, transcribe
+from earful.cli import models, quantize, serve, transcribe
 from earful.cli.flags import Parser, add_flags
 from earful.errors import EarfulError, ModelError, OptionError
 from earful.host.files import discard_unfinished
 
-_COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models}
+_COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models, "quantize": quantize}
 # voxtral.cpp's codes; 4 is for whatever fails once the model has loaded.
 _EXIT_CODES: dict[type, int] = {OptionError: 1, ModelError: 2}
 _INTERRUPTED = 130

@@ -13,6 +13,9 @@ Outcomes = dict[int, WindowResult | Exception]
 class Capabilities:
     languages: tuple[str, ...]
     detects_language: bool
+    language_hint: bool
+    language_shortlist: bool
+    segment_timestamps: bool  # if not, a segment is a whole window
     word_timestamps: bool
     translation: bool
     prompt: bool
@@ -48,5 +51,9 @@ class Model(Protocol):
 
     capabilities: Capabilities
     description: str  # the engine and device, for the log
+    workers: int  # as many as were asked for, and at least one for each GPU
 
     def new_engine(self, worker_index: int) -> Engine: ...
+
+    def close(self) -> None:
+        """Frees the weights. Called once no engine is left."""

@@ -1,9 +1,11 @@
-"""The cores and memory that this process may really use, inside a container too."""
+"""The cores, memory and GPU that this process may really use, inside a container too."""
 
 import ctypes
 import gc
 import math
 import os
+import platform
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,6 +35,13 @@ def usable_memory_bytes(root: Path = CGROUP_ROOT, membership: Path = CGROUP_MEMB
         words = _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
         limits += [int(word) for word in words if word.isdigit()]
     return min(limits)
+
+
+def installed_gpu() -> str | None:
+    """The kind of GPU that PyTorch could use, if the machine seems to have one."""
+    if Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi"):
+        return "NVIDIA GPU"
+    return "Apple GPU" if (platform.system(), platform.machine()) == ("Darwin", "arm64") else None
 
 
 def return_free_memory() -> None:

@@ -36,7 +36,7 @@ def built_once(
     with FileLock(root / "build.lock"):
         if _is_sound(folder, recipe):  # another process was quicker
             return folder
-        log.info("converting the model into %s; later starts reuse it", folder)
+        log.info("preparing the model in %s; later starts reuse it", folder)
         for leftover in [folder, *root.glob(".*.partial")]:
             remove(leftover)
         with staged(folder) as draft:

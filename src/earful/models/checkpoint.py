@@ -122,6 +122,11 @@ class Checkpoint:
         untied = self.shapes.get("proj_out.weight") == self.shapes["decoder.embed_tokens.weight"]
         return "proj_out.weight" if untied else "decoder.embed_tokens.weight"
 
+    def has_tied_output(self) -> bool:
+        """Some checkpoints store the one matrix twice."""
+        output, embedding = self.output_matrix_name, "decoder.embed_tokens.weight"
+        return output == embedding or np.array_equal(self.read(output), self.read(embedding))
+
     @property
     def alignment_heads(self) -> tuple[Head, ...]:
         sizes = self.dimensions

@@ -4,13 +4,15 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import huggingface_hub
 import psutil
+from huggingface_hub import constants
 from huggingface_hub.errors import CacheNotFound, HFValidationError, LocalEntryNotFoundError
 
 from earful.errors import ModelError
@@ -32,8 +34,38 @@ def fetch_checkpoint(repository: str) -> Path:
     if folder is None or not _is_complete(folder):
         log.info("downloading %s", repository)
         folder = _download(repository, list(_CHECKPOINT_FILES))
+        if not (folder / "config.json").is_file():
+            raise ModelError(
+                f"it has no config.json; name one of its files, as {repository}:Q4_K_M"
+            )
         _download(repository, [path.name for path in weight_files(folder)])
     return folder
+
+
+def fetch_file(repository: str, variant: str) -> Path:
+    """`variant` is a file's name, or how that ends, as in Q4_K_M."""
+    spellings = {variant, variant.upper(), variant.lower()}
+    endings = [
+        spelling + suffix
+        for spelling in spellings
+        for suffix in (("",) if variant.endswith((".gguf", ".bin")) else (".gguf", ".bin"))
+    ]
+    patterns = [start + ending for ending in endings for start in ("", "*[-_./]")]
+
+    def matching(folders: Iterable[Path]) -> list[Path]:
+        files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+        found = [path for path in files if any(fnmatchcase(path.name, p) for p in patterns)]
+        return sorted(found, key=lambda path: (len(path.name), -path.stat().st_mtime))
+
+    snapshots = Path(
+        constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots"
+    )
+    if not (found := matching(snapshots.glob("*"))):
+        log.info("downloading %s:%s", repository, variant)
+        found = matching([_download(repository, patterns)])
+    if not found:
+        raise ModelError(f"that repository has no GGUF or ggml file whose name ends in {variant}")
+    return found[0]
 
 
 def cached_speech_repositories() -> Iterator[tuple[str, Path, int]]:
@@ -48,7 +80,8 @@ def cached_speech_repositories() -> Iterator[tuple[str, Path, int]]:
                     )
             files = {file.file_name for revision in repository.revisions for file in revision.files}
             is_readable = any(
-                name.endswith((".safetensors", ".gguf", "config.json")) for name in files
+                name.endswith((".safetensors", ".gguf", "config.json")) or name.startswith("ggml-")
+                for name in files
             )
             if (
                 is_readable

@@ -6,9 +6,8 @@ from typing import Any
 from earful.errors import ModelError, quoted
 from earful.models.checkpoint import Checkpoint, Dimensions
 from earful.models.safetensors_folder import SafetensorsFolder, read_json
-from earful.models.vocabulary import Vocabulary, byte_alphabet, standard_controls
+from earful.models.vocabulary import MULTILINGUAL_SIZE, Vocabulary, piece_bytes, standard_controls
 
-_MULTILINGUAL_SIZE = 51_865
 _CONFIG_KEYS = {
     "mel_bins": "num_mel_bins",
     "width": "d_model",
@@ -28,7 +27,9 @@ def read_whisper_folder(folder: Path) -> Checkpoint:
     if not config:
         raise ModelError("it has no config.json")
     if config.get("model_type") != "whisper":
-        raise ModelError(f"its model_type is {quoted(config.get('model_type'))}, not 'whisper'")
+        raise ModelError(
+            f"its model_type is {quoted(config.get('model_type'))}, not Whisper or Voxtral"
+        )
     if config.get("activation_function", "gelu") != "gelu":
         raise ModelError("its activation_function is not 'gelu'")
     if missing := [key for key in _CONFIG_KEYS.values() if key not in config]:
@@ -62,10 +63,7 @@ def _read_vocabulary(folder: Path, config: dict[str, Any], size: int) -> Vocabul
     controls = {name[2:-2]: id_ for name, id_ in (ids | added).items() if name.startswith("<|")}
     if "notimestamps" not in controls:
         controls = standard_controls(size)
-    to_latin1 = {ord(character): byte for byte, character in enumerate(byte_alphabet())}
-    pieces = [
-        piece.translate(to_latin1).encode("latin-1", "ignore") for piece in sorted(ids, key=ids.get)
-    ]
-    multilingual = config.get("is_multilingual", size >= _MULTILINGUAL_SIZE)
+    pieces = piece_bytes(sorted(ids, key=ids.get))
+    multilingual = config.get("is_multilingual", size >= MULTILINGUAL_SIZE)
     # Training recipes empty this list, which does not mean that users want annotations.
     return Vocabulary(pieces, controls, size, multilingual, config.get("suppress_tokens") or None)

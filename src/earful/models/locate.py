@@ -20,8 +20,10 @@ SHORT_NAMES = {
     "large": "openai/whisper-large-v3",
     "large-v1": "openai/whisper-large",
     "turbo": "openai/whisper-large-v3-turbo",
+    "voxtral": "handy-computer/Voxtral-Mini-4B-Realtime-2602-gguf:Q4_K_M",
+    "voxtral-3b": "handy-computer/Voxtral-Mini-3B-2507-gguf:Q4_K_M",
 }  # fmt: skip
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(:\w[\w.-]*)?", re.ASCII)
 _FILE_SUFFIXES = (".bin", ".gguf", ".safetensors", ".pt")
 
 
@@ -31,9 +33,10 @@ def locate(name: str) -> Path:
     is_local = path.is_file() or (path / "config.json").is_file()
     repository = None if is_local else hub_repository(name)
     if repository is not None:
-        from earful.models.hub import fetch_checkpoint
+        from earful.models.hub import fetch_checkpoint, fetch_file
 
-        return fetch_checkpoint(repository)
+        variant = full_name(name).partition(":")[2]
+        return fetch_file(repository, variant) if variant else fetch_checkpoint(repository)
     if not name.strip() or not path.exists():
         raise ModelError(
             "there is no such file or folder, and it is neither a hub id (owner/name) "
@@ -47,9 +50,10 @@ def full_name(name: str) -> str:
 
 
 def hub_repository(name: str) -> str | None:
-    name = full_name(name)
-    looks_like_a_path = name.endswith(_FILE_SUFFIXES) or Path(name).exists()
-    return name if _HUB_ID.fullmatch(name) and not looks_like_a_path else None
+    match = _HUB_ID.fullmatch(full_name(name))
+    if match is None or match[1].endswith(_FILE_SUFFIXES) or Path(match[0]).exists():
+        return None
+    return match[1]
 
 
 def public_name(name: str) -> str:
@@ -58,10 +62,12 @@ def public_name(name: str) -> str:
 
 
 @contextlib.contextmanager
-def blaming_model(name: str) -> Iterator[None]:
+def blaming_model(name: str, but: type[Exception] | tuple[()] = ()) -> Iterator[None]:
     """Whatever a foreign or damaged file provokes becomes one line that names the model."""
     try:
         yield
+    except but:
+        raise
     except Exception as error:
         log.debug("loading %s failed", quoted(name), exc_info=True)
         explained = isinstance(error, EarfulError | OSError)

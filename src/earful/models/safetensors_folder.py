@@ -1,6 +1,7 @@
 """Reads the JSON and safetensors files of a Hugging Face folder. Nothing else in it is opened."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from earful.window import Floats
 
 SHARD_INDEX = "model.safetensors.index.json"
 _MAX_JSON_BYTES = 64 << 20
+_NUMPY_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -52,12 +54,20 @@ class SafetensorsFolder:
             except SafetensorError as error:
                 raise ModelError(f"its {path.name} is damaged or truncated: {error}") from None
 
+    def place_of(self, name: str) -> tuple[Path, int, str]:
+        """File, offset and type. The library has checked the header, but does not tell offsets."""
+        path = self._homes[name]
+        with path.open("rb") as file:
+            header_bytes = int.from_bytes(file.read(8), "little")
+            entry = json.loads(file.read(header_bytes))[name]
+        if entry["dtype"] not in _NUMPY_TYPES:
+            raise ModelError(f"its tensor {name} is {entry['dtype']}, not F32, F16 or BF16")
+        return path, 8 + header_bytes + entry["data_offsets"][0], entry["dtype"]
+
     def read(self, name: str) -> Floats:
-        # Opened for each tensor, so that the pages of a large file do not pile up in memory.
-        with safe_open(self._homes[name], "numpy") as tensors:
-            stored_as = tensors.get_slice(name).get_dtype()
-            if stored_as == "BF16":
-                import ml_dtypes  # noqa: F401 (teaches numpy the type)
-            elif stored_as not in ("F64", "F32", "F16"):
-                raise ModelError(f"its tensor {name} is {stored_as}, not F32, F16 or BF16")
-            return np.asarray(tensors.get_tensor(name), np.float32)
+        path, offset, stored_as = self.place_of(name)
+        shape = self.shapes[name]
+        values = np.fromfile(path, _NUMPY_TYPES[stored_as], math.prod(shape), offset=offset)
+        if stored_as == "BF16":  # the upper half of a float32
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        return np.asarray(values, np.float32).reshape(shape)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _TIMESTAMP_COUNT = 1501
 _ENGLISH_ONLY_SIZE = 51_864
+MULTILINGUAL_SIZE = 51_865  # or more
 _CONTROLS_AFTER_LANGUAGES = (
     "translate", "transcribe", "startoflm", "startofprev", "nospeech", "notimestamps",
 )  # fmt: skip
@@ -30,6 +31,12 @@ def byte_alphabet() -> list[str]:
     plain = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
     stand_ins = iter(range(0x100, 0x200))
     return [chr(byte if byte in plain else next(stand_ins)) for byte in range(0x100)]
+
+
+def piece_bytes(pieces: Iterable[str]) -> list[bytes]:
+    """Undoes `byte_alphabet`."""
+    to_latin1 = {ord(character): byte for byte, character in enumerate(byte_alphabet())}
+    return [piece.translate(to_latin1).encode("latin-1", "ignore") for piece in pieces]
 
 
 def standard_controls(size: int) -> dict[str, int]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from earful.options import Options
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
-from earful.text import is_unspaced
+from earful.text import spaced
 from earful.transcript import Segment
 from earful.window import SAMPLE_RATE, WindowResult
 
@@ -105,9 +105,8 @@ class Assembly:
 
 def _spaced(segment: Segment) -> Segment:
     """Segments are joined as they are, so each brings its own leading space."""
-    lead = "" if segment.text[0].isspace() or is_unspaced(segment.text[0]) else " "
     words = list(segment.words)
     if words:
-        words[0] = replace(words[0], text=lead + words[0].text)
+        words[0] = replace(words[0], text=spaced(words[0].text))
         words[-1] = replace(words[-1], text=words[-1].text.rstrip())
-    return replace(segment, text=lead + segment.text.rstrip(), words=tuple(words))
+    return replace(segment, text=spaced(segment.text.rstrip()), words=tuple(words))

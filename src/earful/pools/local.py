@@ -20,9 +20,8 @@ _REST_AFTER_IDLE_S = 5.0
 
 
 class LocalPool:
-    def __init__(
-        self, model: Model, workers: int, observe_step: StepObserver = lambda size: None
-    ) -> None:
+    def __init__(self, model: Model, observe_step: StepObserver = lambda size: None) -> None:
+        self._model: Model | None = model
         self.capabilities = model.capabilities
         self.description = model.description
         self.failure: str | None = None
@@ -30,11 +29,11 @@ class LocalPool:
         self._changed = threading.Condition()
         self._queue = FairQueue()
         self._deaths_in_a_row = 0
-        self._workers = [Worker(model.new_engine(i), observe_step) for i in range(workers)]
+        self._workers = [Worker(model.new_engine(i), observe_step) for i in range(model.workers)]
         self.read_ahead = sum(worker.engine.capacity // 2 + 1 for worker in self._workers)
         self._threads = [
             threading.Thread(target=self._supervise, args=(model, i), name="worker", daemon=True)
-            for i in range(workers)
+            for i in range(model.workers)
         ]
         for thread in self._threads:
             thread.start()
@@ -65,6 +64,9 @@ class LocalPool:
         for thread in self._threads:
             thread.join()
         self._workers = []
+        model, self._model = self._model, None
+        if model:
+            model.close()
         return_free_memory()
 
     def _stop(self, reason: str) -> None:

@@ -34,14 +34,12 @@ class WindowDecoder:
     def __init__(
         self,
         window: Window,
-        audio_positions: int,
         rows: Sequence[int],
         checkpoint: Checkpoint,
         runtime: Runtime,
     ) -> None:
         self._window = window
         self._options = window.options
-        self._audio_positions = audio_positions
         self._rows = rows
         self._runtime = runtime
         self._vocabulary = checkpoint.vocabulary
@@ -76,7 +74,7 @@ class WindowDecoder:
         """The first token tells the language and whether there is speech. No prompt biases it."""
         vocabulary = self._vocabulary
         (controls,) = yield [Feed(self._rows[0], 0, [vocabulary.start])]
-        logprobs = dict(zip(*controls, strict=True))
+        logprobs = dict(zip(controls.tokens, controls.logprobs, strict=True))
         self._no_speech_prob = math.exp(logprobs[vocabulary.no_speech])
         if not vocabulary.multilingual:
             return {"en": 1.0}
@@ -97,7 +95,7 @@ class WindowDecoder:
         attempts = []
         for temperature in self._temperatures():
             attempt = yield from self._attempt(temperature, timestamps)
-            if can_time and not timestamps and self._is_suspect(attempt):
+            if can_time and not timestamps and (yield from self._is_suspect(attempt)):
                 # Timestamps keep the decoder moving, and show what it passes over.
                 timestamps = True
                 attempt = yield from self._attempt(temperature, timestamps)
@@ -165,13 +163,13 @@ class WindowDecoder:
             controls += [vocabulary.languages[self._language], task]
         return controls if timestamps else [*controls, vocabulary.no_timestamps]
 
-    def _is_suspect(self, attempt: _Attempt) -> bool:
+    def _is_suspect(self, attempt: _Attempt) -> Steps[bool]:
         if attempt.loops or attempt.found.ending != "end":
             return True
         if self._window.speech_s() < _UNATTENDED_SPEECH_S:
             return False
         first = len(self._opening(timestamps=False)) - 1
-        scores = self._alignment_scores(first, first + max(1, len(attempt.found.tokens)))
+        scores = yield from self._attention(range(first, first + max(1, len(attempt.found.tokens))))
         attended = ((time_s, time_s) for time_s in alignment.attended_times_s(scores))
         return bool(segments.uncovered(self._window, attended, _UNATTENDED_SPEECH_S))
 
@@ -190,8 +188,8 @@ class WindowDecoder:
         controls = self._controls(timestamps=False)
         text = [token.id for segment in timed for token in segment.tokens]
         fed = [*controls, *text, self._vocabulary.end][: self._text_positions]
-        yield [Feed(self._rows[0], 0, fed)]
-        starts_s = alignment.token_starts_s(self._alignment_scores(0, len(fed)), len(controls))
+        scores = yield from self._attention(range(len(fed)), fed)
+        starts_s = alignment.token_starts_s(scores, len(controls))
         starts_s += starts_s[-1:] * (len(text) + 1 - len(starts_s))
         worded, first = [], 0
         for segment in timed:
@@ -202,8 +200,10 @@ class WindowDecoder:
             first = stop
         return worded
 
-    def _alignment_scores(self, start: int, stop: int) -> Floats:
-        return self._runtime.alignment_scores(self._rows[0], start, stop, self._audio_positions)
+    def _attention(self, positions: range, fed: Sequence[int] = ()) -> Steps[Floats]:
+        (answer,) = yield [Feed(self._rows[0], 0, fed, attention=positions)]
+        assert answer.attention is not None
+        return answer.attention
 
 
 def _last(count: int, tokens: list[int]) -> list[int]:

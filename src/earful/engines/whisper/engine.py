@@ -14,29 +14,37 @@ from earful.engines.whisper.runtime import Candidates, Feed, Runtime
 from earful.engines.whisper.search import Steps
 from earful.errors import EngineError
 from earful.models.checkpoint import Checkpoint
+from earful.settings import EngineSettings
 from earful.window import Window, WindowResult
 
-_STEP_TOKENS = 256  # long prompts take turns, so that a step stays short
+_STEP_TOKENS_A_ROW = 16  # long prompts take turns, so that a step stays short
 _TURBO_LAYERS = (32, 4)
 
 
 class Weights(Protocol):
     description: str
+    workers: int
 
     def new_runtime(self, worker_index: int) -> Runtime: ...
 
+    def close(self) -> None: ...
+
 
 class WhisperModel:
-    def __init__(self, checkpoint: Checkpoint, weights: Weights, fold: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, weights: Weights, settings: EngineSettings) -> None:
         self._checkpoint = checkpoint
         self._weights = weights
-        self._fold = fold
+        self._fold = settings.fold
         self.description = weights.description
+        self.workers = weights.workers
         sizes, vocabulary = checkpoint.dimensions, checkpoint.vocabulary
         is_turbo = (sizes.encoder_layers, sizes.decoder_layers) == _TURBO_LAYERS
         self.capabilities = Capabilities(
             languages=tuple(vocabulary.languages) or ("en",),
             detects_language=vocabulary.multilingual,
+            language_hint=True,
+            language_shortlist=True,
+            segment_timestamps=True,
             word_timestamps=True,
             translation=vocabulary.multilingual and not is_turbo,  # turbo was not trained to
             prompt=True,
@@ -47,6 +55,9 @@ class WhisperModel:
 
     def new_engine(self, worker_index: int) -> "WhisperEngine":
         return WhisperEngine(self._checkpoint, self._weights.new_runtime(worker_index), self._fold)
+
+    def close(self) -> None:
+        self._weights.close()
 
 
 @dataclass
@@ -82,7 +93,7 @@ class WhisperEngine:
             for row in rows[1:]:
                 self._runtime.copy_audio(rows[0], row)
 
-        decoder = WindowDecoder(window, fold.audio_positions, rows, self._checkpoint, self._runtime)
+        decoder = WindowDecoder(window, rows, self._checkpoint, self._runtime)
         self._tasks[key] = _Task(rows, encode(), decoder.run())
 
     def drop(self, key: int) -> None:
@@ -96,8 +107,10 @@ class WhisperEngine:
         """Encoding comes first: the more windows decode together, the less each one costs."""
         self._forget_dropped()
         tasks = {key: self._tasks[key] for key in keys if key in self._tasks}
-        unencoded = next((key for key, task in tasks.items() if not task.feeds), None)
-        outcomes = self._decode(tasks) if unencoded is None else self._encode(unencoded)
+        unencoded = [key for key, task in tasks.items() if not task.feeds]
+        outcomes = {} if unencoded or not tasks else self._decode(tasks)
+        for key in unencoded[: self._runtime.encoder_batch]:
+            outcomes |= self._encode(key)
         for key in outcomes:
             del self._tasks[key]
         return outcomes
@@ -107,6 +120,8 @@ class WhisperEngine:
         try:
             if next(task.encoding, task) is task:
                 task.feeds = next(task.decoding)
+        except MemoryError:
+            raise  # no fault of this window's
         except Exception as error:
             return {key: error}
         return {}
@@ -114,11 +129,13 @@ class WhisperEngine:
     def _decode(self, tasks: dict[int, _Task]) -> Outcomes:
         batch, tokens = {}, 0
         for key, task in tasks.items():
-            if tokens < _STEP_TOKENS:
+            if tokens < _STEP_TOKENS_A_ROW * max(16, self.capacity):
                 batch[key] = task
                 tokens += sum(len(feed.tokens) for feed in task.feeds)
         try:
             answers = iter(self._runtime.decode([f for task in batch.values() for f in task.feeds]))
+        except MemoryError:
+            raise
         except Exception as error:
             if len(batch) == 1:
                 return dict.fromkeys(batch, error)

@@ -33,7 +33,7 @@ class OnnxWeights:
         self.alignment_heads = checkpoint.alignment_heads
         self.scorer = Scorer(checkpoint.vocabulary)
         self.quantized = settings.precision == "int8"
-        self._workers = settings.workers
+        self.workers = settings.workers
 
         def build(folder: Path) -> None:
             from earful.engines.whisper.onnx_graphs import build_graphs  # onnx is slow to import
@@ -53,8 +53,11 @@ class OnnxWeights:
         sizes = self.sizes
         channel_bytes = AUDIO_POSITIONS * (1 if self.quantized else 4) + sizes.text_positions * 4
         row_bytes = 2 * sizes.decoder_layers * sizes.width * channel_bytes
-        budget_bytes = usable_memory_bytes() * _CACHE_SHARE_OF_MEMORY / self._workers
+        budget_bytes = usable_memory_bytes() * _CACHE_SHARE_OF_MEMORY / self.workers
         return OnnxRuntime(self, max(1, min(_MAX_ROWS, int(budget_bytes / row_bytes))))
+
+    def close(self) -> None:
+        del self.encoder, self.decoder
 
 
 class _Caches:
@@ -75,6 +78,7 @@ class _Caches:
         self.audio = caches("audio", AUDIO_POSITIONS, np.int8 if weights.quantized else np.float32)
         self.audio_scales = np.ones((len(self.audio), rows, sizes.width), np.float32)
         self.audio_lengths = np.ones(rows, np.int32)
+        self.unpadded_lengths = np.ones(rows, np.int32)
         self.log_weights = np.zeros((rows, AUDIO_POSITIONS), np.float32)
         query_shape = (rows, sizes.text_positions, len(weights.alignment_heads), head_width)
         self.queries = _lazy_zeros(query_shape, np.float32)
@@ -82,6 +86,8 @@ class _Caches:
 
 
 class OnnxRuntime:
+    encoder_batch = 1  # one window already keeps the cores busy
+
     def __init__(self, weights: OnnxWeights, rows: int) -> None:
         self.rows = rows
         self._weights = weights
@@ -111,6 +117,7 @@ class OnnxRuntime:
             self._store_audio(run(1 + sizes.encoder_layers + layer, states), layer, row)
             yield
         self._caches.audio_lengths[row] = len(states)
+        self._caches.unpadded_lengths[row] = fold.audio_positions
         self._caches.log_weights[row, : len(states)] = fold.log_weights
 
     def _store_audio(self, keys_and_values: Floats, layer: int, row: int) -> None:
@@ -131,8 +138,14 @@ class OnnxRuntime:
         caches.audio[f"audio.{layer}.values"][row, :, :length] = by_head[1]
 
     def decode(self, feeds: Sequence[Feed]) -> list[Candidates]:
-        logits = self.logits(feeds)
-        return [self._weights.scorer.score(logits[feed.row], feed.choice) for feed in feeds]
+        logits, score = self.logits(feeds), self._weights.scorer.score
+        answers = [
+            score(logits[f.row], f.choice) if f.tokens else Candidates((), ()) for f in feeds
+        ]
+        return [
+            answer._replace(attention=self._attention(feed)) if feed.attention else answer
+            for feed, answer in zip(feeds, answers, strict=True)
+        ]
 
     def logits(self, feeds: Sequence[Feed]) -> dict[int, Floats]:
         """By row. Single tokens share one pass; each longer feed takes its own."""
@@ -207,13 +220,13 @@ class OnnxRuntime:
         for cache in self._caches.text.values():
             cache[target_row, :, :length] = cache[source_row, :, :length]
 
-    def alignment_scores(self, row: int, start: int, stop: int, audio_positions: int) -> Floats:
-        caches = self._caches
+    def _attention(self, feed: Feed) -> Floats:
+        caches, row = self._caches, feed.row
         keys = [
-            caches.audio[f"audio.{layer}.keys"][row, head, :audio_positions]
+            caches.audio[f"audio.{layer}.keys"][row, head, : caches.unpadded_lengths[row]]
             for layer, head in self._weights.alignment_heads
         ]
-        queries = caches.queries[row, start:stop].transpose(1, 0, 2)
+        queries = caches.queries[row, feed.attention].transpose(1, 0, 2)
         queries = queries * self._weights.sizes.decoder_head_width**-0.5
         scores: Floats = queries @ np.array(keys, np.float32).transpose(0, 2, 1)
         return scores

@@ -24,25 +24,30 @@ class Choice:
 class Candidates(NamedTuple):
     tokens: Sequence[int]
     logprobs: Sequence[float]
+    # If asked for, the alignment heads' scores before softmax: (heads, tokens, audio positions).
+    attention: Floats | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Feed:
     """Tokens for one decoder row, replacing whatever it held from `position` on.
 
-    Without a choice, the answer lists every control token, with no rule applied.
+    Without a choice, the answer lists every control token, with no rule applied. Without tokens,
+    it holds only the attention.
     """
 
     row: int
     position: int
     tokens: Sequence[int]
     choice: Choice | None = None
+    attention: range = range(0)  # the positions whose attention to the audio is wanted
 
 
 class Runtime(Protocol):
     """One worker's decoder rows. A row holds one window's audio and one token history."""
 
     rows: int
+    encoder_batch: int  # how many windows it is worth encoding at once
 
     def encode(self, features: Floats, fold: Fold, row: int) -> Iterator[None]:
         """Fills a row with audio, pausing after each short piece of work."""
@@ -52,8 +57,5 @@ class Runtime(Protocol):
     def copy_audio(self, source_row: int, target_row: int) -> None: ...
 
     def copy_history(self, source_row: int, target_row: int, length: int) -> None: ...
-
-    def alignment_scores(self, row: int, start: int, stop: int, audio_positions: int) -> Floats:
-        """The alignment heads' attention before softmax: (heads, fed tokens, audio_positions)."""
 
     def rest(self) -> None: ...

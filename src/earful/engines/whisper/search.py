@@ -58,7 +58,7 @@ class Search:
             ranked = sorted(
                 (-(beam.total_logprob + logprob), row, token, logprob)
                 for (row, beam), candidates in zip(live.items(), answers, strict=True)
-                for token, logprob in zip(*candidates, strict=True)
+                for token, logprob in zip(candidates.tokens, candidates.logprobs, strict=True)
                 if math.isfinite(logprob)
             )
             children: list[tuple[int, Hypothesis]] = []

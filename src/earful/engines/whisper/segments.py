@@ -9,9 +9,7 @@ from earful.engines.whisper.search import Hypothesis
 from earful.models.vocabulary import Vocabulary
 from earful.text import compression_ratio
 from earful.transcript import Segment, Token
-from earful.window import Span, Window, spans_within
-
-_SPEECH_MARGIN_S = 0.1
+from earful.window import Span, Window
 
 
 def read_segments(found: Hypothesis, vocabulary: Vocabulary, window: Window) -> list[Segment]:
@@ -23,7 +21,7 @@ def read_segments(found: Hypothesis, vocabulary: Vocabulary, window: Window) -> 
     def close(end_s: float) -> None:
         text = vocabulary.decode(token.id for token in tokens)
         if text.strip() and (start_s < window.duration_s or not segments):
-            start, end = _tightened(min(start_s, window.duration_s), end_s, window)
+            start, end = window.tightened(min(start_s, window.duration_s), end_s)
             segments.append(Segment(text, start, end, tuple(tokens)))
         tokens.clear()
 
@@ -37,14 +35,6 @@ def read_segments(found: Hypothesis, vocabulary: Vocabulary, window: Window) -> 
     if found.ending == "end" or not segments:
         close(window.duration_s)
     return segments
-
-
-def _tightened(start_s: float, end_s: float, window: Window) -> Span:
-    """Whisper's segments touch each other and the window's edges, whatever silence is there."""
-    if spoken := spans_within(window.speech, start_s, end_s):
-        start_s = max(start_s, spoken[0][0] - _SPEECH_MARGIN_S)
-        end_s = min(end_s, spoken[-1][1] + _SPEECH_MARGIN_S)
-    return start_s, end_s
 
 
 def before_repetition(segments: Sequence[Segment], max_ratio: float) -> list[Segment]:

@@ -1,0 +1,168 @@
+"""Checks the PyTorch runtime against transformers, and times both.
+
+It needs no network and no install: PYTHONPATH=src python -m benchmarks.gpu
+The weights are random, in large-v3-turbo's shape, so each window's length is forced.
+"""
+
+import argparse
+import itertools
+import sys
+
+import numpy as np
+import torch
+from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
+
+from benchmarks.measure import report, timed
+from earful.engines.whisper.engine import WhisperEngine
+from earful.engines.whisper.features import log_mel
+from earful.engines.whisper.fold import plan_fold
+from earful.engines.whisper.runtime import Choice, Feed
+from earful.engines.whisper.torch_network import Network
+from earful.engines.whisper.torch_runtime import TorchRuntime
+from earful.engines.whisper.torch_weights import choose_devices
+from earful.models.checkpoint import Checkpoint, Dimensions
+from earful.models.vocabulary import Vocabulary, standard_controls
+from earful.options import Options
+from earful.settings import EngineSettings
+from earful.window import SAMPLE_RATE, Window
+
+TURBO = Dimensions(128, 1280, 32, 20, 5120, 4, 20, 5120, 448, 51866)
+SMALL = Dimensions(128, 64, 2, 2, 256, 2, 2, 256, 448, 51866)
+CONTROLS = standard_controls(TURBO.vocabulary_size)
+END = CONTROLS["endoftext"]
+OPENING = [CONTROLS[name] for name in ("startoftranscript", "en", "transcribe", "notimestamps")]
+TOKENS_PER_S = 3.5
+# In standard deviations of the logits: how far below the oracle's best token ours may be.
+NEAR_TIE = {torch.float32: 0.005, torch.float16: 0.05}
+
+
+def random_model(sizes):
+    config = WhisperConfig(
+        vocab_size=sizes.vocabulary_size, num_mel_bins=sizes.mel_bins, d_model=sizes.width,
+        encoder_layers=sizes.encoder_layers, decoder_layers=sizes.decoder_layers,
+        encoder_attention_heads=sizes.encoder_heads, decoder_attention_heads=sizes.decoder_heads,
+        encoder_ffn_dim=sizes.encoder_hidden, decoder_ffn_dim=sizes.decoder_hidden,
+    )  # fmt: skip
+    torch.manual_seed(1)
+    model = WhisperForConditionalGeneration(config).eval().requires_grad_(False)
+    for name, values in model.named_parameters():
+        if values.ndim > 1:  # strong positions keep the output varied
+            values.normal_(std=1.5 if "positions" in name else values[0].numel() ** -0.5)
+    tensors = {name: values.numpy() for name, values in model.model.state_dict().items()}
+    pieces = [b" ", *(f" w{token}".encode() for token in range(1, END))]
+    vocabulary = Vocabulary(pieces, CONTROLS, sizes.vocabulary_size, True, [1])
+    shapes = {name: values.shape for name, values in tensors.items()}
+    return model, Checkpoint(sizes, vocabulary, (), shapes, tensors.__getitem__)
+
+
+def utterances(count):
+    """Noise of 2 to 15 s, about as long as read sentences are."""
+    random = np.random.default_rng(1)
+    lengths = (random.uniform(2, 15, count) * SAMPLE_RATE).astype(int)
+    return [0.1 * random.standard_normal(length, np.float32) for length in lengths]
+
+
+def token_count(sample_count):
+    return round(TOKENS_PER_S * sample_count / SAMPLE_RATE)
+
+
+def their_features(model, clips):
+    extract = WhisperFeatureExtractor(feature_size=model.config.num_mel_bins)
+    device = "cuda" if model.device.type == "cuda" else "cpu"
+    found = extract(clips, sampling_rate=SAMPLE_RATE, return_tensors="pt", device=device)
+    return found.input_features.to(model.device, model.dtype)
+
+
+def agrees_with_oracle(model, network):
+    clips, runtime = utterances(4), TorchRuntime(network, 4)
+    encodings = []
+    for row, clip in enumerate(clips):
+        fold = plan_fold(len(clip), enabled=False)
+        features = log_mel(clip, network.sizes.mel_bins, fold.convolved_positions)
+        encodings.append(runtime.encode(features, fold, row))
+    list(itertools.zip_longest(*encodings))
+    said, position = [list(OPENING) for _ in clips], 0
+    for _ in range(32):
+        choice = Choice(range(END), ban_non_speech=False)
+        feeds = [Feed(row, position, own[position:], choice) for row, own in enumerate(said)]
+        position = len(said[0])
+        for own, answer in zip(said, runtime.decode(feeds), strict=True):
+            own += answer.tokens
+    said = torch.tensor(said, device=model.device)
+    logits = model(their_features(model, clips), decoder_input_ids=said).logits[:, 3:-1, :END]
+    gaps = (logits.amax(2) - logits.gather(2, said[:, 4:, None])[..., 0]) / logits.std()
+    report(
+        f"{network.dtype}: tokens that float32 transformers also picks",
+        f"{(gaps == 0).sum()} of {gaps.numel()}, {len(said.unique())} distinct, "
+        f"worst gap {gaps.max():.4f}",
+    )
+    return gaps.max() <= NEAR_TIE[network.dtype] and len(said.unique()) > 20
+
+
+class ForcedLengths(TorchRuntime):
+    """Does all the work, then swaps the chosen token for one that neither loops nor ends early."""
+
+    def decode(self, feeds):
+        answers = super().decode(feeds)
+        for index, feed in enumerate(feeds):
+            if feed.choice:
+                said = feed.position + len(feed.tokens) - len(OPENING)
+                is_done = said >= token_count(self._held[feed.row].audio_positions * 320)
+                answers[index] = answers[index]._replace(tokens=[END if is_done else 97 * said + 2])
+        return answers
+
+
+def run_ours(engine, clips, in_flight):
+    options = Options(temperature_inc=0, compression_ratio_threshold=99)
+    waiting, running, tokens = list(enumerate(clips)), set(), 0
+    while waiting or running:
+        while waiting and len(running) < in_flight:
+            key, clip = waiting.pop()
+            engine.admit(key, Window(clip, options, language="en"))
+            running.add(key)
+        for key, result in engine.step(list(running)).items():
+            running.remove(key)
+            tokens += len(result.segments[0].tokens)
+    return tokens
+
+
+def run_theirs(model, clips, in_flight):
+    """A bare greedy loop, which costs less than `generate`. A batch runs to its longest window."""
+    for start in range(0, len(clips), in_flight):
+        batch = clips[start : start + in_flight]
+        encoded = model.model.encoder(their_features(model, batch))
+        fed, cache = torch.tensor([OPENING] * len(batch), device=model.device), None
+        for _ in range(1 + max(token_count(len(clip)) for clip in batch)):
+            found = model(encoder_outputs=encoded, decoder_input_ids=fed, past_key_values=cache)
+            fed, cache = found.logits[:, -1:].argmax(2), found.past_key_values
+            fed.cpu()  # a real loop looks for the end token
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--small", action="store_true", help="a size that suits a CPU")
+    arguments = parser.parse_args()
+    sizes, in_flight, count = (SMALL, 4, 8) if arguments.small else (TURBO, 64, 512)
+    device = next(iter(choose_devices(EngineSettings())), torch.device("cpu"))
+    report("device", torch.cuda.get_device_name(device) if device.type == "cuda" else device)
+    torch.backends.cudnn.allow_tf32 = False  # float32 must mean it, for the comparison
+    dtypes = [torch.float32] if device.type == "cpu" else [torch.float32, torch.float16]
+    model, checkpoint = random_model(sizes)
+    networks = [Network(checkpoint, device, dtype) for dtype in dtypes]
+    agreements = [agrees_with_oracle(model.to(device), network) for network in networks]
+    model.to(dtypes[-1])
+    engine = WhisperEngine(checkpoint, ForcedLengths(networks[-1], in_flight), fold=True)
+    clips = utterances(count)
+    audio_s, ratios = sum(map(len, clips)) / SAMPLE_RATE, []
+    for run in ("warm-up", 1, 2, 3):
+        tokens, ours_s = timed(run_ours, engine, clips, in_flight)
+        _, theirs_s = timed(run_theirs, model, clips, in_flight)
+        ratios.append(theirs_s / ours_s)
+        speeds = f"ours {audio_s / ours_s:.0f}, transformers {audio_s / theirs_s:.0f}"
+        report(f"run {run}, {tokens} tokens: times real time", speeds)
+    report(f"{in_flight} windows in flight: times transformers", f"{np.median(ratios[1:]):.2f}")
+    sys.exit(0 if all(agreements) else "the tokens differ from the oracle's")
+
+
+if __name__ == "__main__":
+    main()

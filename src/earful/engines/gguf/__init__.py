@@ -1,0 +1,1 @@
+"""Voxtral, and the other models that transcribe-cpp reads."""

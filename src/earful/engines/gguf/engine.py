@@ -1,0 +1,157 @@
+"""Runs windows on transcribe-cpp. Its calls block, so a step is a whole window."""
+
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from earful.engines.base import Capabilities, Outcomes
+from earful.engines.gguf.devices import choose_devices
+from earful.engines.gguf.pieces import Splitter
+from earful.engines.gguf.results import timed_segments, whole_window
+from earful.host.resources import usable_cores
+from earful.host.transcribe_cpp import library
+from earful.models.voxtral.layout import ARCHITECTURES as VOXTRALS
+from earful.models.voxtral.layout import REALTIME
+from earful.settings import EngineSettings
+from earful.window import Window, WindowResult
+
+
+class GgufModel:
+    """A loaded copy runs one computation, so each worker gets its own. On the CPU they share
+    the file's pages."""
+
+    def __init__(self, path: Path, pieces: Sequence[bytes], settings: EngineSettings) -> None:
+        devices = choose_devices(settings)
+        self.workers = max(settings.workers, len(devices))
+        self.splitter = Splitter(pieces)
+        self._copies = [
+            library.Model(path, device=devices[index % len(devices)])
+            if devices
+            else library.Model(path, backend="cpu")
+            for index in range(self.workers)
+        ]
+        self._threads = max(1, (settings.threads or usable_cores()) // self.workers)
+        self._is_exact = settings.precision == "float32"
+        first = self._copies[0]
+        self.capabilities = _capabilities_of(first)
+        place = ", ".join(f"{d.kind} ({d.description})" for d in devices) or "the CPU"
+        self.description = f"{first.arch} on {place}, through transcribe-cpp"
+
+    def new_engine(self, worker_index: int) -> "GgufEngine":
+        copy = self._copies[worker_index]
+        session = copy.session(n_threads=self._threads, kv_type="f32" if self._is_exact else "auto")
+        return GgufEngine(self, copy.arch, session)
+
+    def close(self) -> None:
+        for copy in self._copies:
+            copy.close()
+
+
+def _capabilities_of(model: library.Model) -> Capabilities:
+    can, is_whisper = model.capabilities, model.arch == "whisper"
+    return Capabilities(
+        languages=can.languages or ("en",),
+        # Voxtral understands its languages without being told, but never says which it heard.
+        detects_language=can.supports_language_detect and model.arch not in VOXTRALS,
+        language_hint=model.arch != REALTIME,
+        language_shortlist=False,
+        segment_timestamps=can.max_timestamp_kind != "none",
+        word_timestamps=can.max_timestamp_kind in ("word", "token"),
+        translation=can.supports_translate,
+        prompt=is_whisper or model.supports("context_prompt"),
+        beam_search=False,
+        temperature=is_whisper,
+        logprobs=False,
+    )
+
+
+class GgufEngine:
+    capacity = 1
+
+    def __init__(self, model: GgufModel, architecture: str, session: library.Session) -> None:
+        self._model = model
+        self._architecture = architecture
+        self._session = session
+        self._windows: dict[int, Window] = {}
+
+    def rows_for(self, window: Window) -> int:
+        return 1
+
+    def admit(self, key: int, window: Window) -> None:
+        self._windows[key] = window
+
+    def drop(self, key: int) -> None:
+        if self._windows.pop(key, None):
+            self._session.cancel()
+
+    def rest(self) -> None:
+        pass
+
+    def step(self, keys: Sequence[int]) -> Outcomes:
+        key = keys[0]
+        if (window := self._windows.get(key)) is None:
+            return {}
+        try:
+            return {key: self._recognise(window)}
+        except Exception as error:
+            return {key: error}
+        finally:
+            self._windows.pop(key, None)
+
+    def _recognise(self, window: Window) -> WindowResult:
+        can, splitter = self._model.capabilities, self._model.splitter
+        if self._architecture == REALTIME:
+            # `run` would wait five times as long before each word, and cannot be cancelled early.
+            with self._session.stream() as stream:
+                stream.feed(window.samples.tobytes())
+                stream.finalize()
+                return WindowResult(tuple(whole_window(stream.text().full, None, window, splitter)))
+        cut_short = False
+        try:
+            result = self._session.run(window.samples.tobytes(), **self._arguments(window))
+        except library.InputTooShort:
+            return WindowResult()
+        except library.OutputTruncated as error:
+            assert error.partial_result is not None
+            result, cut_short = (
+                error.partial_result,
+                not isinstance(error, library.OutputRepetition),
+            )
+        heard = result.language if result.language in can.languages else None
+        language = window.language or heard
+        if window.options.detect_language:
+            return WindowResult(
+                language=heard, language_probabilities={heard: 1.0} if heard else {}
+            )
+        segments = (
+            timed_segments(result, language, window, splitter)
+            if result.timestamp_kind != "none" and result.segments
+            else whole_window(result.text, language, window, splitter)
+        )
+        return WindowResult(tuple(segments), language, cut_short=cut_short)
+
+    def _arguments(self, window: Window) -> dict[str, Any]:
+        options, can = window.options, self._model.capabilities
+        timestamps = "segment" if options.wants_times and can.segment_timestamps else "none"
+        arguments: dict[str, Any] = {
+            "language": window.language if len(can.languages) > 1 else None,
+            "timestamps": "word" if options.word_timestamps else timestamps,
+        }
+        if options.translate:
+            arguments |= {"task": "translate", "target_language": "en"}
+        parts = (", ".join(options.keywords), options.prompt, window.context)
+        prompt = " ".join(part.strip() for part in parts if part.strip()).replace("\0", "") or None
+        if self._architecture == "whisper":
+            arguments["family"] = library.WhisperRunOptions(
+                initial_prompt=prompt and prompt.replace("<|", "< |"),  # it refuses control tokens
+                temperature=options.temperature,
+                temperature_inc=options.temperature_inc,
+                compression_ratio_thold=options.compression_ratio_threshold,
+                logprob_thold=options.logprob_threshold,
+                no_speech_thold=options.no_speech_threshold,
+                seed=zlib.crc32(window.samples.tobytes()) | 1,
+            )
+        elif can.prompt:
+            arguments["prompt"] = prompt
+        return arguments

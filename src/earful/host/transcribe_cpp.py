@@ -1,0 +1,43 @@
+"""The one place that imports transcribe-cpp, which also brings ggml's quantizer."""
+
+import contextlib
+import ctypes
+import functools
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import transcribe_cpp as library
+
+from earful.errors import ModelError
+
+__all__ = ["library", "quantize_chunk", "recent_errors"]
+
+log = logging.getLogger(__name__)
+
+_ERROR_LEVEL = 3
+# Its exceptions say only "gguf load error"; the cause is in its log.
+recent_errors: list[str] = []
+
+
+def _forward(level: int, message: str) -> None:
+    log.debug("transcribe-cpp: %s", message.strip())
+    if level == _ERROR_LEVEL:
+        recent_errors[:] = [*recent_errors[-9:], message.strip()]
+
+
+library.set_log_callback(_forward)
+
+
+@functools.cache
+def quantize_chunk() -> Callable[..., int]:
+    """(type, floats, output, first element, rows, columns, importance) -> bytes written."""
+    main = Path(library.library_path())
+    for path in [*main.parent.glob("*ggml-base*"), main]:
+        with contextlib.suppress(OSError, AttributeError):
+            function = ctypes.CDLL(str(path)).ggml_quantize_chunk
+            pointer, count = ctypes.c_void_p, ctypes.c_int64
+            function.argtypes = [ctypes.c_int, pointer, pointer, count, count, count, pointer]
+            function.restype = ctypes.c_size_t
+            return function
+    raise ModelError("this platform's build of transcribe-cpp has no quantizer")

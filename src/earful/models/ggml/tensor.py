@@ -1,0 +1,99 @@
+"""A tensor that is read and converted a few rows at a time, so that memory stays small."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
+from numpy.typing import NDArray
+
+from earful.errors import ModelError
+from earful.window import Floats
+
+Type = GGMLQuantizationType
+Bytes = NDArray[np.uint8]
+
+_BLOCK_VALUES = 1 << 22
+
+
+def type_named(name: str) -> Type:
+    return GGMLQuantizationType[name]
+
+
+def size_in_bytes(shape: tuple[int, ...], type: Type) -> int:
+    block_values, block_bytes = GGML_QUANT_SIZES[type]
+    if shape[-1] % block_values:
+        raise ModelError(f"{type.name} needs a width divisible by {block_values}, not {shape[-1]}")
+    return math.prod(shape) // block_values * block_bytes
+
+
+def fits(shape: tuple[int, ...], type: Type) -> bool:
+    return shape[-1] % GGML_QUANT_SIZES[type][0] == 0
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A row is a run along the last axis. Quantized blocks never span rows."""
+
+    shape: tuple[int, ...]
+    type: Type
+    read_rows: Callable[[int, int], Bytes]  # from start to stop, as (rows, bytes in a row)
+
+    @staticmethod
+    def in_file(path: Path, offset: int, shape: tuple[int, ...], type: Type) -> "Tensor":
+        row_bytes = size_in_bytes(shape[-1:], type)
+
+        def read_rows(start: int, stop: int) -> Bytes:
+            count, first = (stop - start) * row_bytes, offset + start * row_bytes
+            return np.fromfile(path, np.uint8, count, offset=first).reshape(-1, row_bytes)
+
+        return Tensor(shape, type, read_rows)
+
+    @staticmethod
+    def of_floats(shape: tuple[int, ...], read: Callable[[], Floats]) -> "Tensor":
+        def read_rows(start: int, stop: int) -> Bytes:
+            return encoded(read().reshape(-1, shape[-1])[start:stop], Type.F32)
+
+        return Tensor(shape, Type.F32, read_rows)
+
+    @property
+    def rows(self) -> int:
+        return math.prod(self.shape[:-1])
+
+    @property
+    def size_bytes(self) -> int:
+        return size_in_bytes(self.shape, self.type)
+
+    def floats(self) -> Floats:
+        return decoded(self.read_rows(0, self.rows), self.type).reshape(self.shape)
+
+    def as_type(self, type: Type) -> "Tensor":
+        def read_rows(start: int, stop: int) -> Bytes:
+            return encoded(decoded(self.read_rows(start, stop), self.type), type)
+
+        return self if type == self.type else Tensor(self.shape, type, read_rows)
+
+    def blocks(self) -> Iterator[bytes]:
+        step = max(1, _BLOCK_VALUES // self.shape[-1])
+        for start in range(0, self.rows, step):
+            yield self.read_rows(start, min(self.rows, start + step)).tobytes()
+
+
+def decoded(rows: Bytes, type: Type) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(quants.dequantize(rows, type), np.float32)
+
+
+def encoded(rows: Floats, type: Type) -> Bytes:
+    rows = np.ascontiguousarray(rows, np.float32)
+    if not np.isfinite(rows).all():  # ggml's quantizer may abort the process on them
+        raise ModelError("its weights hold values that are not numbers")
+    if type in (Type.F32, Type.F16, Type.BF16):
+        return np.ascontiguousarray(quants.quantize(rows, type)).view(np.uint8)
+    from earful.host.transcribe_cpp import quantize_chunk  # `gguf` cannot write K-quants
+
+    output = np.empty((len(rows), size_in_bytes(rows.shape[-1:], type)), np.uint8)
+    quantize_chunk()(type, rows.ctypes.data, output.ctypes.data, 0, *rows.shape, None)
+    return output

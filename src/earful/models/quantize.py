@@ -1,0 +1,25 @@
+"""Writes a model in one of ggml's formats: Whisper as a ggml .bin, and Voxtral as GGUF."""
+
+from pathlib import Path
+
+from earful.errors import ModelError, quoted
+from earful.models.checkpoint import Checkpoint
+from earful.models.ggml.gguf_file import Gguf, write_gguf
+from earful.models.ggml.tensor import Type, type_named
+from earful.models.ggml.whisper_bin import write_whisper_bin
+from earful.models.voxtral.from_voxtral_cpp import from_voxtral_cpp, is_from_voxtral_cpp
+from earful.models.voxtral.layout import ARCHITECTURES
+from earful.models.voxtral.precision import stored_as
+
+
+def write_model(model: Checkpoint | Gguf, type_name: str | None, path: Path) -> None:
+    """Without a type, nothing is quantized further."""
+    type = type_named(type_name.removesuffix("_M")) if type_name else None
+    if isinstance(model, Checkpoint):
+        write_whisper_bin(model, Type.F32 if type is None else type, path)
+    elif model.architecture in ARCHITECTURES:
+        model = from_voxtral_cpp(model) if is_from_voxtral_cpp(model) else model
+        write_gguf(stored_as(model, type), path)
+    else:
+        kind = quoted(model.architecture)
+        raise ModelError(f"only Whisper and Voxtral can be quantized, and this is {kind}")

@@ -1,0 +1,64 @@
+"""Reads voxtral.cpp's GGUF dialect. Weights are renamed and reordered, and keep their bytes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from earful.errors import ModelError
+from earful.models.ggml.gguf_file import Gguf
+from earful.models.ggml.tensor import Bytes, Tensor, Type
+from earful.models.voxtral.layout import ARCHITECTURES, Layout, Stack
+from earful.models.voxtral.tekken import tokenizer_metadata
+
+
+def is_from_voxtral_cpp(content: Gguf) -> bool:
+    return "voxtral.format_version" in content.metadata and content.architecture in ARCHITECTURES
+
+
+def from_voxtral_cpp(content: Gguf) -> Gguf:
+    keys = {key.removeprefix("voxtral."): value for key, value in content.metadata.items()}
+    try:
+        layout = Layout(
+            content.architecture, _stack(keys, "encoder"), _stack(keys, "decoder"),
+            keys["audio.num_mel_bins"], keys["vocab_size"],
+        )  # fmt: skip
+        ranks, names = (
+            keys["tokenizer.special_token_ranks"],
+            keys["tokenizer.special_token_strings"],
+        )
+        tokenizer = tokenizer_metadata(
+            keys["tokenizer.vocab_token_bytes_b64"],
+            dict(zip(ranks, names, strict=True)),
+            keys["tokenizer.num_special_tokens"],
+            layout.vocabulary_size,
+        )
+        tensors = {n.own: content.tensors[n.voxtral_cpp] for n in layout.tensor_names()}
+    except KeyError as missing:
+        raise ModelError(f"it lacks {missing}") from None
+    for name, tensor in tensors.items():
+        is_rotated = ".attn.q." in name or ".attn.k." in name
+        if is_rotated and (layout.is_realtime or name.startswith("dec.")):
+            stack = layout.decoder if name.startswith("dec.") else layout.encoder
+            tensors[name] = _in_halves(tensor, stack.head_width)
+    return layout.assemble(tensors, tokenizer, content.files)
+
+
+def _stack(keys: dict[str, Any], side: str) -> Stack:
+    names = (
+        "n_layers", "dim", "hidden_dim", "n_heads", "n_kv_heads", "head_dim", "norm_eps",
+        "rope_theta", "sliding_window",
+    )  # fmt: skip
+    return Stack(*(keys[f"{side}.{name}"] for name in names))
+
+
+def _in_halves(tensor: Tensor, head_width: int) -> Tensor:
+    """voxtral.cpp rotates adjacent channels together; transcribe-cpp pairs a head's two halves."""
+    order = np.arange(tensor.shape[0]).reshape(-1, head_width // 2, 2).transpose(0, 2, 1).ravel()
+    if len(tensor.shape) == 1:
+        return Tensor.of_floats(tensor.shape, lambda: tensor.as_type(Type.F32).floats()[order])
+
+    def read_rows(start: int, stop: int) -> Bytes:
+        return tensor.read_rows(0, tensor.rows)[order[start:stop]]
+
+    return replace(tensor, read_rows=read_rows)

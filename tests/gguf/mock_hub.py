@@ -1,0 +1,56 @@
+"""A model hub on loopback, whose every repository holds the same files."""
+
+import contextlib
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+COMMIT = "c" * 40
+
+
+@contextlib.contextmanager
+def mock_hub(files, stall=None):
+    """With `stall`, a download stops halfway and sets that event."""
+    closing = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            path = self.path.partition("?")[0]
+            if "/resolve/" in path:
+                body = files[path.rpartition("/")[2]]
+            elif "/tree/" in path:
+                listed = [
+                    {"type": "file", "path": n, "size": len(b), "oid": hashlib.sha1(b).hexdigest()}
+                    for n, b in files.items()
+                ]
+                body = json.dumps(listed).encode()
+            else:
+                siblings = [{"rfilename": name} for name in files]
+                body = json.dumps({"id": "a/b", "sha": COMMIT, "siblings": siblings}).encode()
+            self.send_response(200)
+            self.send_header("content-length", str(len(body)))
+            self.send_header("etag", f'"{hashlib.sha1(body).hexdigest()}"')
+            self.send_header("x-repo-commit", COMMIT)
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            body = self.do_HEAD()
+            if stall and "/resolve/" in self.path:
+                self.wfile.write(body[: len(body) // 2])
+                stall.set()
+                closing.wait(60)
+            else:
+                self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            closing.set()
+            server.shutdown()
