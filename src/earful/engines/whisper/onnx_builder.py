@@ -6,7 +6,7 @@ Weights outside the graph lift protobuf's 2 GB limit and keep the build's memory
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import onnx
@@ -22,8 +22,16 @@ _INLINE_BYTES = 1024
 _ALIGNMENT_BYTES = 4096  # so that tensors can be memory-mapped
 _QUANTIZATION_BLOCK = 128
 _INT8_ARITHMETIC = 4  # MatMulNBits's accuracy_level
+_STEP, _ZERO = np.array(1 / 127, np.float32), np.array(128, np.uint8)
 
 Operand = str | NDArray[Any]  # a value's name, or a constant
+
+
+class Rows(NamedTuple):
+    """A matrix in 8 bits, each row a fraction of its own peak."""
+
+    levels: str
+    peaks: str
 
 
 class GraphBuilder:
@@ -80,18 +88,34 @@ class GraphBuilder:
             block_size=_QUANTIZATION_BLOCK, accuracy_level=_INT8_ARITHMETIC,
         )  # fmt: skip
 
-    def wide_linear_int8(self, value: str, weight: Floats) -> str:
-        """Coarser than `linear_int8`, with one scale for a whole row, and twice as fast in a batch.
+    def rounded_rows(self, value: str, lowest: float | None = None) -> Rows:
+        """For `linear_of_rows`. Knowing the `lowest` that a value can be saves a pass."""
+        axis = np.array([1])
+        depth: Operand = (
+            self.op("Neg", self.op("ReduceMin", value, axis))
+            if lowest is None
+            else np.array(-lowest, np.float32)
+        )
+        peaks = self.op(
+            "Max", self.op("ReduceMax", value, axis), depth, np.array(1e-12, np.float32)
+        )
+        return Rows(self.op("QuantizeLinear", self.op("Div", value, peaks), _STEP, _ZERO), peaks)
 
-        Both sides are unsigned, since the signed kernels saturate on CPUs without VNNI.
+    def linear_of_rows(self, rows: Rows, weight: Floats, bias: Floats | None, bits: int) -> str:
+        """Coarser than `linear_int8`, with one scale for a whole row, and faster for many rows.
+
+        Signed weights are the fastest, but saturate with 8 bits on CPUs without VNNI. So weights
+        have either 7 bits, or 8 and no sign.
         """
-        scales = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(127)
-        levels = (np.rint(weight / scales[:, None]) + 128).astype(np.uint8).T
-        step, zero = np.array(1 / 127, np.float32), np.array(128, np.uint8)
-        peaks = self.op("ReduceMax", self.op("Abs", value), np.array([1]))
-        rows = self.op("QuantizeLinear", self.op("Div", value, peaks), step, zero)
-        product = self.op("MatMulIntegerToFloat", rows, levels, step, scales, zero, zero)
-        return self.op("Mul", product, peaks)
+        scales = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(2 ** (bits - 1) - 1)
+        levels = np.rint(weight / scales[:, None]).T
+        stored: list[Operand] = (
+            [levels.astype(np.int8), _STEP, scales, _ZERO]
+            if bits < 8
+            else [(levels + 128).astype(np.uint8), _STEP, scales, _ZERO, _ZERO]
+        )
+        product = self.op("Mul", self.op("MatMulIntegerToFloat", rows.levels, *stored), rows.peaks)
+        return product if bias is None else self.op("Add", product, bias)
 
     def switch(
         self, selector: str, cases: Sequence[Callable[["GraphBuilder"], str]], first: int = 0

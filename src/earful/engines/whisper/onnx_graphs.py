@@ -13,17 +13,21 @@ from earful.engines.whisper.onnx_builder import GraphBuilder, Operand
 from earful.models.checkpoint import Checkpoint
 from earful.window import Floats
 
+_LOWEST_GELU = -0.17
+
+Projector = Callable[[Floats, Floats | None], str]
+
 
 def build_graphs(checkpoint: Checkpoint, quantized: bool, folder: Path) -> None:
     with (folder / "weights.bin").open("wb") as weights:
-        _Encoder(checkpoint).save(GraphBuilder(weights), folder / "encoder.onnx")
+        _Encoder(checkpoint, quantized).save(GraphBuilder(weights), folder / "encoder.onnx")
         _Decoder(checkpoint, quantized, GraphBuilder(weights)).save(folder / "decoder.onnx")
 
 
 class _Layers:
     """What encoder and decoder have in common."""
 
-    def __init__(self, checkpoint: Checkpoint, quantized: bool = False) -> None:
+    def __init__(self, checkpoint: Checkpoint, quantized: bool) -> None:
         self.checkpoint = checkpoint
         self.sizes = checkpoint.dimensions
         self.quantized = quantized
@@ -40,19 +44,22 @@ class _Layers:
         )
         return np.concatenate(weights), np.concatenate(biases)
 
-    def linear(self, graph: GraphBuilder, x: str, weight: Floats, bias: Floats | None) -> str:
-        return (graph.linear_int8 if self.quantized else graph.linear)(x, weight, bias)
+    def projector(self, graph: GraphBuilder, x: str, lowest: float | None = None) -> Projector:
+        """Multiplies `x` by any number of weights, rounding it only once."""
+        return partial(graph.linear_int8 if self.quantized else graph.linear, x)
 
     def norm(self, graph: GraphBuilder, x: str, module: str) -> str:
         return graph.op("LayerNormalization", x, *self.parameters(module), epsilon=1e-5)
 
     def add_projected(self, graph: GraphBuilder, x: str, update: str, module: str) -> str:
-        return graph.op("Add", x, self.linear(graph, update, *self.parameters(module)))
+        return graph.op("Add", x, self.projector(graph, update)(*self.parameters(module)))
 
     def feed_forward(self, graph: GraphBuilder, x: str, layer: str) -> str:
         weight, bias = self.parameters(f"{layer}.fc1")
-        hidden = self.linear(graph, self.norm(graph, x, f"{layer}.final_layer_norm"), weight, None)
-        return self.add_projected(graph, x, graph.op("BiasGelu", hidden, bias), f"{layer}.fc2")
+        normed = self.norm(graph, x, f"{layer}.final_layer_norm")
+        hidden = graph.op("BiasGelu", self.projector(graph, normed)(weight, None), bias)
+        project = self.projector(graph, hidden, _LOWEST_GELU)
+        return graph.op("Add", x, project(*self.parameters(f"{layer}.fc2")))
 
 
 class _Encoder(_Layers):
@@ -74,6 +81,11 @@ class _Encoder(_Layers):
         ]
         graph.save(path, {graph.switch(stage, stages): np.float32})
 
+    def projector(self, graph: GraphBuilder, x: str, lowest: float | None = None) -> Projector:
+        if not self.quantized:
+            return super().projector(graph, x)
+        return partial(graph.linear_of_rows, graph.rounded_rows(x, lowest), bits=7)
+
     def _convolutions(self, graph: GraphBuilder) -> str:
         x = graph.reshape(graph.op("Transpose", "x", perm=[1, 0]), 1, self.sizes.mel_bins, -1)
         for module, stride in (("encoder.conv1", 1), ("encoder.conv2", 2)):
@@ -87,8 +99,7 @@ class _Encoder(_Layers):
 
     def _layer(self, index: int, graph: GraphBuilder) -> str:
         layer = f"encoder.layers.{index}"
-        normed = self.norm(graph, "x", f"{layer}.self_attn_layer_norm")
-        mixed = self._attention(graph, normed, f"{layer}.self_attn")
+        mixed = self._attention(graph, "x", f"{layer}.self_attn")
         x = self.add_projected(graph, "x", mixed, f"{layer}.self_attn.out_proj")
         x = self.feed_forward(graph, x, layer)
         is_last = index == self.sizes.encoder_layers - 1
@@ -107,18 +118,29 @@ class _Encoder(_Layers):
             padded = np.pad(by_head, ((0, 0), (0, 1), (0, 0)), constant_values=fill)
             return padded.reshape(-1, *values.shape[1:])
 
-        weight, bias = (part * head_width**-0.5 for part in self.parameters(f"{module}.q_proj"))
-        queries = graph.linear(x, widened(weight, 0), widened(bias, 1))
-        keys = graph.linear(x, widened(self.parameters(f"{module}.k_proj")[0], 0))
+        weights, biases = self.stacked(module, "qkv")
+        # Channels with small weights carry large values. Meeting halfway loses least to rounding.
+        balance = np.maximum(np.square(weights).mean(axis=0), 1e-12) ** 0.25
+        gain, shift = (part * balance for part in self.parameters(f"{module}_layer_norm"))
+        project = self.projector(
+            graph, graph.op("LayerNormalization", x, gain, shift, epsilon=1e-5)
+        )
+        query_weight, key_weight, value_weight = np.split(weights / balance, 3)
+        query_bias, _, value_bias = np.split(biases, 3)
+        scale = head_width**-0.5
+        queries = project(widened(query_weight * scale, 0), widened(query_bias * scale, 1))
+        keys = project(widened(key_weight, 0), None)
         extra_channels = widened(np.zeros(width, np.float32), 1)[None]
         keys = graph.op("Gemm", graph.reshape("log_weights", -1, 1), extra_channels, keys)
-        values = graph.linear(x, *self.parameters(f"{module}.v_proj"))
+        values = project(value_weight, value_bias)
         batched = [graph.op("Unsqueeze", part, np.array([0])) for part in (queries, keys, values)]
         mixed = graph.op("MultiHeadAttention", *batched, num_heads=heads, scale=1.0)
         return graph.reshape(mixed, -1, width)
 
     def _keys_and_values(self, index: int, graph: GraphBuilder) -> str:
-        return graph.linear("x", *self.stacked(f"decoder.layers.{index}.encoder_attn", "kv"))
+        return self.projector(graph, "x")(
+            *self.stacked(f"decoder.layers.{index}.encoder_attn", "kv")
+        )
 
 
 class _Decoder(_Layers):
@@ -154,8 +176,12 @@ class _Decoder(_Layers):
             x = self.feed_forward(graph, x, f"decoder.layers.{index}")
         x = self.norm(graph, graph.op("Gather", x, "scored"), "decoder.layer_norm")
         output_matrix = self.checkpoint.tensor(self.checkpoint.output_matrix_name)
-        project = graph.wide_linear_int8 if self.quantized else graph.linear
-        graph.multi_op("Identity", [project(x, output_matrix)], ["logits"])
+        logits = (
+            graph.linear_of_rows(graph.rounded_rows(x), output_matrix, None, bits=8)
+            if self.quantized
+            else graph.linear(x, output_matrix)
+        )
+        graph.multi_op("Identity", [logits], ["logits"])
         graph.multi_op("Concat", self.alignment_queries, ["queries"], axis=1)
         graph.save(path, self.outputs)
 
@@ -169,7 +195,7 @@ class _Decoder(_Layers):
     def _attend_to_text(self, x: str, index: int) -> str:
         graph, module = self.graph, f"decoder.layers.{index}.self_attn"
         normed = self.norm(graph, x, f"{module}_layer_norm")
-        packed = self.linear(graph, normed, *self.stacked(module, "qkv"))
+        packed = self.projector(graph, normed)(*self.stacked(module, "qkv"))
         lengths = ["text_last", "text_span", *[""] * 9, "fed_counts"]
         mixed = self._attend(packed, "", f"text.{index}", np.float32, lengths)
         return self.add_projected(graph, x, mixed, f"{module}.out_proj")
@@ -178,7 +204,7 @@ class _Decoder(_Layers):
         """An 8-bit cache has scales for each window and channel, applied around the attention."""
         graph, module = self.graph, f"decoder.layers.{index}.encoder_attn"
         normed = self.norm(graph, x, f"{module}_layer_norm")
-        queries = self.linear(graph, normed, *self.parameters(f"{module}.q_proj"))
+        queries = self.projector(graph, normed)(*self.parameters(f"{module}.q_proj"))
         rest: list[Operand] = ["audio_last", "audio_span", "", "", "", "audio_bias"]
         if self.quantized:
             queries = self._scaled(queries, 2 * index)

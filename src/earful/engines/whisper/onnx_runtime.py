@@ -20,7 +20,7 @@ from earful.models.checkpoint import AUDIO_POSITIONS, Checkpoint
 from earful.settings import EngineSettings
 from earful.window import Floats
 
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 _MAX_ROWS = 16  # beyond this, a CPU gains nothing from a larger batch
 _CACHE_SHARE_OF_MEMORY = 0.25
 
