@@ -29,6 +29,10 @@ class NotFoundError(EarfulError):
     """The request names something that this server does not have."""
 
 
+class NotReadyError(EarfulError):
+    """The job has no result, or none yet."""
+
+
 class KeyRequiredError(EarfulError):
     """The API key is missing or wrong."""
 

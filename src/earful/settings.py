@@ -81,6 +81,14 @@ class ServerSettings(Declared):
     )
     max_json: int = declare(128 * MIB, "Largest JSON body.", low=1, is_size=True, rare=True)
     max_field: int = declare(64 * 1024, "Largest text field.", low=1, is_size=True, rare=True)
+    max_connections: int = declare(64, "Most live connections at once.", low=1, rare=True)
+    max_message: int = declare(
+        21 * MIB, "Largest message on a live connection.", low=1, is_size=True, rare=True
+    )
+    wyoming_port: int | None = declare(
+        None, "Also serve Home Assistant on this port, with no key.", low=0, high=65_535
+    )
+    wyoming_host: str | None = declare(None, "Wyoming's address, if not --host.", rare=True)
     upload_timeout: float = declare(
         60.0, "Give up on an upload that sends nothing for this many seconds.", low=0.01, rare=True
     )
@@ -93,7 +101,7 @@ class ServerSettings(Declared):
     tmp_dir: str | None = declare(None, "Folder in which uploads are spooled.", rare=True)
     request_path: str = declare("", "Prefix of every route.", rare=True)
     inference_path: str = declare("/inference", "Path of whisper-server's route.", rare=True)
-    public: str | None = declare(None, "Serve this folder's files at /.", rare=True)
+    public: str | None = declare(None, "Serve this folder at /, in place of the page.", rare=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -110,6 +118,35 @@ class ServerSettings(Declared):
             raise TooLargeError(
                 f"the upload is larger than {self.max_upload} bytes (--max-upload)", "file"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSettings(Declared):
+    """Where jobs are kept, and for how long."""
+
+    data_dir: str | None = declare(None, "Folder for jobs. By default, the user's data folder.")
+    job_retention: float = declare(7.0, "Days for which a job's result is kept.", low=0, rare=True)
+    job_quota: int = declare(
+        20 * GIB, "Most audio that unfinished jobs may hold.", low=0, is_size=True, rare=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSettings(Declared):
+    """How to use a Ray cluster."""
+
+    ray: str | None = declare(None, "Run the model on the Ray cluster at this address, or at auto.")
+    ray_min_replicas: int = declare(1, "Fewest replicas.", low=1, rare=True)
+    ray_max_replicas: int = declare(8, "Most replicas.", low=1, rare=True)
+    ray_cpus: int = declare(1, "Cores for each replica.", low=1, rare=True)
+    ray_gpus: float = declare(0.0, "GPUs for each replica.", low=0, rare=True)
+    ray_batch: int = declare(6, "Windows that each replica should hold.", low=1, rare=True)
+    ray_upscale_delay: float = declare(
+        10.0, "Seconds of backlog before a replica is added.", low=0, rare=True
+    )
+    ray_start_timeout: float = declare(
+        900.0, "Seconds to wait for a model's first replicas.", low=1, rare=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

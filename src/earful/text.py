@@ -4,15 +4,21 @@ import re
 import zlib
 
 # Scripts written without spaces between words: Thai, Lao, Tibetan, Myanmar, Khmer, Han and kana.
-UNSPACED_CHARACTERS = (
+_UNSPACED_CHARACTERS = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f"
     "\U00020000-\U0003ffff"
 )
-_UNSPACED = re.compile(f"[{UNSPACED_CHARACTERS}]")
+_UNSPACED = re.compile(f"[{_UNSPACED_CHARACTERS}]")
+_WORD = re.compile(rf"\s*(?:[{_UNSPACED_CHARACTERS}][^\w\s]*|[^\s{_UNSPACED_CHARACTERS}]+)")
 
 
 def is_unspaced(character: str) -> bool:
     return _UNSPACED.match(character) is not None
+
+
+def split_words(text: str) -> list[str]:
+    """Each keeps its leading space. In scripts without spaces, each character counts as one."""
+    return _WORD.findall(text)
 
 
 def spaced(text: str) -> str:

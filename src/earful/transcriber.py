@@ -24,7 +24,7 @@ from earful.pipeline.transcription import Transcription
 from earful.pools.base import Pool
 from earful.pools.local import LocalPool
 from earful.pools.worker import StepObserver
-from earful.settings import DEFAULT_MODEL, EngineSettings
+from earful.settings import DEFAULT_MODEL, ClusterSettings, EngineSettings
 from earful.transcript import Segment, Transcript
 from earful.window import SAMPLE_RATE
 
@@ -32,9 +32,17 @@ Audio = str | os.PathLike[str] | bytes | BinaryIO | NDArray[np.floating]
 
 
 def open_pool(
-    model: str, settings: EngineSettings, observe_step: StepObserver = lambda size: None
+    model: str,
+    settings: EngineSettings,
+    observe_step: StepObserver = lambda size: None,
+    cluster: ClusterSettings | None = None,
 ) -> Pool:
     open_vad_model(settings.vad_model)  # a bad one should stop the start, not each request
+    if cluster and cluster.ray:
+        from earful.pools.ray_deployment import Deployment
+        from earful.pools.ray_pool import RayPool
+
+        return RayPool(Deployment(model, settings, cluster))
     return LocalPool(load_model(model, settings), observe_step)
 
 

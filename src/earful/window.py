@@ -20,7 +20,8 @@ Span = tuple[float, float]  # start and end, in seconds
 
 class Priority(IntEnum):
     INTERACTIVE = 0  # somebody is waiting on a short recording
-    BULK = 1  # part of a long one
+    BULK = 1  # part of a long one, or of a job
+    PARTIAL = 2  # a look at speech that is still going on, which nobody would miss
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """On a server's PYTHONPATH, lets a request's prompt provoke faults in the real engine."""
 
+import os
+
 from earful.engines.whisper.engine import WhisperEngine, WhisperModel
 
 _admit, _step = WhisperEngine.admit, WhisperEngine.step
@@ -10,6 +12,11 @@ _kills, _lost_checkpoints = [], []
 def admit(engine, key, window):
     _admit(engine, key, window)
     fault = window.options.prompt
+    if "ADMISSIONS_FILE" in os.environ:
+        with open(os.environ["ADMISSIONS_FILE"], "a") as file:
+            print(window.offset_s, file=file)
+    if fault == "kill the process":
+        os._exit(9)
     if fault == "fail this window":
         engine._tasks[key].decoding = (1 / 0 for _ in "x")
     if fault == "kill the worker once" and not _kills:

@@ -18,7 +18,7 @@ def window(name, steps=1, priority=Priority.INTERACTIVE, rows=1):
 
 
 class FakeModel:
-    capabilities = Capabilities(("en",), *[True] * 10)
+    capabilities = Capabilities(("en",), *[True] * 11)
     description = "fake"
 
     def __init__(self, capacity=4, step_s=0.0, workers=1):

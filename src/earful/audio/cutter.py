@@ -5,7 +5,7 @@ Every decision is made frame by frame, so the result does not depend on how the 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,16 +25,21 @@ class Cut:
     samples: Floats
     speech: tuple[Span, ...]  # from the cut's start
     speech_probability: float  # the mean over its speech
+    continues: bool = False  # it ends inside speech, because it grew too long
 
 
 class Cutter:
-    def __init__(self, options: Options, detect: Callable[[Floats], Floats]) -> None:
+    def __init__(
+        self, options: Options, detect: Callable[[Floats], Floats], is_live: bool = False
+    ) -> None:
         self._options = options
         self._detect = detect
         self._max_frames = int(min(options.vad_max_speech_duration_s, MAX_WINDOW_S) / FRAME_S)
         self._overlap = min(round(options.vad_samples_overlap / FRAME_S), self._max_frames // 4)
         self._pad = min(_frames_in(options.vad_speech_pad_ms), self._max_frames // 4)
         self._min_silence = max(1, _frames_in(options.vad_min_silence_duration_ms))
+        # A file can wait to see whether two windows must share a pause too short for both pads.
+        self._closing_pause = 0 if is_live else 2 * self._pad
         self._min_speech = max(1, _frames_in(options.vad_min_speech_duration_ms))
         # What may still become part of a window. Frame numbers count from the first one held.
         self._samples = np.zeros(0, np.float32)
@@ -63,6 +68,12 @@ class Cutter:
         self._drop(len(self._probabilities))
         return cuts
 
+    def preview(self) -> Cut | None:
+        """The open window as it is so far, once it holds enough speech to become a cut."""
+        has_speech = self._continues or sum(self._is_speech) >= self._min_speech
+        is_open = self._last_speech is not None and has_speech
+        return self._cut(len(self._probabilities)) if is_open else None
+
     def _take_frames(self, samples: Floats) -> list[Cut]:
         probabilities = self._detect(samples.reshape(-1, FRAME_SAMPLES)).tolist()
         return [cut for probability in probabilities for cut in self._take_frame(probability)]
@@ -77,8 +88,7 @@ class Cutter:
         cuts = []
         if self._last_speech is not None:
             pause = held - 1 - self._last_speech - wanted
-            if pause >= self._min_silence and (wanted or pause >= 2 * self._pad):
-                # Two windows share a pause that is too short for both their pads.
+            if pause >= self._min_silence and (wanted or pause >= self._closing_pause):
                 cuts = self._close(self._last_speech + 1 + pause // 2 if wanted else held)
         if wanted:
             if self._last_speech is None:
@@ -101,7 +111,7 @@ class Cutter:
         self._continues = True
         if self._last_speech < 0:
             self._last_speech, self._continues = None, False
-        return cuts
+        return [replace(cut, continues=self._continues) for cut in cuts]
 
     def _quietest_frame(self, earliest: int, latest: int) -> int:
         frames = self._samples[: self._max_frames * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)

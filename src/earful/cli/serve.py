@@ -10,7 +10,14 @@ from earful.cli.logs import configure_logs
 from earful.compat import PurposelessFlags, WhisperCppOptions
 from earful.fields import Declared, declare
 from earful.options import Options
-from earful.settings import DEFAULT_MODEL, EngineSettings, LogSettings, ServerSettings
+from earful.settings import (
+    DEFAULT_MODEL,
+    ClusterSettings,
+    EngineSettings,
+    JobSettings,
+    LogSettings,
+    ServerSettings,
+)
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +34,8 @@ class _Models(Declared):
 
 HELP = "run the HTTP server"
 FLAGS = (
-    _Models, ServerSettings, EngineSettings, Options, LogSettings, WhisperCppOptions,
-    PurposelessFlags,
+    _Models, ServerSettings, EngineSettings, Options, JobSettings, ClusterSettings, LogSettings,
+    WhisperCppOptions, PurposelessFlags,
 )  # fmt: skip
 
 
@@ -41,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     models = read_flags(_Models, arguments).model or (DEFAULT_MODEL,)
     server, engine = read_flags(ServerSettings, arguments), read_flags(EngineSettings, arguments)
     options, whisper_cpp = read_flags(Options, arguments), read_flags(WhisperCppOptions, arguments)
+    jobs, cluster = read_flags(JobSettings, arguments), read_flags(ClusterSettings, arguments)
     for warning in whisper_cpp.warnings(options):
         log.warning(warning)
 
@@ -48,7 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     from earful.server.service import Configuration
 
     if not signals:
-        serve(Configuration(models, server, engine, options, whisper_cpp), signals, _announce)
+        configuration = Configuration(models, server, engine, options, whisper_cpp, jobs, cluster)
+        serve(configuration, signals, _announce)
     return 0
 
 

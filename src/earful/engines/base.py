@@ -22,6 +22,7 @@ class Capabilities:
     beam_search: bool
     temperature: bool
     logprobs: bool
+    live_words: bool  # before a turn ends, which takes a forced prefix and cheap short windows
 
 
 class Engine(Protocol):

@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from earful.text import UNSPACED_CHARACTERS
+from earful.text import split_words
 from earful.transcript import Segment, Transcript, Word
 
 _SENTENCE_ENDS = tuple(".!?…。！？؟।")
 _CLAUSE_ENDS = tuple(",;:—–、，；：،")
 _CLOSERS = "\"'”’»)]」』）"
 _TITLES = frozenset({"Mr.", "Mrs.", "Ms.", "Dr.", "St."})
-_WORD = re.compile(rf"\s*(?:[{UNSPACED_CHARACTERS}][^\w\s]*|[^\s{UNSPACED_CHARACTERS}]+)")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 _SHORT_PAUSE_S = 0.3
@@ -70,7 +69,7 @@ def timed_words(segment: Segment) -> list[Word]:
     if segment.words:
         words = [replace(word, text=one_line(word.text)) for word in segment.words]
         return [word for word in words if word.text.strip()]
-    texts = _WORD.findall(one_line(segment.text))
+    texts = split_words(one_line(segment.text))
     edges = [0, *itertools.accumulate(map(len, texts))]
     per_character_s = (segment.end - segment.start) / max(1, edges[-1])
     times = [round(segment.start + edge * per_character_s, 3) for edge in edges]

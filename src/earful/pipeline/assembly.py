@@ -9,13 +9,19 @@ from earful.options import Options
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
 from earful.text import spaced
 from earful.transcript import Segment
-from earful.window import SAMPLE_RATE, WindowResult
+from earful.window import SAMPLE_RATE, Window, WindowResult
 
 _CONTEXT_SEGMENTS = 50  # more than any prompt has room for
 _LOUDER_BY = 1.1
 # A window that is both this short and this unsure, such as a first "OK", fixes no language.
 _CONVINCING_SPEECH_S = 3.0
 _CONVINCING_PROBABILITY = 0.7
+
+
+def is_convincing(window: Window, result: WindowResult) -> bool:
+    """Whether the detected language can be trusted."""
+    probability = result.language_probabilities.get(result.language or "", 1)
+    return window.speech_s() >= _CONVINCING_SPEECH_S or probability >= _CONVINCING_PROBABILITY
 
 
 class Assembly:
@@ -64,10 +70,7 @@ class Assembly:
             return
         self._likeliest_language = result.language
         self.language_probabilities = result.language_probabilities
-        if (
-            piece.window.speech_s() >= _CONVINCING_SPEECH_S
-            or result.language_probabilities.get(result.language, 1) >= _CONVINCING_PROBABILITY
-        ):
+        if is_convincing(piece.window, result):
             self.fixed_language = self.fixed_language or result.language
 
     def _speaker(self, segment: Segment, piece: Piece) -> str | None:

@@ -5,7 +5,7 @@ import contextlib
 from collections import deque
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 from earful.options import Options
 from earful.pipeline.assembly import Assembly
@@ -16,7 +16,7 @@ from earful.pipeline.windowing import Piece
 from earful.pools.base import Account, Pool
 from earful.settings import EngineSettings
 from earful.transcript import Segment, Transcript
-from earful.window import Priority, WindowResult
+from earful.window import Priority, Window, WindowResult
 
 _SHORT_RECORDING_S = 60.0
 
@@ -32,6 +32,14 @@ class Update:
         return min(1.0, self.position_s / self.duration_s) if self.duration_s else 0.0
 
 
+class Journal(Protocol):
+    """Keeps finished windows. Cutting is repeatable, so a second run finds them again."""
+
+    async def recall(self, window: Window) -> WindowResult | None: ...
+
+    async def record(self, window: Window, result: WindowResult) -> None: ...
+
+
 class Transcription:
     def __init__(
         self,
@@ -40,7 +48,9 @@ class Transcription:
         options: Options,
         settings: EngineSettings,
         account: Account | None = None,
+        journal: Journal | None = None,
     ) -> None:
+        self._journal = journal
         self._pool = pool
         self._options, self._warnings = fit(options, pool.capabilities)
         self._account = account or Account()
@@ -124,15 +134,22 @@ class Transcription:
 
     def _send(self, piece: Piece) -> None:
         options, assembly = self._options, self._assembly
-        is_short = self._source.duration_s <= _SHORT_RECORDING_S
+        is_awaited = self._source.duration_s <= _SHORT_RECORDING_S and not self._journal
         window = replace(
             piece.window,
-            priority=Priority.INTERACTIVE if is_short else Priority.BULK,
+            priority=Priority.INTERACTIVE if is_awaited else Priority.BULK,
             language=options.language if options.multilingual else assembly.fixed_language,
             context=assembly.context(piece.window.channel) if options.max_context else "",
         )
-        task = asyncio.create_task(recognise(self._pool, window, self._account))
-        self._in_flight.append((piece, task))
+        self._in_flight.append((piece, asyncio.create_task(self._result_of(window))))
+
+    async def _result_of(self, window: Window) -> WindowResult:
+        if self._journal and (result := await self._journal.recall(window)):
+            return result
+        result = await recognise(self._pool, window, self._account)
+        if self._journal:
+            await self._journal.record(window, result)
+        return result
 
     def _drop_work(self) -> None:
         self._unsent.clear()

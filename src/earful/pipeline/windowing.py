@@ -22,10 +22,12 @@ class Piece:
     window: Window
     horizon_s: float  # no later piece starts before this
     loudness: Floats | None  # for diarize: (channels, steps) from the window's start
+    continues: bool  # its speech goes on in the next piece
 
 
 class Windower:
-    def __init__(self, options: Options, settings: EngineSettings) -> None:
+    def __init__(self, options: Options, settings: EngineSettings, is_live: bool = False) -> None:
+        self._is_live = is_live
         self._options = options
         self._settings = settings
         self._first_sample = options.offset_ms * SAMPLE_RATE // 1000
@@ -65,6 +67,11 @@ class Windower:
         pairs = zip(self._cutters, signals, strict=True)
         return self._pieces([cutter.push(signal) for cutter, signal in pairs])
 
+    def preview(self) -> Piece | None:
+        """The first channel's unfinished window, if it holds speech."""
+        cut = self._cutters[0].preview() if self._cutters else None
+        return cut and Piece(self._window(cut, 0), self._seconds(cut.start_sample), None, True)
+
     def finish(self) -> list[Piece]:
         return self._pieces([cutter.finish() for cutter in self._cutters])
 
@@ -79,7 +86,10 @@ class Windower:
         self._channels = channels
         model = open_vad_model(self._settings.vad_model)
         count = channels if options.split_channels else 1
-        self._cutters = [Cutter(options, SpeechDetector(model).probabilities) for _ in range(count)]
+        self._cutters = [
+            Cutter(options, SpeechDetector(model).probabilities, self._is_live)
+            for _ in range(count)
+        ]
 
     def _pieces(self, cuts_by_channel: list[list[Cut]]) -> list[Piece]:
         cuts = [(channel, cut) for channel, own in enumerate(cuts_by_channel) for cut in own]
@@ -91,6 +101,7 @@ class Windower:
                 self._window(cut, channel),
                 self._seconds(min(later, held_from)),
                 self._loudness(cut),
+                cut.continues,
             )
             for (channel, cut), later in zip(cuts, later_starts, strict=False)
         ]

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import weakref
 from concurrent.futures import Future
 
 from earful.engines.base import Model
@@ -48,9 +47,7 @@ class LocalPool:
 
     def submit(self, window: Window, account: Account) -> "Future[WindowResult]":
         ticket = Ticket(window, account)
-        # A strong reference would be a cycle, and keep the audio until the next collection.
-        reference = weakref.ref(ticket)
-        ticket.future.add_done_callback(lambda _: self._withdraw(reference()))
+        ticket.when_done(self._withdraw)
         with self._changed:
             if self.failure is None:
                 self._queue.add(ticket)
@@ -77,13 +74,12 @@ class LocalPool:
                 ticket.settle(UnavailableError(self.failure))
             self._changed.notify_all()
 
-    def _withdraw(self, ticket: Ticket | None) -> None:
-        if ticket is not None:
-            with self._changed:
-                self._queue.remove(ticket)
-                for worker in self._workers:
-                    worker.drop(ticket.key)
-                self._changed.notify_all()
+    def _withdraw(self, ticket: Ticket) -> None:
+        with self._changed:
+            self._queue.remove(ticket)
+            for worker in self._workers:
+                worker.drop(ticket.key)
+            self._changed.notify_all()
 
     def _supervise(self, model: Model, index: int) -> None:
         while self.failure is None:

@@ -2,8 +2,9 @@
 
 import contextlib
 import itertools
+import weakref
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
 
@@ -11,7 +12,7 @@ from earful.pools.base import Account
 from earful.window import Priority, Window, WindowResult
 
 # Shares of a worker's time while priorities compete. None is 0, so none starves.
-_TIME_SHARES = {Priority.INTERACTIVE: 8.0, Priority.BULK: 1.0}
+_TIME_SHARES = {Priority.INTERACTIVE: 8.0, Priority.BULK: 1.0, Priority.PARTIAL: 3.0}
 _keys = itertools.count()
 
 
@@ -23,6 +24,11 @@ class Ticket:
     future: "Future[WindowResult]" = field(default_factory=Future)
     key: int = field(default_factory=_keys.__next__)
     was_retried: bool = False
+
+    def when_done(self, call: "Callable[[Ticket], object]") -> None:
+        # A strong reference would be a cycle, and keep the audio until the next collection.
+        reference = weakref.ref(self)
+        self.future.add_done_callback(lambda _: (ticket := reference()) and call(ticket))
 
     def settle(self, outcome: WindowResult | Exception) -> None:
         with contextlib.suppress(InvalidStateError):  # cancelled meanwhile

@@ -84,6 +84,11 @@ class Registry:
         finally:
             self._release(served)
 
+    @contextlib.contextmanager
+    def pool(self, name: str | None) -> Iterator[Pool]:
+        with self.lease(name) as served:
+            yield served.pool
+
     def _load(self, source: str, beside: Sequence[Served]) -> Served:
         began_s = time.monotonic()
         name = public_name(source)

@@ -1,14 +1,16 @@
 """Who may do what: keys, origins, and the routes that change the server."""
 
+import hashlib
 import hmac
 import ipaddress
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from starlette.requests import HTTPConnection
 
 from earful.errors import ForbiddenError, KeyRequiredError, quoted
 from earful.settings import ServerSettings
 
+_KEY_SUBPROTOCOL = "openai-insecure-api-key."
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _EXPOSED_HEADERS = "x-request-id, openai-processing-ms, x-earful-warnings, retry-after"
 
@@ -21,19 +23,29 @@ def is_loopback(host: str | None) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def check_key(request: HTTPConnection, settings: ServerSettings) -> None:
+def check_key(request: HTTPConnection, settings: ServerSettings) -> str:
+    """Returns a name for the key that is safe to store; empty on a server without keys."""
     if not settings.api_key:
-        return
-    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    offered = bearer.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")
-    if not offered:
+        return ""
+    offers = _offered_keys(request)
+    if not offers:
         raise KeyRequiredError("this server needs a key: send 'Authorization: Bearer KEY'")
     # Every key is compared, so that the time taken says nothing about them.
-    matches = [
-        hmac.compare_digest(offered.encode("latin-1"), key.encode()) for key in settings.api_key
-    ]
-    if not any(matches):
+    keys = [key.encode() for key in settings.api_key]
+    matches = [key for key in keys for offer in offers if hmac.compare_digest(offer, key)]
+    if not matches:
         raise KeyRequiredError("the API key is wrong")
+    return hashlib.sha256(matches[0]).hexdigest()
+
+
+def _offered_keys(request: HTTPConnection) -> list[bytes]:
+    for name in request.scope.get("subprotocols", ()):
+        if name.startswith(_KEY_SUBPROTOCOL):
+            key = name.removeprefix(_KEY_SUBPROTOCOL)
+            return [key.encode(), unquote_to_bytes(key)]  # browsers allow few characters here
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    offered = bearer.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")
+    return [offered.encode("latin-1")] if offered else []
 
 
 def check_admin(request: HTTPConnection, settings: ServerSettings) -> None:

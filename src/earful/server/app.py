@@ -11,8 +11,9 @@ from starlette.staticfiles import StaticFiles
 
 import earful
 from earful.errors import NotFoundError, quoted
-from earful.server import access, openai_routes, statuses, whisper_cpp_routes
+from earful.server import access, job_routes, openai_routes, page, statuses, whisper_cpp_routes
 from earful.server.gate import Gate
+from earful.server.realtime import connection
 from earful.server.service import Service
 
 _open = APIRouter(tags=["operations"])
@@ -50,10 +51,12 @@ def make_app(service: Service) -> FastAPI:
     app.add_route(f"{settings.request_path}/health", health, methods=["HEAD"], name="health")
     whisper_cpp = whisper_cpp_routes.make_router(settings.inference_path)
     # If --inference-path names an OpenAI route, that route answers: it reads the same fields.
-    for router in (_keyed, openai_routes.router, whisper_cpp):
+    for router in (_keyed, openai_routes.router, job_routes.router, connection.router, whisper_cpp):
         app.include_router(router, prefix=settings.request_path, dependencies=[Depends(_check_key)])
     if settings.public:
         app.mount(settings.request_path or "/", StaticFiles(directory=settings.public, html=True))
+    else:
+        app.include_router(page.router, prefix=settings.request_path)
     return app
 
 

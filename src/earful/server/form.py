@@ -1,10 +1,12 @@
 """A request's fields and audio, whichever way they were sent."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, TypeVar
 
 from earful.errors import OptionError, TooLargeError, quoted
 from earful.fields import Declared, fields_of
+from earful.options import Options
 from earful.settings import ServerSettings
 
 D = TypeVar("D", bound=Declared)
@@ -22,6 +24,13 @@ class Form:
     file: BinaryIO | None = None
     values: dict[str, list[str]] = field(default_factory=dict)
     _count: int = 0
+
+    @staticmethod
+    def of_query(items: Iterable[tuple[str, str]], settings: ServerSettings) -> "Form":
+        form = Form(settings)
+        for name, value in items:
+            form.add(name, value)
+        return form
 
     def add(self, name: str, value: str) -> None:
         """`name[]` and `name[0]` are the list `name`."""
@@ -58,6 +67,12 @@ class Form:
 
     def over(self, defaults: D) -> D:
         return replace(defaults, **self.given(type(defaults)))
+
+    def options_over(self, defaults: Options) -> Options:
+        given = self.given(Options)
+        if "language" in given or "languages" in given:  # either replaces both defaults
+            given = {"language": None, "languages": ()} | given
+        return replace(defaults, **given)
 
     def given(self, declared: type[Declared]) -> dict[str, Any]:
         """The declared fields that this request sets. Unknown ones are ignored, as elsewhere."""

@@ -1,6 +1,7 @@
 """What every request passes through: its id, CORS, errors, the log line and the metrics."""
 
 import logging
+import re
 import time
 
 from starlette.datastructures import MutableHeaders
@@ -17,7 +18,8 @@ from earful.server.service import Service
 log = logging.getLogger("earful.request")
 
 WHISPER_SERVER_TAG = "whisper-server"
-_POLLED_ROUTES = ("health", "metrics")
+_POLLED_ROUTES = ("health", "metrics", "job", "page_file")
+_JOB_SECRET = re.compile("(?<=job_[0-9a-f]{8})[0-9a-f]+")  # an id is enough to read the transcript
 
 
 class Gate:
@@ -26,14 +28,12 @@ class Gate:
         self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
         request, exchange = HTTPConnection(scope), Exchange(scope)
 
         async def reply(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                exchange.status = message["status"]
+            if message["type"].endswith(("http.response.start", "websocket.accept")):
+                exchange.status = message.get("status", 101)
+                message["headers"] = message.get("headers") or []
                 MutableHeaders(scope=message).update(self._headers(request, exchange))
             await send(message)
             if message["type"] == "http.response.body" and not message.get("more_body"):
@@ -54,7 +54,7 @@ class Gate:
 
     async def _handle(self, request: HTTPConnection, receive: Receive, reply: Send) -> None:
         access.check_origin(request, self._service.settings)
-        is_preflight = request.scope["method"] == "OPTIONS"
+        is_preflight = request.scope.get("method") == "OPTIONS"
         app = Response(status_code=204) if is_preflight else self._app
         await app(request.scope, receive, reply)
 
@@ -91,13 +91,13 @@ class Gate:
         self._service.metrics.record(route, status, exchange, total_s)
         fields = {
             "id": exchange.id,
-            "method": request.scope["method"],
-            "path": quoted(request.scope["path"], 200)[1:-1],
+            "method": request.scope.get("method", "GET"),
+            "path": _JOB_SECRET.sub("...", quoted(request.scope["path"], 200)[1:-1]),
             "status": status,
             "audio_s": round(exchange.audio_s, 3),
             "queue_s": round(exchange.queue_s, 3),
             "compute_s": round(exchange.account.compute_s, 3),
             "total_s": round(total_s, 3),
-        } | ({"error": failure.message} if failure else {})
+        } | ({"error": _JOB_SECRET.sub("...", failure.message)} if failure else {})
         level = logging.DEBUG if route in _POLLED_ROUTES else logging.INFO
         log.log(level, "request", extra={"fields": fields})

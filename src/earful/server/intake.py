@@ -27,6 +27,7 @@ class Intake:
     service: Service
     exchange: Exchange
     form: Form
+    model: str
     pool: Pool
 
     @staticmethod
@@ -36,17 +37,14 @@ class Intake:
         service.set_deadline(exchange)
         form = await read_form(request, service.settings)
         served = exchange.cleanup.enter_context(service.models.lease(form.text("model")))
-        return Intake(service, exchange, form, served.pool)
+        return Intake(service, exchange, form, served.name, served.pool)
 
     @property
     def whisper_cpp(self) -> WhisperCppOptions:
         return self.form.over(self.service.configuration.whisper_cpp)
 
     def options(self) -> Options:
-        given = self.form.given(Options)
-        if "language" in given or "languages" in given:  # either replaces both defaults
-            given = {"language": None, "languages": ()} | given
-        return replace(self.service.configuration.options, **given)
+        return self.form.options_over(self.service.configuration.options)
 
     def start(self, options: Options) -> Transcription:
         if self.form.file is None:
@@ -69,10 +67,18 @@ class Intake:
         self, options: Options, media_type: str, render: Callable[[Transcript], str]
     ) -> Response:
         transcript = self.finish(await self.start(options).run(), options)
-        max_characters = self.whisper_cpp.max_len
-        body = await asyncio.to_thread(lambda: render(split_segments(transcript, max_characters)))
-        # Text and subtitles have no other place for warnings.
-        headers = (
-            {"x-earful-warnings": json.dumps(transcript.warnings)} if transcript.warnings else {}
-        )
-        return Response(body, headers=headers, media_type=media_type)
+        return await rendered(transcript, self.whisper_cpp.max_len, media_type, render)
+
+
+async def rendered(
+    transcript: Transcript,
+    max_segment_characters: int,
+    media_type: str,
+    render: Callable[[Transcript], str],
+) -> Response:
+    body = await asyncio.to_thread(
+        lambda: render(split_segments(transcript, max_segment_characters))
+    )
+    # Text and subtitles have no other place for warnings.
+    headers = {"x-earful-warnings": json.dumps(transcript.warnings)} if transcript.warnings else {}
+    return Response(body, headers=headers, media_type=media_type)

@@ -11,7 +11,7 @@ from earful.formats.openai import Format, Reply
 from earful.options import Options
 from earful.server.form import Form
 
-_CHUNKING_OPTIONS = {
+SERVER_VAD_OPTIONS = {
     "threshold": "vad_threshold",
     "prefix_padding_ms": "vad_speech_pad_ms",
     "silence_duration_ms": "vad_min_silence_duration_ms",
@@ -25,15 +25,19 @@ _REFUSED = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class OpenAiFields(Declared):
-    model: str | None = declare(
-        None, "One of /v1/models. With one model loaded, any name means it."
-    )
+class ReplyFields(Declared):
     response_format: Format | None = declare(None, "Shape of the reply; json by default.")
     timestamp_granularities: tuple[Literal["segment", "word"], ...] = declare(
         (), "What verbose_json times; segments by default."
     )
     include: tuple[Literal["logprobs"], ...] = declare((), "Extras for a json reply.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenAiFields(ReplyFields):
+    model: str | None = declare(
+        None, "One of /v1/models. With one model loaded, any name means it."
+    )
     stream: bool = declare(False, "Send the text as server-sent events while it is made.")
     chunking_strategy: str = declare(
         "", "'auto', or server_vad with threshold, prefix_padding_ms and silence_duration_ms."
@@ -46,21 +50,25 @@ def read_request(form: Form, options: Options, can: Capabilities) -> tuple[Optio
         if form.text(name):
             raise OptionError(f"{name} is not supported: {reason}", name)
     fields = form.over(OpenAiFields())
+    reply = read_reply(fields, fields.stream)
+    if reply.logprobs and not can.logprobs:
+        raise OptionError("this model gives no logprobs", "include")
+    if "word" in fields.timestamp_granularities:
+        options = replace(options, word_timestamps=True)
+    options = _chunked(options, form, fields.chunking_strategy.strip())
+    return reply.needs(options, can.word_timestamps), reply, fields.stream
+
+
+def read_reply(fields: ReplyFields, stream: bool = False) -> Reply:
     timed = fields.timestamp_granularities
-    format = fields.response_format or ("verbose_json" if timed and not fields.stream else "json")
+    format = fields.response_format or ("verbose_json" if timed and not stream else "json")
     if "word" in timed and format not in ("verbose_json", "srt", "vtt"):
         raise OptionError("word times need response_format verbose_json", "timestamp_granularities")
     if fields.include and format != "json":
         raise OptionError("logprobs need response_format json", "include")
-    if fields.include and not can.logprobs:
-        raise OptionError("this model gives no logprobs", "include")
-    if fields.stream and format in ("srt", "vtt"):
+    if stream and format in ("srt", "vtt"):
         raise OptionError(f"response_format {format} cannot be streamed", "stream")
-    if "word" in timed:
-        options = replace(options, word_timestamps=True)
-    reply = Reply(format, segments=not timed or "segment" in timed, logprobs=bool(fields.include))
-    options = _chunked(options, form, fields.chunking_strategy.strip())
-    return reply.needs(options, can.word_timestamps), reply, fields.stream
+    return Reply(format, segments=not timed or "segment" in timed, logprobs=bool(fields.include))
 
 
 def _chunked(options: Options, form: Form, strategy: str) -> Options:
@@ -76,7 +84,7 @@ def _chunked(options: Options, form: Form, strategy: str) -> Options:
         raise OptionError(f"{name} must be 'auto' or of type 'server_vad'", name)
     changes = {
         option: fields_of(Options)[option].parse(text, f"{name}[{key}]")
-        for key, option in _CHUNKING_OPTIONS.items()
+        for key, option in SERVER_VAD_OPTIONS.items()
         if (text := form.text(f"{name}[{key}]"))
     }
     return replace(options, vad=True, **changes) if kind or changes else options

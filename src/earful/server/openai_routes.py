@@ -71,6 +71,9 @@ async def _respond(intake: Intake, options: Options) -> Response:
             for segment in update.segments:
                 text = segment.text if index else segment.text.lstrip()
                 delta: Json = {"type": "transcript.text.delta", "delta": text}
+                if reply.format == "verbose_json":
+                    delta |= {"start": segment.start, "end": segment.end}
+                    delta["progress"] = round(update.share_done, 3)
                 if segment.speaker:
                     spoken = openai.speaker_segment(index, segment)
                     yield delta | {"segment_id": spoken["id"]}

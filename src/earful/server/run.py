@@ -9,11 +9,12 @@ from types import FrameType
 
 import uvicorn
 
-from earful.errors import BindError, OptionError, quoted
+from earful.errors import OptionError, quoted
 from earful.host.threads import in_background
-from earful.server.access import is_loopback
 from earful.server.app import make_app
+from earful.server.listening import is_private, listen
 from earful.server.service import Configuration, Service
+from earful.server.sidecars import Sidecars
 from earful.settings import ServerSettings
 
 log = logging.getLogger(__name__)
@@ -24,14 +25,21 @@ _LAST_REPLIES_S = 2.0  # for a client that does not read its 503
 class _Server(uvicorn.Server):
     """uvicorn would close its listener at the first signal, and then nobody could be told 503."""
 
-    def __init__(self, config: uvicorn.Config, service: Service, signals: list[int]) -> None:
+    def __init__(
+        self, config: uvicorn.Config, service: Service, sidecars: Sidecars, signals: list[int]
+    ) -> None:
         super().__init__(config)
         self._service = service
+        self._sidecars = sidecars
         self._signals = signals
         self._grace_ends_s: float | None = None
         self.loading = in_background(
             lambda: service.models.load_all(service.configuration.models), "load"
         )
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        await self._sidecars.start(self.loading)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._signals.append(sig)
@@ -47,7 +55,8 @@ class _Server(uvicorn.Server):
         if len(self._signals) > 1:
             self._grace_ends_s = min(self._grace_ends_s, now_s)
         service.stop(spare_started=now_s < self._grace_ends_s)
-        return not service.exchanges or now_s > self._grace_ends_s + _LAST_REPLIES_S
+        is_idle = self._sidecars.stop() and not service.exchanges and not service.live.count
+        return is_idle or now_s > self._grace_ends_s + _LAST_REPLIES_S
 
 
 def serve(
@@ -60,7 +69,10 @@ def serve(
     config = uvicorn.Config(
         make_app(service),
         http="h11",  # httptools loses the body of a request that offers `Upgrade: h2c`
-        ws="none",
+        ws="websockets-sansio",
+        ws_max_size=settings.max_message,
+        ws_per_message_deflate=False,
+        ws_ping_timeout=None,  # while a fast client is held back, its pongs are not read either
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -75,15 +87,16 @@ def serve(
         config.load()
     except OSError as error:
         raise OptionError(f"cannot use --ssl-certfile and --ssl-keyfile: {error}") from None
-    listener = _listen(settings)
+    listener = listen(settings.host, settings.port)
+    sidecars = Sidecars(service)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     scheme = "https" if settings.ssl_certfile else "http"
     announce(f"{scheme}://{host}:{listener.getsockname()[1]}")
-    if not settings.api_key and not is_loopback(listener.getsockname()[0]):
+    if not settings.api_key and not is_private(listener):
         log.warning(
             "listening beyond this machine with no --api-key: anyone who can reach it may use it"
         )
-    server = _Server(config, service, signals)
+    server = _Server(config, service, sidecars, signals)
     server.run([listener])
     if server.loading.done() and not signals:
         server.loading.result()
@@ -93,18 +106,3 @@ def _check_folders(settings: ServerSettings) -> None:
     for flag, folder in (("--tmp-dir", settings.tmp_dir), ("--public", settings.public)):
         if folder is not None and not Path(folder).is_dir():
             raise OptionError(f"{flag} {quoted(folder, 200)} is not a folder")
-
-
-def _listen(settings: ServerSettings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        listener = socket.create_server(
-            (settings.host, settings.port), family=family, backlog=2048,
-            dualstack_ipv6=settings.host == "::",
-        )  # fmt: skip
-    except (OSError, TypeError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise BindError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from None
-    # Connections inherit this. Without it, a reply's body waits for the ACK of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

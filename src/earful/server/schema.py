@@ -37,6 +37,11 @@ def form_operation(declared: type[Declared]) -> Schema:
     return _operation({"multipart/form-data": body, "application/json": body})
 
 
+def query_operation(declared: type[Declared]) -> Schema:
+    properties = _properties((declared,)).items()
+    return {"parameters": [{"name": n, "in": "query", "schema": own} for n, own in properties]}
+
+
 def _operation(content: Schema) -> Schema:
     responses = {status: {"description": meaning} for status, meaning in _FAILURES.items()}
     return {"requestBody": {"required": True, "content": content}, "responses": responses}

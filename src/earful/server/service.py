@@ -1,20 +1,24 @@
 """The state that every route shares: models, defaults, and the requests under way."""
 
 import asyncio
+import importlib.util
 from dataclasses import dataclass
 
 from starlette.requests import HTTPConnection
 
 from earful.compat import WhisperCppOptions
-from earful.errors import DeadlineError, QueueFullError, UnavailableError
+from earful.errors import DeadlineError, OptionError, QueueFullError, UnavailableError
+from earful.jobs.runner import Runner
 from earful.options import Options
+from earful.pools.base import Pool
 from earful.pools.registry import Registry
 from earful.server.exchange import Exchange
+from earful.server.live_connections import LiveConnections
 from earful.server.metrics import Metrics
-from earful.settings import EngineSettings, ServerSettings
+from earful.settings import ClusterSettings, EngineSettings, JobSettings, ServerSettings
 from earful.transcriber import open_pool
 
-_STOPPING = "the server is shutting down"
+STOPPING = "the server is shutting down"
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Configuration:
     engine: EngineSettings
     options: Options
     whisper_cpp: WhisperCppOptions
+    jobs: JobSettings
+    cluster: ClusterSettings
 
 
 class Service:
@@ -31,27 +37,25 @@ class Service:
         self.configuration = configuration
         self.settings = configuration.server
         self.metrics = metrics = Metrics()
-        self.models = Registry(
-            lambda name: open_pool(name, configuration.engine, metrics.batch_size.observe)
-        )
+        if configuration.cluster.ray and not importlib.util.find_spec("ray"):
+            raise OptionError("--ray needs the ray extra: pip install '.[ray]'")
+        self.models = models = Registry(self._open_pool)
+        self.jobs = Runner(configuration.jobs, configuration.engine, models)
+        self.live = LiveConnections(self.settings.max_connections)
         self.is_stopping = False
         self.exchanges: set[Exchange] = set()  # those that were admitted
-        for name, meaning, read in (
-            ("queue_depth", "Requests that no worker has started", lambda: self.waiting),
-            ("requests_running", "Requests started", lambda: len(self.exchanges) - self.waiting),
-            (
-                "windows_waiting",
-                "Windows queued",
-                lambda: sum(p.waiting for p in self.models.pools),
-            ),
-            (
-                "windows_running",
-                "Windows in batches",
-                lambda: sum(p.running for p in self.models.pools),
-            ),
-            ("models_in_memory", "Models served or still in use", lambda: len(self.models.pools)),
-        ):
-            metrics.gauge(name, meaning, read)
+        gauge = metrics.gauge
+        gauge("queue_depth", "Requests that no worker has started", lambda: self.waiting)
+        gauge("requests_running", "Requests started", lambda: len(self.exchanges) - self.waiting)
+        gauge("windows_waiting", "Windows queued", lambda: sum(p.waiting for p in models.pools))
+        gauge("windows_running", "Windows in batches", lambda: sum(p.running for p in models.pools))
+        gauge("models_in_memory", "Models served or still in use", lambda: len(models.pools))
+        gauge("live_connections", "WebSocket and Wyoming clients", lambda: self.live.count)
+        gauge("jobs_running", "Jobs under way", lambda: self.jobs.running)
+
+    def _open_pool(self, model: str) -> Pool:
+        engine, cluster = self.configuration.engine, self.configuration.cluster
+        return open_pool(model, engine, self.metrics.batch_size.observe, cluster)
 
     @staticmethod
     def of(request: HTTPConnection) -> "Service":
@@ -71,12 +75,15 @@ class Service:
         failures = [served.pool.failure for served in self.models.served if served.pool.failure]
         return {"status": "engine failed", "error": failures[0]} if failures else None
 
+    def check_ready(self) -> None:
+        if self.is_stopping:
+            raise UnavailableError(STOPPING)
+        self.models.find(None)  # refuses while the first model loads
+
     def admit(self, exchange: Exchange) -> None:
         """Gives a request a place, before any of its body is read."""
         settings = self.settings
-        if self.is_stopping:
-            raise UnavailableError(_STOPPING)
-        self.models.find(None)  # refuses while the first model loads
+        self.check_ready()
         if self.waiting >= settings.max_queue:
             raise QueueFullError(f"{settings.max_queue} requests are already waiting (--max-queue)")
         self.exchanges.add(exchange)
@@ -90,6 +97,7 @@ class Service:
 
     def stop(self, spare_started: bool) -> None:
         self.is_stopping = True
+        self.live.stopping.set()
         for exchange in self.exchanges:
             if not (spare_started and exchange.has_started):
-                exchange.abort(UnavailableError(_STOPPING))
+                exchange.abort(UnavailableError(STOPPING))

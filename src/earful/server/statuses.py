@@ -15,6 +15,7 @@ _STATUSES: dict[type, tuple[int, str | None]] = {
     errors.ForbiddenError: (403, "forbidden"),
     errors.NotFoundError: (404, "not_found"),
     errors.UploadStalledError: (408, "upload_stalled"),
+    errors.NotReadyError: (409, "no_result"),
     errors.TooLargeError: (413, "too_large"),
     errors.QueueFullError: (429, "queue_full"),
     errors.ClientGoneError: (499, "client_gone"),

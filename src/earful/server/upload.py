@@ -27,9 +27,7 @@ async def read_form(request: Request, settings: ServerSettings) -> Form:
     """A JSON body's fields beat the query's, which beat a form's."""
     exchange = Exchange.of(request)
     media_type, parameters = parse_options_header(request.headers.get("content-type"))
-    form, query = Form(settings), Form(settings)
-    for name, value in request.query_params.multi_items():
-        query.add(name, value)
+    form, query = Form(settings), Form.of_query(request.query_params.multi_items(), settings)
     with _full_disk_explained():
         spool = _new_spool(exchange, settings)
         if media_type.lower() == b"multipart/form-data":

@@ -63,6 +63,7 @@ def _capabilities_of(model: library.Model) -> Capabilities:
         beam_search=False,
         temperature=is_whisper,
         logprobs=False,
+        live_words=False,
     )
 
 

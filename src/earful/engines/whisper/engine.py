@@ -51,6 +51,7 @@ class WhisperModel:
             beam_search=True,
             temperature=True,
             logprobs=True,
+            live_words=True,
         )
 
     def new_engine(self, worker_index: int) -> "WhisperEngine":

@@ -1,0 +1,111 @@
+"""Live transcription of real speech at its natural pace, through OpenAI's SDK."""
+
+import argparse
+import asyncio
+import difflib
+
+import numpy as np
+
+from benchmarks.measure import report, run_parts
+from harness import corpus, realtime
+from harness.audio import read_samples, wav
+from harness.server import Server
+
+ENGLISH = {"transcription": {"language": "en"}}
+WORD_TARGET_S, FINAL_TARGET_S = 1.5, 1.0
+
+
+def talk(clips):
+    """One after another, a second apart."""
+    pause = np.zeros(realtime.RATE, np.float32)
+    return np.concatenate([x for c in clips for x in (read_samples(c.path, realtime.RATE), pause)])
+
+
+def bare(word):
+    return "".join(filter(str.isalnum, word)).lower()
+
+
+def word_delays_s(events, timed_words):
+    """A word's end is where the file route places it."""
+    said = [(bare(w), at) for at, e in realtime.of_kind(events, "delta") for w in e.delta.split()]
+    matcher = difflib.SequenceMatcher(
+        None, [word for word, _ in said], [bare(word["word"]) for word in timed_words], False
+    )
+    pairs = ((m.a + i, m.b + i) for m in matcher.get_matching_blocks() for i in range(m.size))
+    return [said[a][1] - timed_words[b]["end"] for a, b in pairs]
+
+
+def final_delays_s(events):
+    """From the place in the audio at which the end of speech can be detected."""
+    ends = {e.item_id: e.audio_end_ms / 1000 for _, e in realtime.of_kind(events, "speech_stopped")}
+    detectable_after_s = 0.5 - 0.3  # the pause that ends a turn, less the padding in audio_end_ms
+    finals = realtime.of_kind(events, "completed")
+    return [at - ends[e.item_id] - detectable_after_s for at, e in finals if e.item_id in ends]
+
+
+def delays(arguments):
+    clips = corpus.clips("clips")
+    with Server("--model", arguments.model) as server:
+        talks = [talk(clips[first::36]) for first in range(max(arguments.streams))]
+        timed = [
+            server.transcribe(wav(t, rate=realtime.RATE), timestamp_granularities="word")["words"]
+            for t in talks
+        ]
+
+        async def together(count):
+            return await asyncio.gather(
+                *(realtime.speak(server, t, **ENGLISH) for t in talks[:count])
+            )
+
+        for count in arguments.streams:
+            streams = asyncio.run(together(count))
+            words = [d for pair in zip(streams, timed, strict=False) for d in word_delays_s(*pair)]
+            finals = [delay for events in streams for delay in final_delays_s(events)]
+            word_s, final_s = np.median(words), np.median(finals)
+            report(
+                f"{count} streams: word to delta, end of speech to final (p50, p95)",
+                f"{word_s:.2f} s, {np.percentile(words, 95):.2f} s; "
+                f"{final_s:.2f} s, {np.percentile(finals, 95):.2f} s; "
+                + ("keeps up" if word_s <= WORD_TARGET_S and final_s <= FINAL_TARGET_S else "late"),
+            )
+
+
+def accuracy(arguments):
+    clips = corpus.clips("clips", arguments.clips)
+    with Server("--model", arguments.model) as server:
+
+        async def run():
+            speakers = asyncio.Semaphore(4)
+
+            async def speak(clip):
+                async with speakers:
+                    return await realtime.speak(server, talk([clip]), **ENGLISH)
+
+            return await asyncio.gather(*map(speak, clips))
+
+        streams = asyncio.run(run())
+        from_files = [server.transcribe(clip.path, language="en")["text"] for clip in clips]
+
+    def joined_deltas(events):
+        by_turn = {}
+        for _, event in realtime.of_kind(events, "delta"):
+            by_turn[event.item_id] = by_turn.get(event.item_id, "") + event.delta
+        return " ".join(by_turn.values())
+
+    for label, texts in (
+        ("file route", from_files),
+        ("live finals", list(map(realtime.final_text, streams))),
+        ("live deltas, joined", list(map(joined_deltas, streams))),
+    ):
+        report(
+            f"word errors in {len(clips)} clips, {label}",
+            f"{corpus.clips_error_rate(clips, texts):.2f}%",
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="base")
+    parser.add_argument("--clips", type=int, default=90)
+    parser.add_argument("--streams", type=int, nargs="+", default=[1, 4, 6, 8])
+    run_parts(parser, {"delays": delays, "accuracy": accuracy})

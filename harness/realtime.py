@@ -1,0 +1,52 @@
+"""Speaks to /v1/realtime through OpenAI's SDK, and notes when each event comes."""
+
+import asyncio
+import base64
+import time
+
+import openai
+
+from harness.audio import pcm16
+
+RATE = 24_000
+TRANSCRIPTION = "conversation.item.input_audio_transcription"
+_BLOCK_SAMPLES = RATE // 10
+
+
+async def speak(server, samples, paced=True, **audio_input):
+    """The events, each with the seconds since the first sample was spoken."""
+    client = openai.AsyncOpenAI(base_url=f"{server.url}/v1", api_key="unused")
+    async with client, client.realtime.connect(extra_query={"intent": "transcription"}) as socket:
+        session = {"type": "transcription", "audio": {"input": audio_input}}
+        await socket.session.update(session=session)
+        began_s = time.monotonic()
+
+        async def send():
+            for start in range(0, len(samples), _BLOCK_SAMPLES):
+                block = samples[start : start + _BLOCK_SAMPLES]
+                due_s = began_s + (start + len(block)) / RATE
+                await asyncio.sleep(due_s - time.monotonic() if paced else 0)
+                await socket.input_audio_buffer.append(
+                    audio=base64.b64encode(pcm16(block)).decode()
+                )
+            await socket.input_audio_buffer.commit()
+            await socket.input_audio_buffer.clear()  # its reply marks the end
+
+        sending, events, owed, is_sent = asyncio.create_task(send()), [], 0, False
+        async for event in socket:
+            events.append((time.monotonic() - began_s, event))
+            owed += event.type == "input_audio_buffer.committed"
+            owed -= event.type.endswith((".completed", ".failed"))
+            is_sent |= event.type == "input_audio_buffer.cleared"
+            if is_sent and not owed:
+                break
+        await sending
+        return events
+
+
+def of_kind(events, kind):
+    return [(time_s, event) for time_s, event in events if event.type.endswith(f".{kind}")]
+
+
+def final_text(events):
+    return " ".join(event.transcript for _, event in of_kind(events, "completed")).strip()

@@ -1,0 +1,1 @@
+"""Transcriptions that outlive their request, and the server itself."""

@@ -1,0 +1,98 @@
+"""The jobs database: its schema, its versions, and what its failures mean."""
+
+import contextlib
+import errno
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from earful.errors import DiskFullError, UnavailableError
+
+# Entry N takes a database from version N to N + 1. Released entries never change.
+MIGRATIONS: list[list[str]] = [
+    [
+        """CREATE TABLE jobs (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            id TEXT NOT NULL UNIQUE,
+            owner TEXT NOT NULL,
+            server TEXT NOT NULL,
+            status TEXT NOT NULL,
+            model TEXT NOT NULL,
+            request TEXT NOT NULL,
+            created_at REAL NOT NULL,
+            audio_bytes INTEGER NOT NULL,
+            position_s REAL NOT NULL DEFAULT 0,
+            duration_s REAL NOT NULL DEFAULT 0,
+            deaths INTEGER NOT NULL DEFAULT 0,
+            ended_at REAL,
+            error TEXT
+        )""",
+        "CREATE INDEX jobs_by_status ON jobs (status)",
+        "CREATE INDEX jobs_by_owner ON jobs (owner, number)",
+        """CREATE TABLE windows (
+            job TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
+            start_s REAL NOT NULL,
+            channel INTEGER NOT NULL,
+            samples INTEGER NOT NULL,
+            result TEXT NOT NULL,
+            PRIMARY KEY (job, start_s, channel)
+        )""",
+        """CREATE TABLE transcripts (
+            job TEXT PRIMARY KEY REFERENCES jobs (id) ON DELETE CASCADE,
+            transcript TEXT NOT NULL
+        )""",
+    ]
+]
+_BUSY_TIMEOUT_S = 30
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def prepare(self) -> None:
+        """A damaged or newer database is left exactly as it is."""
+        with self.transaction() as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > len(MIGRATIONS):
+                raise UnavailableError(
+                    f"the jobs database is from a newer release of Earful (format {version}; this "
+                    f"one reads up to {len(MIGRATIONS)}): upgrade, or use another --data-dir"
+                )
+            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(" ".join(verdict.split()))
+            for number, statements in enumerate(MIGRATIONS[version:], version + 1):
+                for statement in statements:
+                    db.execute(statement)
+                db.execute(f"PRAGMA user_version = {number}")
+
+    @contextlib.contextmanager
+    def transaction(self, writes: bool = True) -> Iterator[sqlite3.Connection]:
+        with storage_errors_explained():
+            db = sqlite3.connect(self._path, _BUSY_TIMEOUT_S, isolation_level=None)
+            with contextlib.closing(db):
+                db.row_factory = sqlite3.Row
+                for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = EXTRA"):
+                    db.execute(f"PRAGMA {setting}")
+                db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+                yield db
+                db.execute("COMMIT")
+
+
+@contextlib.contextmanager
+def storage_errors_explained() -> Iterator[None]:
+    full = DiskFullError("the server's disk has no room for jobs (--data-dir)")
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise full from None
+        raise UnavailableError(f"jobs cannot use --data-dir: {error.strerror}") from None
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+            raise full from None
+        raise UnavailableError(f"jobs cannot use their database in --data-dir: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise UnavailableError(
+            f"the jobs database in --data-dir is damaged ({error}): restore it, or move it away"
+        ) from None

@@ -1,0 +1,76 @@
+"""Jobs and their results as stored JSON. Every later release must read what this writes."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from earful.options import Options
+from earful.transcript import Segment, Token, Transcript, Word
+from earful.window import WindowResult
+
+UNFINISHED = ("queued", "running")
+
+
+@dataclass(frozen=True)
+class Request:
+    options: Options
+    max_segment_characters: int = 0
+    warnings: tuple[str, ...] = ()  # about its fields
+
+    def dumps(self) -> str:
+        return json.dumps(asdict(self))
+
+    @staticmethod
+    def loads(text: str) -> "Request":
+        stored = json.loads(text)
+        options = Options(**stored["options"])
+        return Request(options, stored["max_segment_characters"], tuple(stored["warnings"]))
+
+
+@dataclass(frozen=True)
+class Job:
+    """A row of the table `jobs`."""
+
+    number: int
+    id: str
+    owner: str  # a hash of the key that made it; empty without keys
+    server: str  # the only one that may run it
+    status: str
+    model: str
+    request: str
+    created_at: float
+    audio_bytes: int  # still on disk
+    position_s: float  # every window that starts before this is stored
+    duration_s: float
+    deaths: int  # runs begun since it last got further or was stopped in good order
+    ended_at: float | None
+    error: str | None
+
+    @property
+    def progress(self) -> float:
+        share = self.position_s / self.duration_s if self.duration_s else 0.0
+        return 1.0 if self.status == "done" else round(min(share, 0.99), 3)
+
+
+def dump_result(result: WindowResult | Transcript) -> str:
+    return json.dumps(asdict(result), default=bytes.hex, separators=(",", ":"))
+
+
+def load_window(text: str) -> WindowResult:
+    return WindowResult(**_loaded(text) | {"missed": ()})
+
+
+def load_transcript(text: str) -> Transcript:
+    stored = _loaded(text)
+    return Transcript(**stored | {"warnings": tuple(stored["warnings"])})
+
+
+def _loaded(text: str) -> dict[str, Any]:
+    stored: dict[str, Any] = json.loads(text)
+    return stored | {"segments": tuple(map(_segment, stored["segments"]))}
+
+
+def _segment(stored: dict[str, Any]) -> Segment:
+    tokens = tuple(Token(id, bytes.fromhex(piece), p) for id, piece, p in stored["tokens"])
+    words = tuple(Word(**word) for word in stored["words"])
+    return Segment(**stored | {"tokens": tokens, "words": words})

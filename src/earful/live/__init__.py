@@ -1,0 +1,1 @@
+"""Transcribes speech while it is spoken, whatever protocol carries it."""

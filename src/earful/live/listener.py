@@ -1,0 +1,65 @@
+"""Turns a live stream's bytes into finished windows, and shows the one still open."""
+
+from dataclasses import replace
+
+from earful.audio.raw_stream import RawStream
+from earful.options import Options
+from earful.pipeline.windowing import Piece, Windower
+from earful.settings import EngineSettings
+from earful.window import SAMPLE_RATE, Floats
+
+# A window is decoded again and again while it grows, so it is kept shorter than a file's.
+_LONGEST_WINDOW_S = 20.0
+_FOREVER_S = 1e9
+
+
+def for_live(options: Options) -> Options:
+    """Without the options that only make sense for a file."""
+    return replace(
+        options, split_channels=False, diarize=False, offset_ms=0, duration_ms=0,
+        detect_language=False, vad_samples_overlap=0.0,
+        vad_max_speech_duration_s=min(options.vad_max_speech_duration_s, _LONGEST_WINDOW_S),
+    )  # fmt: skip
+
+
+class Listener:
+    """Its calls compute, so they belong off the event loop."""
+
+    def __init__(self, options: Options, settings: EngineSettings) -> None:
+        self._settings = replace(settings, max_duration=_FOREVER_S)
+        self._start_s = 0.0
+        self._windower = Windower(options, self._settings, is_live=True)
+        self.options = options  # that the windower was made with
+        self.stream = RawStream(*_format_of(options))
+
+    @property
+    def position_s(self) -> float:
+        return self._start_s + self._windower.duration_s
+
+    def follow_format(self, options: Options) -> None:
+        if _format_of(options) != self.stream.format:
+            self.stream = RawStream(*_format_of(options))
+
+    def push(self, data: bytes) -> tuple[list[Piece], Piece | None]:
+        """The finished pieces, and the open one if it holds speech."""
+        pieces = self._cut(self.stream.push(data))
+        opened = self._windower.preview()
+        return [*map(self._placed, pieces)], opened and self._placed(opened)
+
+    def restart(self, options: Options) -> list[Piece]:
+        """Finishes what is held. Later audio is cut by `options`."""
+        pieces = [*map(self._placed, self._cut(self.stream.flush()) + self._windower.finish())]
+        self._start_s, self.options = self.position_s, options
+        self._windower = Windower(options, self._settings, is_live=True)
+        return pieces
+
+    def _cut(self, blocks: list[Floats]) -> list[Piece]:
+        return [piece for block in blocks for piece in self._windower.push(block)]
+
+    def _placed(self, piece: Piece) -> Piece:
+        window = replace(piece.window, offset_s=self._start_s + piece.window.offset_s)
+        return replace(piece, window=window)
+
+
+def _format_of(options: Options) -> tuple[str, int, int]:
+    return options.encoding or "s16le", options.sample_rate or SAMPLE_RATE, options.channels

@@ -1,0 +1,94 @@
+"""One turn of speech: decodes its windows, first while they grow and then for good."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from earful.errors import EarfulError
+from earful.live.agreement import Agreement
+from earful.live.events import Failed, Final
+from earful.options import Options
+from earful.pipeline.assembly import Assembly, is_convincing
+from earful.pipeline.fitting import fit
+from earful.pipeline.recognition import recognise
+from earful.pipeline.windowing import Piece
+from earful.pools.base import Account, Pool
+from earful.text import spaced
+from earful.transcript import Transcript
+from earful.window import Priority, Window
+
+# A pool for one decode. Holding it longer would keep a swapped-out model in memory for hours.
+Lease = Callable[[], AbstractContextManager[Pool]]
+
+_TOO_SHORT_TO_DETECT_S = 2.0
+
+
+class Turn:
+    def __init__(
+        self, number: int, start_s: float, options: Options, lease: Lease, account: Account
+    ) -> None:
+        self.number = number
+        self.start_s = self.end_s = start_s
+        self.earlier_language: str | None = None  # of the turns before
+        self.has_speech = False
+        self._options = options
+        self._lease = lease
+        self._account = account
+        self._assembly = Assembly(options)
+        self._agreement = Agreement()
+        self._has_words = False
+        self._error: EarfulError | None = None
+
+    @property
+    def language(self) -> str | None:
+        return self._assembly.fixed_language
+
+    async def guess(self, window: Window) -> str:
+        """New stable words of the open window."""
+        with contextlib.suppress(EarfulError), self._lease() as pool:  # the final will report it
+            if pool.capabilities.live_words and not self._options.max_tokens:
+                window = self._fitted(window, pool)
+                quick = replace(window.options, temperature_inc=0.0, beam_size=1, best_of=1)
+                prefix = self._agreement.prefix
+                window = replace(window, options=quick, prefix=prefix, priority=Priority.PARTIAL)
+                result = await asyncio.wrap_future(pool.submit(window, self._account))
+                if window.language or prefix or is_convincing(window, result):
+                    text = spaced("".join(segment.text for segment in result.segments))
+                    return self._joinable(self._agreement.take_partial(text))
+        return ""
+
+    async def settle(self, piece: Piece) -> str:
+        """The words of a finished window that were not yet given."""
+        try:
+            with self._lease() as pool:
+                result = await recognise(pool, self._fitted(piece.window, pool), self._account)
+        except EarfulError as error:
+            self._error = error.with_traceback(None)
+            self._agreement = Agreement()
+            return ""
+        text = "".join(segment.text for segment in self._assembly.add(piece, result))
+        return self._joinable(self._agreement.take_final(text, piece.continues))
+
+    def outcome(self) -> Final | Failed:
+        if self._error:
+            return Failed(self.number, self._error)
+        assembly, duration_s = self._assembly, self.end_s - self.start_s
+        return Final(
+            self.number, Transcript(tuple(assembly.segments), duration_s, assembly.language)
+        )
+
+    def _fitted(self, window: Window, pool: Pool) -> Window:
+        """Each turn's language is detected anew, unless it is too short for that."""
+        options, _ = fit(self._options, pool.capabilities)
+        is_short = window.speech_s() < _TOO_SHORT_TO_DETECT_S
+        language = self.language or (self.earlier_language if is_short else None)
+        known = language if language in pool.capabilities.languages else None
+        context = self._assembly.context(0) if options.max_context else ""
+        return replace(window, options=options, language=known, context=context)
+
+    def _joinable(self, text: str) -> str:
+        text = text if self._has_words else text.lstrip()
+        self._has_words |= bool(text)
+        return text

@@ -1,0 +1,1 @@
+"""/v1/realtime, in the dialects of OpenAI and of vLLM."""

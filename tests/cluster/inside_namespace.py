@@ -1,0 +1,71 @@
+"""Run by test_cluster.py. The tests share one cluster, and build on each other."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from harness import spoken
+from harness.audio import wav
+from harness.cluster import two_nodes
+from harness.raw_client import open_upload
+from harness.server import Server, wait_until
+from tests.jobs.test_jobs import result, submit
+from tests.server.helpers import HELLO, long_recording
+
+
+def replicas():
+    """This namespace holds only the processes that these tests started."""
+    found = psutil.process_iter(["cmdline"])
+    return [p for p in found if "ServeReplica:earful" in " ".join(p.info["cmdline"] or ())]
+
+
+@pytest.fixture(scope="module")
+def server():
+    flags = ["--ray-max-replicas", 2, "--ray-upscale-delay", 1, "--ray-batch", 3]
+    with (
+        two_nodes(cores_each=2) as address,
+        Server("-m", "tiny", "--ray", address, *flags) as running,
+    ):
+        yield running
+
+
+def test_a_backlog_adds_a_replica_and_a_short_request_passes_it(server):
+    assert len(replicas()) == 1
+    with open_upload(server, long_recording(), language="en"):
+        wait_until(lambda: "2 replicas are running" in server.log, 150)
+        wait_until(lambda: server.metric("windows_running") > 4)  # it reads further ahead now
+        assert len({replica.ppid() for replica in replicas()}) == 2  # one on each node
+        assert "welcome" in server.transcribe(HELLO)["text"]
+        assert server.metric("requests_running") == 1
+    wait_until(lambda: server.metric("windows_running") == 0)
+
+    def is_idle():
+        return all(replica.cpu_percent(0.5) < 20 for replica in replicas())
+
+    wait_until(is_idle, 20)
+
+
+def test_killing_a_replica_loses_nothing(server):
+    names = spoken.SENTENCES * 6
+    with ThreadPoolExecutor(1) as thread:
+        reply = thread.submit(server.transcribe, wav(spoken.in_a_row(names, 2.5)), language="en")
+        wait_until(lambda: server.metric("windows_running") >= 7)
+        replicas()[0].kill()
+        assert spoken.landmarks_in(reply.result()["text"]) == names
+    assert "lost with its replica" in server.log
+
+
+def test_jobs_and_swaps(server, tmp_path):
+    refused = server.http.post("/load", data={"model": str(tmp_path)})
+    assert (refused.status_code, "no config.json" in refused.text) == (400, True)
+    old = replicas()
+    assert server.http.post("/load", data={"model": "openai/whisper-tiny"}).status_code == 200
+    assert "welcome" in result(server, submit(server, HELLO)).text
+    wait_until(lambda: not set(old) & set(replicas()))
+
+
+def test_stopping_removes_the_replicas(server):
+    server.process.terminate()
+    assert server.process.wait(60) == 0
+    wait_until(lambda: not replicas())

@@ -1,0 +1,38 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from earful.live.agreement import Agreement
+
+
+def test_words_wait_for_a_second_decode_and_are_never_taken_back():
+    agreement = Agreement()
+    partials = [" The kid.", " The children play.", " The children played in.", " A child played"]
+    assert list(map(agreement.take_partial, partials)) == ["", " The", " children", ""]
+    assert agreement.take_final(" The children, played in it.", False) == " played in it."
+    assert agreement.prefix == ""
+
+
+def test_a_final_that_spells_a_word_otherwise_does_not_repeat_it():
+    agreement = Agreement()
+    for _ in range(2):
+        agreement.take_partial(" It cost twenty pounds in")
+    assert agreement.take_final(" It cost 20 pounds in all.", False) == " in all."
+
+
+def test_text_without_spaces_is_agreed_by_character():
+    agreement = Agreement()
+    assert [agreement.take_partial(text) for text in ("今天的", "今天的会议")] == ["", "今天的"]
+
+
+@given(st.data())
+def test_with_a_faithful_decoder_each_word_is_given_once_wherever_windows_are_cut(data):
+    words = [f" {word}" for word in data.draw(st.lists(st.sampled_from("abcdefg"), max_size=40))]
+    agreement, given, start, heard = Agreement(), "", 0, 0
+    while heard < len(words):
+        heard = data.draw(st.integers(heard + 1, min(heard + 4, len(words))))
+        given += agreement.take_partial("".join(words[start:heard]))
+        if data.draw(st.integers(0, 3)) == 0:
+            cut = data.draw(st.integers(start, heard))
+            given += agreement.take_final("".join(words[start:cut]), True)
+            start = cut
+    assert given + agreement.take_final("".join(words[start:]), False) == "".join(words)

@@ -1,0 +1,65 @@
+import asyncio
+import re
+import socket
+
+import numpy as np
+import pytest
+from wyoming.asr import Transcribe, Transcript
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.client import AsyncTcpClient
+from wyoming.info import Describe, Info
+
+from harness import spoken
+from harness.audio import pcm16, read_samples
+from harness.server import Server
+
+
+@pytest.fixture(scope="module")
+def port():
+    with Server("--model", "tiny", "--wyoming-port", 0) as server:
+        yield int(re.search(r"Wyoming is listening on port (\d+)", server.log)[1])
+        assert "Traceback" not in server.log
+
+
+def test_its_own_client_gets_info_and_transcripts(port):
+    async def say(client, samples, rate, channels):
+        data = pcm16(np.repeat(samples, channels))
+        await client.write_event(AudioStart(rate, 2, channels).event())
+        for start in range(0, len(data), 2048):
+            await client.write_event(
+                AudioChunk(rate, 2, channels, data[start : start + 2048]).event()
+            )
+        await client.write_event(AudioStop().event())
+        return Transcript.from_event(await client.read_event())
+
+    async def converse():
+        async with AsyncTcpClient("127.0.0.1", port) as client:
+            await client.write_event(Describe().event())
+            (model,) = Info.from_event(await client.read_event()).asr[0].models
+            assert (model.name, "de" in model.languages) == ("tiny", True)
+            await client.write_event(
+                Transcribe(language="en-GB", transcript_names=["Anna"]).event()
+            )
+            first = await say(client, spoken.samples("garden"), 16000, 1)
+            assert (first.text, first.language) == (spoken.TEXTS["garden"], "en")
+            second = await say(client, read_samples(spoken.PATHS["river"], 44100), 44100, 2)
+            assert second.text == spoken.TEXTS["river"]
+            assert (await say(client, np.zeros(0), 16000, 1)).text == ""
+
+    asyncio.run(converse())
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"type": "audio-chunk", "payload_length": 99999999999}', "--max-message"),
+        ('{"type": "audio-chunk", "data": {"rate": 5, "width": 2}}', "sample_rate"),
+        ('{"type": "transcribe", "data": {"language": "klingon"}}', "klingon"),
+        ("[]", "not a Wyoming event"),
+    ],
+)
+def test_a_bad_event_gets_an_error(port, line, cause):
+    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
+        connection.sendall(f"{line}\n".encode())
+        connection.shutdown(socket.SHUT_WR)
+        assert cause in connection.makefile().read()
