@@ -74,6 +74,13 @@ def soak(arguments):
         Server("--model", "tiny", "--tmp-dir", folder) as server,
     ):
 
+        def text_of(name, format):
+            reply = server.post(audio[name], response_format=format)
+            return reply.status_code, reply.text
+
+        formats = ["json", "text", "srt", "verbose_json"]
+        when_idle = {(name, format): text_of(name, format) for name in audio for format in formats}
+
         def act(number):
             dice = random.Random(number)
             name, roll = dice.choice(sentences), dice.random()
@@ -88,11 +95,10 @@ def soak(arguments):
                 return "hang-up"
             if roll < 0.4:
                 return f"bad file {server.post(dice.randbytes(dice.randrange(2000))).status_code}"
-            reply = server.post(
-                audio[name], response_format=dice.choice(["json", "text", "srt", "verbose_json"])
-            )
-            heard = spoken.landmarks_in(reply.text)
-            return f"speech {reply.status_code}, {'own' if heard == [name] else 'WRONG'} text"
+            format = dice.choice(formats)
+            status, text = text_of(name, format)
+            is_same = (status, text) == when_idle[name, format]
+            return f"speech {status}, {'as when idle' if is_same else 'DIFFERENT'}"
 
         def settled(numbers):
             with ThreadPoolExecutor(64) as clients:

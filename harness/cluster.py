@@ -5,6 +5,7 @@ Ray probes outside addresses when it starts, so it runs in a network namespace w
 
 import contextlib
 import os
+import secrets
 import socket
 import sys
 import tempfile
@@ -41,7 +42,8 @@ def two_nodes(cores_each=1):
 
     with tempfile.TemporaryDirectory(prefix="ray") as folder:
         node = {"num_cpus": cores_each, "object_store_memory": 200 << 20}
-        head = node | {"include_dashboard": False, "temp_dir": folder}
+        head = node | {"include_dashboard": False}
+        os.environ |= {"RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": secrets.token_hex()}
         cluster = Cluster(initialize_head=True, head_node_args=head)
         try:
             cluster.add_node(**node)

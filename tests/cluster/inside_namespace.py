@@ -58,7 +58,8 @@ def test_killing_a_replica_loses_nothing(server):
 
 def test_jobs_and_swaps(server, tmp_path):
     refused = server.http.post("/load", data={"model": str(tmp_path)})
-    assert (refused.status_code, "no config.json" in refused.text) == (400, True)
+    assert refused.status_code == 400
+    assert "no config.json" in refused.text
     old = replicas()
     assert server.http.post("/load", data={"model": "openai/whisper-tiny"}).status_code == 200
     assert "welcome" in result(server, submit(server, HELLO)).text

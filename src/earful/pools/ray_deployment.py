@@ -9,6 +9,7 @@ import secrets
 from dataclasses import replace
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # it would abort us on SIGTERM
 
 import ray
 from ray import serve
@@ -66,8 +67,10 @@ class Deployment:
         try:
             self.handle = in_background(run, "deploy").result(cluster.ray_start_timeout)
         except Exception as error:
-            self.close()
-            raise _explained(error, model) from None
+            with self._cleanup:
+                application = serve.status().applications.get(self._name)
+                reports = application.deployments.values() if application else ()
+                raise _explained(error, "".join(r.message for r in reports), model) from None
 
     def count_replicas(self) -> int:
         application = serve.status().applications.get(self._name)
@@ -84,12 +87,12 @@ class Deployment:
             in_background(lambda: serve.delete(self._name), "delete").result(5)
 
 
-def _explained(error: Exception, model: str) -> ModelError:
-    if own := _OWN_ERROR.search(str(error)):
+def _explained(error: Exception, report: str, model: str) -> ModelError:
+    if own := _OWN_ERROR.search(report):
         return ModelError(own[1], "model")
     cause = (
         "none was ready in time (--ray-start-timeout); has the cluster room for them?"
         if isinstance(error, TimeoutError)
-        else str(error).strip().rpartition("\n")[2]
+        else (report or str(error)).strip().rpartition("\n")[2]
     )
     return ModelError(f"cannot start replicas of {quoted(model, 200)}: {cause}", "model")

@@ -19,6 +19,7 @@ from earful.window import Floats, Window, WindowResult
 _UNATTENDED_SPEECH_S = 2.0
 _UNCOVERED_SPEECH_S = 1.0
 _CLEAR_SPEECH_PROBABILITY = 0.8
+_CONFIDENT_LOGPROB = -0.3  # a mean that another language would hardly beat
 _MAX_FALLBACK_TEMPERATURE = 1.0
 _ROOM_FOR_TEXT = 8  # tokens that a forced prefix must leave
 
@@ -52,10 +53,10 @@ class WindowDecoder:
 
     def run(self) -> Steps[WindowResult]:
         probabilities = yield from self._listen()
-        empty = WindowResult(language=self._language, language_probabilities=probabilities)
         if self._options.detect_language:
-            return empty
-        attempt = yield from self._best_attempt()
+            return WindowResult(language=self._language, language_probabilities=probabilities)
+        attempt = yield from self._in_best_language(probabilities)
+        empty = WindowResult(language=self._language, language_probabilities=probabilities)
         if self._is_not_speech(attempt):
             return empty
         kept = attempt.segments
@@ -87,6 +88,23 @@ class WindowDecoder:
         weights = {code: math.exp(score - scores[likeliest]) for code, score in scores.items()}
         total = sum(weights.values())
         return {code: weight / total for code, weight in weights.items()}
+
+    def _in_best_language(self, probabilities: dict[str, float]) -> Steps[_Attempt]:
+        """When detection is a close call and its text is doubtful, the runner-up gets a try."""
+        first, attempt = self._language, (yield from self._best_attempt())
+        if self._window.language or len(probabilities) < 2 or self._is_not_speech(attempt):
+            return attempt
+        rival = max(probabilities.keys() - {first}, key=probabilities.__getitem__)
+        handicap = math.log(probabilities[first] / max(probabilities[rival], 1e-9))
+        to_beat = attempt.found.avg_logprob + handicap
+        if to_beat > _CONFIDENT_LOGPROB:
+            return attempt
+        self._language = rival
+        other = yield from self._best_attempt()
+        if other.found.avg_logprob > to_beat and not other.loops:
+            return other
+        self._language = first
+        return attempt
 
     def _best_attempt(self) -> Steps[_Attempt]:
         options = self._options
