@@ -9,6 +9,7 @@ from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.compat import PurposelessFlags, WhisperCppOptions
 from earful.fields import Declared, declare
+from earful.host.resources import use_one_heap
 from earful.options import Options
 from earful.settings import (
     DEFAULT_MODEL,
@@ -52,6 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     for warning in whisper_cpp.warnings(options):
         log.warning(warning)
 
+    use_one_heap()
     from earful.server.run import serve
     from earful.server.service import Configuration
 

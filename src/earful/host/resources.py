@@ -11,6 +11,7 @@ from pathlib import Path
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+_M_ARENA_MAX = -8
 
 
 def usable_cores(root: Path = CGROUP_ROOT, membership: Path = CGROUP_MEMBERSHIP) -> int:
@@ -42,6 +43,12 @@ def installed_gpu() -> str | None:
     if Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi"):
         return "NVIDIA GPU"
     return "Apple GPU" if (platform.system(), platform.machine()) == ("Darwin", "arm64") else None
+
+
+def use_one_heap() -> None:
+    """glibc's heaps for other threads keep up to 64 MiB each that trimming does not reach."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def return_free_memory() -> None:

@@ -1,7 +1,7 @@
 """Jobs and their results as stored JSON. Every later release must read what this writes."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from earful.options import Options
@@ -57,12 +57,12 @@ def dump_result(result: WindowResult | Transcript) -> str:
 
 
 def load_window(text: str) -> WindowResult:
-    return WindowResult(**_loaded(text) | {"missed": ()})
+    return replace(WindowResult(**_loaded(text)), missed=())
 
 
 def load_transcript(text: str) -> Transcript:
-    stored = _loaded(text)
-    return Transcript(**stored | {"warnings": tuple(stored["warnings"])})
+    transcript = Transcript(**_loaded(text))
+    return replace(transcript, warnings=tuple(transcript.warnings))
 
 
 def _loaded(text: str) -> dict[str, Any]:
@@ -73,4 +73,4 @@ def _loaded(text: str) -> dict[str, Any]:
 def _segment(stored: dict[str, Any]) -> Segment:
     tokens = tuple(Token(id, bytes.fromhex(piece), p) for id, piece, p in stored["tokens"])
     words = tuple(Word(**word) for word in stored["words"])
-    return Segment(**stored | {"tokens": tokens, "words": words})
+    return replace(Segment(**stored), tokens=tokens, words=words)

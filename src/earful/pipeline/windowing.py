@@ -70,7 +70,9 @@ class Windower:
     def preview(self) -> Piece | None:
         """The first channel's unfinished window, if it holds speech."""
         cut = self._cutters[0].preview() if self._cutters else None
-        return cut and Piece(self._window(cut, 0), self._seconds(cut.start_sample), None, True)
+        if cut is None:
+            return None
+        return Piece(self._window(cut, 0), self._seconds(cut.start_sample), None, True)
 
     def finish(self) -> list[Piece]:
         return self._pieces([cutter.finish() for cutter in self._cutters])

@@ -76,7 +76,10 @@ class Deployment:
         application = serve.status().applications.get(self._name)
         if application is None:
             raise LookupError("its Ray Serve application was deleted")
-        return sum(d.replica_states.get("RUNNING", 0) for d in application.deployments.values())
+        states = (
+            pair for d in application.deployments.values() for pair in d.replica_states.items()
+        )
+        return sum(count for state, count in states if state == "RUNNING")
 
     def close(self) -> None:
         self._cleanup.close()

@@ -93,7 +93,7 @@ class RayPool:
             try:
                 outcome, compute_s = await response
             except asyncio.CancelledError:
-                response.cancel()
+                response.cancel()  # type: ignore[no-untyped-call]
                 raise
             except Exception as error:
                 log.warning("a window was lost with its replica (%s)", type(error).__name__)

@@ -39,7 +39,7 @@ class OpenAiDialect:
                 return [{"type": f"{_TRANSCRIPTION}.failed", **content, **statuses.envelope(error)}]
             case events.Final(transcript=transcript):
                 usage = {"type": "duration", "seconds": round(transcript.duration, 3)}
-                final = {"transcript": transcript.text, "usage": usage}
+                final: Json = {"transcript": transcript.text, "usage": usage}
                 final |= openai.detected_languages(transcript)
                 if self.logprobs:
                     final |= {"logprobs": openai.logprobs(transcript.segments)}

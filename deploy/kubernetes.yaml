@@ -1,0 +1,53 @@
+# First: kubectl create secret generic earful --from-literal=api-key=...
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: earful
+spec:
+  serviceName: earful
+  replicas: 1 # a job lives on the volume of the pod that took it
+  selector:
+    matchLabels: { app: earful }
+  template:
+    metadata:
+      labels: { app: earful }
+    spec:
+      terminationGracePeriodSeconds: 20 # longer than --shutdown-grace
+      securityContext: { runAsNonRoot: true, fsGroup: 1000 }
+      containers:
+        - name: earful
+          image: earful # built from the Dockerfile
+          args: [serve, --model, small, --log-format, json]
+          env:
+            - name: EARFUL_API_KEY
+              valueFrom:
+                secretKeyRef: { name: earful, key: api-key }
+          ports:
+            - { name: http, containerPort: 8080 }
+          resources:
+            limits: { cpu: "4", memory: 4Gi }
+          startupProbe:
+            httpGet: { path: /health, port: http }
+            failureThreshold: 90
+          readinessProbe:
+            httpGet: { path: /health, port: http }
+          livenessProbe:
+            httpGet: { path: /health, port: http }
+            failureThreshold: 6
+          volumeMounts:
+            - { name: data, mountPath: /data }
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: { storage: 30Gi }
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: earful
+spec:
+  selector: { app: earful }
+  ports:
+    - { port: 8080, targetPort: http }
