@@ -7,9 +7,9 @@ import difflib
 import numpy as np
 
 from benchmarks.measure import report, run_parts
-from harness import corpus, realtime
+from harness import corpus, realtime, spoken
 from harness.audio import read_samples, wav
-from harness.server import Server
+from harness.server import Server, peak_memory_mib
 
 ENGLISH = {"transcription": {"language": "en"}}
 WORD_TARGET_S, FINAL_TARGET_S = 1.5, 1.0
@@ -103,9 +103,23 @@ def accuracy(arguments):
         )
 
 
+def memory(arguments):
+    """A sentence every 20 s, sent as fast as the server takes it."""
+    sentence = read_samples(spoken.PATHS["garden"], realtime.RATE)
+    period = np.pad(sentence, (0, 20 * realtime.RATE - len(sentence)))
+    for minutes in (10, 120):
+        with Server("--model", "tiny") as server:
+            events = asyncio.run(realtime.speak(server, np.tile(period, 3 * minutes), paced=False))
+            heard = realtime.final_text(events).count("garden")
+            peak_mib = peak_memory_mib(server.process.pid)
+            report(
+                f"tiny, {minutes} min", f"{peak_mib:.0f} MiB, {heard} of {3 * minutes} sentences"
+            )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="base")
     parser.add_argument("--clips", type=int, default=90)
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 4, 6, 8])
-    run_parts(parser, {"delays": delays, "accuracy": accuracy})
+    run_parts(parser, {"delays": delays, "accuracy": accuracy, "memory": memory})

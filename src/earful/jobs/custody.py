@@ -22,7 +22,7 @@ class Custody:
             self._lock = FileLock(self._lock_path(self.server), thread_local=False)
             self._lock.acquire()
 
-    def own_jobs(self, models: Collection[str]) -> list[Job]:
+    def own_jobs(self, models: Collection[str], limit: int) -> list[Job]:
         """The unfinished ones, oldest first, after adopting those whose server is gone.
 
         Jobs made for another model are adopted only at start-up, since their own server may just
@@ -34,7 +34,8 @@ class Custody:
                 with contextlib.suppress(Timeout), FileLock(self._lock_path(server), timeout=0):
                     self._adopt_from(server, models)
         self._has_adopted = True
-        return self._store.select(f"status IN {UNFINISHED} AND server = ? ORDER BY 1", self.server)
+        clause = f"status IN {UNFINISHED} AND server = ? ORDER BY number LIMIT ?"
+        return self._store.select(clause, self.server, limit)
 
     def _adopt_from(self, server: str, models: Collection[str]) -> None:
         for job in self._store.select("ended_at IS NULL AND server = ?", server):

@@ -28,6 +28,7 @@ MIGRATIONS: list[list[str]] = [
             error TEXT
         )""",
         "CREATE INDEX jobs_by_status ON jobs (status)",
+        "CREATE INDEX jobs_by_end ON jobs (ended_at, audio_bytes)",
         "CREATE INDEX jobs_by_owner ON jobs (owner, number)",
         """CREATE TABLE windows (
             job TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,

@@ -42,7 +42,7 @@ class Job:
     audio_bytes: int  # still on disk
     position_s: float  # every window that starts before this is stored
     duration_s: float
-    deaths: int  # runs begun since it last got further or was stopped in good order
+    deaths: int  # of servers that were running it, since it last got further
     ended_at: float | None
     error: str | None
 

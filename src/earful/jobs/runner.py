@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,7 +45,7 @@ class Runner:
         self._settings, self._engine, self._models = settings, engine, models
         self._opened: tuple[Store, Custody] | None = None
         self._opening = asyncio.Lock()
-        self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._running: dict[str, tuple[Job, asyncio.Task[bool]]] = {}
         self._wake = asyncio.Event()
         self.trouble: str | None = None  # why jobs are not getting on
 
@@ -61,6 +62,7 @@ class Runner:
         job = await asyncio.to_thread(
             store.add, owner, custody.server, model, request, audio, quota
         )
+        self.trouble = None
         self._wake.set()
         return job
 
@@ -108,7 +110,7 @@ class Runner:
         store, custody = await self._open()
         await asyncio.to_thread(store.sweep, self._settings.job_retention * _DAY_S)
         names = [served.name for served in self._models.served]
-        for job in await asyncio.to_thread(custody.own_jobs, names):
+        for job in await asyncio.to_thread(custody.own_jobs, names, _AT_ONCE):
             if job.id in self._running:
                 continue
             # A job on its last try runs alone, so that it cannot take others' last tries with it.
@@ -116,22 +118,26 @@ class Runner:
             has_suspect = any(each.deaths == _MAX_DEATHS - 1 for each in company)
             if len(company) > (1 if has_suspect else _AT_ONCE):
                 break
-            self._running[job.id] = job, asyncio.create_task(self._supervise(store, job))
+            task = asyncio.create_task(self._supervise(store, job))
+            task.add_done_callback(functools.partial(self._forget, job.id))
+            self._running[job.id] = job, task
 
-    async def _supervise(self, store: Store, job: Job) -> None:
+    def _forget(self, job_id: str, task: "asyncio.Task[bool]") -> None:
+        del self._running[job_id]
+        if task.cancelled() or task.result():
+            self._wake.set()
+
+    async def _supervise(self, store: Store, job: Job) -> bool:
+        """False if the job must wait, through no fault of its own."""
         try:
             await self._conclude(store, job)
-            self.trouble = None
-            self._wake.set()
-        except (DiskFullError, UnavailableError) as error:  # no fault of the job's: it waits
+        except (DiskFullError, UnavailableError) as error:
             self._note(error)
-        except asyncio.CancelledError:
-            self._wake.set()
-            raise
+            return False
         finally:
             with contextlib.suppress(EarfulError):
                 await asyncio.to_thread(store.pause, job.id)
-            del self._running[job.id]
+        return True
 
     async def _conclude(self, store: Store, job: Job) -> None:
         if job.deaths >= _MAX_DEATHS:

@@ -73,13 +73,15 @@ class Store:
             return [Job(**row) for row in db.execute(f"SELECT * FROM jobs WHERE {clause}", values)]
 
     def hand_over(self, job_id: str, server: str) -> None:
-        self._update(job_id, "server = ?, status = 'queued'", server)
+        """From a server that is gone. One that stopped in good order left no job running."""
+        changes = "server = ?, status = 'queued', deaths = deaths + (status = 'running')"
+        self._update(job_id, changes, server)
 
     def begin(self, job_id: str) -> bool:
-        return self._update(job_id, "status = 'running', deaths = deaths + 1")
+        return self._update(job_id, "status = 'running'")
 
     def pause(self, job_id: str) -> None:
-        self._update(job_id, "status = 'queued', deaths = 0")
+        self._update(job_id, "status = 'queued'")
 
     def advance(self, job_id: str, position_s: float, duration_s: float) -> bool:
         """False if the job has ended meanwhile, as when another server cancelled it."""
@@ -98,7 +100,7 @@ class Store:
     def record(self, job_id: str, window: Window, result: WindowResult) -> None:
         place = (job_id, window.offset_s, window.channel, len(window.samples))
         with self.database.transaction() as db:
-            if _updated(db, job_id, "deaths = min(deaths, 1)"):
+            if _updated(db, job_id, "deaths = 0"):
                 row = (*place, records.dump_result(result))
                 db.execute("INSERT OR REPLACE INTO windows VALUES (?, ?, ?, ?, ?)", row)
 

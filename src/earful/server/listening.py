@@ -17,6 +17,8 @@ def listen(host: str, port: int) -> socket.socket:
         raise BindError(f"cannot listen on {host}:{port}: {cause}") from None
     # Connections inherit this. Without it, a reply's body waits for the ACK of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Or an idle client that lost its network would hold its live connection for ever.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     return listener
 
 
