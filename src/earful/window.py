@@ -70,7 +70,7 @@ class WindowResult:
     language: str | None = None
     language_probabilities: Mapping[str, float] = field(default_factory=dict)
     missed: tuple[Span, ...] = ()  # speech that the decoder passed over, to be decoded on its own
-    cut_short: bool = False  # the decoder ran out of tokens, and cannot tell where
+    cut_short: bool = False  # the decoder left some speech out, and cannot tell where
 
 
 def spans_within(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:

@@ -81,9 +81,7 @@ def test_the_sdk_gets_words_while_they_are_spoken_and_a_turn_for_each_sentence(s
 def test_finals_of_real_speech_are_as_good_as_the_file_route(server, real_speech):
     clips = real_speech("clips", 10)
     samples = [read_samples(clip.path, realtime.RATE) for clip in clips]
-    live = [
-        asyncio.run(realtime.speak(server, s, paced=False, turn_detection=None)) for s in samples
-    ]
+    live = [asyncio.run(realtime.speak(server, s, paced=False)) for s in samples]
     from_files = [server.transcribe(clip.path)["text"] for clip in clips]
     rate = corpus.clips_error_rate(clips, list(map(realtime.final_text, live)))
     assert rate < corpus.clips_error_rate(clips, from_files) + 1.5
@@ -100,6 +98,18 @@ def test_long_speech_without_a_pause_is_cut_and_goes_on_however_fast_it_comes(se
         sender.join()
     assert spoken.landmarks_in(events[-1]["transcript"]) == names
     assert spoken.landmarks_in("".join(event.get("delta", "") for event in events)) == names
+
+
+def test_turns_in_quick_succession_each_get_only_their_own_words(server):
+    names = ["river", "river", "yes", "garden", "doctor"]
+    with client_of(server) as client:
+        client.configure(format=MANUAL["format"], transcription={"language": "en"})
+        client.append(pcm16(spoken.in_a_row(names, 0.8)))
+        finals = [client.until("completed")[-1]["transcript"] for _ in names]
+    assert [corpus.normalized(text) for text in finals] == [
+        corpus.normalized(spoken.TEXTS[name]) for name in names
+    ]
+    assert all(text[0].isalpha() for text in finals)
 
 
 def test_manual_commits_clearing_and_logprobs(server):
@@ -220,6 +230,11 @@ def test_keys_origins_limits_swaps_and_shutdown(ggml_tiny):
         assert server.process.wait(60) == 0
         assert "Traceback" not in server.log
         assert "garden" not in server.log
+
+
+def test_an_unknown_route_is_not_found(server):
+    with pytest.raises(InvalidStatus, match="404"):
+        connect(f"{server.url.replace('http', 'ws')}/v1/other")
 
 
 def test_a_client_that_vanishes_leaves_no_work(server):

@@ -151,3 +151,13 @@ def test_language_spellings(spelling, code):
 def test_bad_options_are_named(bad):
     with pytest.raises(earful.OptionError, match=next(iter(bad))):
         earful.Options(**bad)
+
+
+def test_a_recording_past_the_limit_is_refused_before_any_work_unless_its_header_lies():
+    data = wav(spoken.in_a_row(spoken.SENTENCES, 3))
+    with earful.Transcriber("tiny", max_duration=20) as transcriber:
+        with pytest.raises(earful.EarfulError, match="longer than 20 s"):
+            next(transcriber.stream(data))
+        flac = spoken.PATHS["garden"].read_bytes()
+        claims_hours = flac[:22] + b"\x7f\xff\xff\xff" + flac[26:]  # FLAC's sample count
+        assert transcriber.transcribe(claims_hours).text == spoken.TEXTS["garden"]

@@ -1,5 +1,6 @@
 """Decodes a recording as a stream of 16 kHz blocks that keep the recording's own time."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -56,6 +57,11 @@ class Recording:
         if self._track.duration and self._track.time_base:
             return float(self._track.duration * self._track.time_base)
         return self._container.duration / av.time_base if self._container.duration else None
+
+    def running_length_s(self) -> Iterator[float]:
+        """After each packet, with no decoding. It uses up the recording."""
+        packets = (packet for packet in self._packets() if packet.duration and packet.time_base)
+        return itertools.accumulate(float(p.time_base) * (p.duration or 0) for p in packets)
 
     def __iter__(self) -> Iterator[Floats]:
         held: list[Floats] = []

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from earful.live import events
+from earful.live.lead_in import LeadIn
 from earful.live.listener import Listener, for_live
 from earful.live.turn import Lease, Turn
 from earful.options import Options
@@ -39,6 +40,7 @@ class LiveSession:
         self._listener = Listener(self._options, settings)
         self._turn: Turn | None = None
         self._turn_count = 0
+        self._lead_in = LeadIn()
         self._language: str | None = None
         self._waiting: asyncio.Queue[tuple[Turn, Piece | None]] = asyncio.Queue(_MAX_WAITING)
         self._unsettled = 0
@@ -75,9 +77,9 @@ class LiveSession:
 
     async def commit(self) -> None:
         """Ends the turn here."""
-        turn_count, was_open = self._turn_count, self._turn is not None
-        await self._take(await _computed(self._listener.restart, self._options))
-        if self._turn is None and turn_count == self._turn_count and not was_open:
+        pieces = await _computed(self._listener.restart, self._options)
+        await self._take(pieces)
+        if self._turn is None and not pieces:
             self._open_turn(self._committed_at_s)  # silence gets an answer too
         await self._end_turn(self.audio_s)
 
@@ -106,6 +108,8 @@ class LiveSession:
                     self._cleared.remove(turn)
                 elif piece is None:
                     self._language = turn.language or self._language
+                    if not self._detects_turns:  # the client's next turn may come much later
+                        self._lead_in.forget()
                     await self._emit(turn.outcome())
                 elif turn not in self._cleared:
                     await self._say(turn, await turn.settle(piece))
@@ -131,7 +135,9 @@ class LiveSession:
 
     def _open_turn(self, start_s: float) -> Turn:
         self._turn_count += 1
-        self._turn = Turn(self._turn_count, start_s, self._options, self._lease, self._account)
+        self._turn = Turn(
+            self._turn_count, start_s, self._options, self._lease, self._account, self._lead_in
+        )
         self._guessed_at_s = self.audio_s
         return self._turn
 

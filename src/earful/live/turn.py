@@ -9,6 +9,7 @@ from dataclasses import replace
 from earful.errors import EarfulError
 from earful.live.agreement import Agreement
 from earful.live.events import Failed, Final
+from earful.live.lead_in import LeadIn, own_part
 from earful.options import Options
 from earful.pipeline.assembly import Assembly, is_convincing
 from earful.pipeline.fitting import fit
@@ -17,7 +18,7 @@ from earful.pipeline.windowing import Piece
 from earful.pools.base import Account, Pool
 from earful.text import spaced
 from earful.transcript import Transcript
-from earful.window import Priority, Window
+from earful.window import Priority, Window, WindowResult
 
 # A pool for one decode. Holding it longer would keep a swapped-out model in memory for hours.
 Lease = Callable[[], AbstractContextManager[Pool]]
@@ -27,7 +28,13 @@ _TOO_SHORT_TO_DETECT_S = 2.0
 
 class Turn:
     def __init__(
-        self, number: int, start_s: float, options: Options, lease: Lease, account: Account
+        self,
+        number: int,
+        start_s: float,
+        options: Options,
+        lease: Lease,
+        account: Account,
+        lead_in: LeadIn,
     ) -> None:
         self.number = number
         self.start_s = self.end_s = start_s
@@ -36,6 +43,8 @@ class Turn:
         self._options = options
         self._lease = lease
         self._account = account
+        self._lead_in = lead_in
+        self._guessed_language: str | None = None
         self._assembly = Assembly(options)
         self._agreement = Agreement()
         self._has_words = False
@@ -55,6 +64,7 @@ class Turn:
                 window = replace(window, options=quick, prefix=prefix, priority=Priority.PARTIAL)
                 result = await asyncio.wrap_future(pool.submit(window, self._account))
                 if window.language or prefix or is_convincing(window, result):
+                    self._guessed_language = result.language
                     text = spaced("".join(segment.text for segment in result.segments))
                     return self._joinable(self._agreement.take_partial(text))
         return ""
@@ -63,7 +73,7 @@ class Turn:
         """The words of a finished window that were not yet given."""
         try:
             with self._lease() as pool:
-                result = await recognise(pool, self._fitted(piece.window, pool), self._account)
+                result = await self._recognise(self._fitted(piece.window, pool), pool)
         except EarfulError as error:
             self._error = error.with_traceback(None)
             self._agreement = Agreement()
@@ -78,6 +88,16 @@ class Turn:
         return Final(
             self.number, Transcript(tuple(assembly.segments), duration_s, assembly.language)
         )
+
+    async def _recognise(self, window: Window, pool: Pool) -> WindowResult:
+        result = None
+        placed = replace(window, language=window.language or self._guessed_language)
+        if pool.capabilities.live_words and (joined := self._lead_in.joined_to(placed)):
+            both = await asyncio.wrap_future(pool.submit(joined, self._account))
+            result = own_part(both, joined.prefix, window)
+        result = result or await recognise(pool, window, self._account)
+        self._lead_in.remember(window, result)
+        return result
 
     def _fitted(self, window: Window, pool: Pool) -> Window:
         """Each turn's language is detected anew, unless it is too short for that."""

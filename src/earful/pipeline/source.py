@@ -23,7 +23,8 @@ class FileSource:
         self._options = options
         self._windower = Windower(options, settings)
         self._recording: Recording | None = None
-        self._blocks: Iterator[Floats] = iter(())
+        self._max_duration_s = settings.max_duration
+        self._blocks: Iterator[Floats | None] = self._decoded()
         self._turn: Future[list[Piece]] | None = None
         self._stated_duration_s = 0.0
         self.has_ended = False
@@ -40,8 +41,11 @@ class FileSource:
 
     async def read(self) -> list[Piece]:
         """The next pieces; possibly none, even though more will come."""
-        self._turn = audio_threads.submit(self._read)
-        return await asyncio.wrap_future(self._turn)
+        while True:
+            self._turn = audio_threads.submit(self._read)
+            pieces = await asyncio.wrap_future(self._turn)
+            if self._windower.duration_s or self.has_ended:
+                return pieces
 
     def close(self) -> None:
         """The decoder is freed once no thread is inside it."""
@@ -56,12 +60,23 @@ class FileSource:
 
     def _read(self) -> list[Piece]:
         deadline_s = time.monotonic() + _TURN_S
-        if self._recording is None:
-            self._recording = Recording(self._file, self._options)
-            self._blocks = iter(self._recording)
-            self._stated_duration_s = self._recording.stated_duration_s or 0.0
         for block in self._blocks:
-            if (pieces := self._windower.push(block)) or time.monotonic() > deadline_s:
+            pieces = [] if block is None else self._windower.push(block)
+            if pieces or time.monotonic() > deadline_s:
                 return pieces
         self.has_ended = True
         return self._windower.finish()
+
+    def _decoded(self) -> Iterator[Floats | None]:
+        """None is a chance to pause."""
+        self._recording = Recording(self._file, self._options)
+        self._stated_duration_s = self._recording.stated_duration_s or 0.0
+        if self._stated_duration_s > self._max_duration_s:
+            # Refusing now saves hours of work, but headers lie, so the packets are counted.
+            for length_s in self._recording.running_length_s():
+                self._windower.check_duration(length_s)
+                self._stated_duration_s = length_s
+                yield None
+            self._recording.close()
+            self._recording = Recording(self._file, self._options)
+        yield from self._recording

@@ -3,7 +3,7 @@
 from typing import Any
 
 import prometheus_client
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response, WebSocket
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -53,6 +53,7 @@ def make_app(service: Service) -> FastAPI:
     # If --inference-path names an OpenAI route, that route answers: it reads the same fields.
     for router in (_keyed, openai_routes.router, job_routes.router, connection.router, whisper_cpp):
         app.include_router(router, prefix=settings.request_path, dependencies=[Depends(_check_key)])
+    app.add_api_websocket_route("/{path:path}", _no_such_socket)
     if settings.public:
         app.mount(settings.request_path or "/", StaticFiles(directory=settings.public, html=True))
     else:
@@ -63,6 +64,10 @@ def make_app(service: Service) -> FastAPI:
 async def _check_key(request: HTTPConnection) -> None:
     """No route declares a body, so this runs before any of one is read."""
     access.check_key(request, Service.of(request).settings)
+
+
+async def _no_such_socket(socket: WebSocket) -> None:
+    raise NotFoundError(f"there is no WebSocket route {quoted(socket.scope['path'])}")
 
 
 async def _no_such_route(request: Request, error: Exception) -> Response:

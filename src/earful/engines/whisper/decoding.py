@@ -62,13 +62,16 @@ class WindowDecoder:
         kept = attempt.segments
         spans = [(segment.start, segment.end) for segment in kept]
         missed = segments.uncovered(self._window, spans, _UNCOVERED_SPEECH_S)
+        cut_short = attempt.found.ending == "length" and not missed
+        if self._window.prefix:  # which rules out the retry with timestamps
+            cut_short = yield from self._is_suspect(attempt)
         if self._options.word_timestamps and kept:
             kept = yield from self._with_words(kept)
         return replace(
             empty,
             segments=tuple(replace(segment, language=self._language) for segment in kept),
             missed=missed,
-            cut_short=attempt.found.ending == "length" and not missed,
+            cut_short=cut_short,
         )
 
     def _listen(self) -> Steps[dict[str, float]]:
