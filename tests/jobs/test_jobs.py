@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import os
-import resource
 import signal
 import sqlite3
 from pathlib import Path
@@ -178,20 +176,3 @@ def is_locked(folder):
         except sqlite3.OperationalError:
             return True
     return False
-
-
-def test_a_full_disk_refuses_new_jobs_and_holds_the_others(tmp_path):
-    with serving(tmp_path) as server:
-
-        def limit_files_to(size_bytes):
-            resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size_bytes, -1))
-
-        job = submit(server, many_windows())
-        limit_files_to(os.path.getsize(tmp_path / "jobs.sqlite"))
-        assert "--data-dir" in error_of(server.post(HELLO, route="/v1/jobs"), 507)["message"]
-        held = wait_until(lambda: server.http.get(job).json().get("warnings"))
-        assert "--data-dir" in held[0]
-        assert "welcome" in server.transcribe(HELLO)["text"]
-        limit_files_to(-1)
-        assert spoken.landmarks_in(result(server, job).text) == NAMES
-        assert len(server.http.get("/v1/jobs").json()["data"]) == 1

@@ -57,7 +57,7 @@ class Turn:
     async def guess(self, window: Window) -> str:
         """New stable words of the open window."""
         with contextlib.suppress(EarfulError), self._lease() as pool:  # the final will report it
-            if pool.capabilities.live_words and not self._options.max_tokens:
+            if pool.capabilities.live_words:
                 window = self._fitted(window, pool)
                 quick = replace(window.options, temperature_inc=0.0, beam_size=1, best_of=1)
                 prefix = self._agreement.prefix

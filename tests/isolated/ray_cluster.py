@@ -1,4 +1,4 @@
-"""Run by test_cluster.py. The tests share one cluster, and build on each other."""
+"""Run by test_isolated.py. The tests share one cluster, and build on each other."""
 
 from concurrent.futures import ThreadPoolExecutor
 

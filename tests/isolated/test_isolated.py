@@ -1,3 +1,5 @@
+"""Runs the checks beside this file in namespaces, with only loopback and their own mounts."""
+
 import subprocess
 from pathlib import Path
 
@@ -9,11 +11,12 @@ from tests.programs import needs_program
 
 
 @pytest.mark.timeout(600)
-def test_on_a_real_ray_cluster():
+@pytest.mark.parametrize(("checks", "count"), [("ray_cluster.py", 4), ("own_machine.py", 2)])
+def test_in_isolation(checks, count):
     needs_program("unshare"), needs_program("ip")
     locate("tiny")
-    checks = Path(__file__).with_name("inside_namespace.py")
-    command = isolated("-m", "pytest", "-x", "-n0", "-p", "no:cacheprovider", checks)
+    path = Path(__file__).with_name(checks)
+    command = isolated("-m", "pytest", "-x", "-n0", "-p", "no:cacheprovider", path)
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "4 passed" in done.stdout
+    assert f"{count} passed" in done.stdout

@@ -1,0 +1,38 @@
+"""Run by test_isolated.py, since these open every address and fill a disk."""
+
+import contextlib
+import subprocess
+
+from harness import spoken
+from harness.server import Server, wait_until
+from tests.jobs.test_jobs import NAMES, many_windows, result, serving, submit
+from tests.server.helpers import HELLO, error_of
+
+
+def test_listening_beyond_loopback_without_a_key_gets_a_warning():
+    with Server("--model", "tiny", "--host", "0.0.0.0", "--wyoming-port", 0) as server:
+        assert "with no --api-key" in server.log
+        assert "Wyoming has no keys" in server.log
+
+
+def test_a_full_disk_refuses_new_work_and_holds_jobs(tmp_path):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", tmp_path], check=True)
+    with serving(tmp_path / "data", "--tmp-dir", tmp_path) as server:
+        job = submit(server, many_windows())
+        # A transaction's journal frees some room when it ends.
+        with (tmp_path / "filler").open("wb", buffering=0) as filler:
+
+            def fill_and_look():
+                with contextlib.suppress(OSError):
+                    while True:
+                        filler.write(bytes(1 << 20))
+                return server.http.get(job).json().get("warnings")
+
+            assert "no room" in wait_until(fill_and_look)[0]
+            fill_and_look()
+        assert "--tmp-dir" in error_of(server.post(many_windows()), 507)["message"]
+        assert "--data-dir" in error_of(server.post(HELLO, route="/v1/jobs"), 507)["message"]
+        assert "welcome" in server.transcribe(HELLO)["text"]
+        (tmp_path / "filler").unlink()
+        assert spoken.landmarks_in(result(server, job).text) == NAMES
+        assert len(server.http.get("/v1/jobs").json()["data"]) == 1
