@@ -1,7 +1,6 @@
 """`earful quantize`."""
 
 import argparse
-import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,7 +9,7 @@ from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.errors import EarfulError, OptionError, quoted
 from earful.fields import Declared, declare
-from earful.host.files import staged
+from earful.host.files import interrupt_on_sigterm, staged
 from earful.settings import LogSettings
 
 
@@ -36,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     configure_logs(read_flags(LogSettings, arguments))
     if target.is_dir() or not target.parent.is_dir():
         raise OptionError(f"TARGET {quoted(target, 200)} must be a file in a folder that exists")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    interrupt_on_sigterm()
 
     from earful.models.locate import blaming_model, locate
     from earful.models.quantize import write_model

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import signal
 import sys
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from earful.cli.logs import configure_logs
 from earful.errors import OptionError
 from earful.fields import Declared, declare
 from earful.formats.openai import Format
+from earful.host.files import interrupt_on_sigterm
 from earful.options import Options
 from earful.settings import DEFAULT_MODEL, EngineSettings, LogSettings
 
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise OptionError("name a file or folder to transcribe, or - for standard input")
     if not batch.output_dir and (len(formats) > 1 or batch.skip_existing):
         raise OptionError("several formats and --skip-existing need --output-dir")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    interrupt_on_sigterm()
     if batch.stdin:
         if not sys.stderr.isatty():  # a parent that never reads it must not block us
             os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,6 +19,11 @@ def cleaning_up(cleanup: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         _cleanups.discard(cleanup)
+
+
+def interrupt_on_sigterm() -> None:
+    """By default SIGTERM ends the process with no clean-up."""
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 def discard_unfinished() -> None:

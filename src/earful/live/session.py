@@ -46,7 +46,6 @@ class LiveSession:
         self._unsettled = 0
         self._guessing: asyncio.Task[None] | None = None
         self._guessed_at_s = 0.0
-        self._cleared: set[Turn] = set()
         self._committed_at_s = 0.0
 
     @property
@@ -89,7 +88,7 @@ class LiveSession:
         await _computed(self._listener.restart, self._options)
         turn, self._turn, self._committed_at_s = self._turn, None, self.audio_s
         if turn:
-            self._cleared.add(turn)
+            turn.is_cleared = True
             await self._queue(turn, None)
 
     async def flush(self) -> None:
@@ -104,19 +103,22 @@ class LiveSession:
             while True:
                 turn, piece = await self._waiting.get()
                 turn.earlier_language = self._language
-                if piece is None and turn in self._cleared:
-                    self._cleared.remove(turn)
-                elif piece is None:
-                    self._language = turn.language or self._language
-                    if not self._detects_turns:  # the client's next turn may come much later
-                        self._lead_in.forget()
-                    await self._emit(turn.outcome())
-                elif turn not in self._cleared:
-                    await self._say(turn, await turn.settle(piece))
+                if not turn.is_cleared:
+                    await self._settle(turn, piece)
                 self._unsettled -= 1
                 self._waiting.task_done()
         finally:
             self._stop_guessing()
+
+    async def _settle(self, turn: Turn, piece: Piece | None) -> None:
+        """No piece means the turn's end."""
+        if piece:
+            await self._say(turn, await turn.settle(piece))
+            return
+        self._language = turn.language or self._language
+        if not self._detects_turns:  # the client's next turn may come much later
+            self._lead_in.forget()
+        await self._emit(turn.outcome())
 
     async def _take(self, pieces: list[Piece]) -> None:
         for piece in pieces:

@@ -40,6 +40,7 @@ class Turn:
         self.start_s = self.end_s = start_s
         self.earlier_language: str | None = None  # of the turns before
         self.has_speech = False
+        self.is_cleared = False
         self._options = options
         self._lease = lease
         self._account = account

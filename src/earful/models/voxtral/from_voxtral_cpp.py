@@ -7,7 +7,7 @@ import numpy as np
 
 from earful.errors import ModelError
 from earful.models.ggml.gguf_file import Gguf
-from earful.models.ggml.tensor import Bytes, Tensor, Type
+from earful.models.ggml.tensor import Bytes, Tensor
 from earful.models.voxtral.layout import ARCHITECTURES, Layout, Stack
 from earful.models.voxtral.tekken import tokenizer_metadata
 
@@ -56,7 +56,7 @@ def _in_halves(tensor: Tensor, head_width: int) -> Tensor:
     """voxtral.cpp rotates adjacent channels together; transcribe-cpp pairs a head's two halves."""
     order = np.arange(tensor.shape[0]).reshape(-1, head_width // 2, 2).transpose(0, 2, 1).ravel()
     if len(tensor.shape) == 1:
-        return Tensor.of_floats(tensor.shape, lambda: tensor.as_type(Type.F32).floats()[order])
+        return Tensor.of_floats(tensor.shape, lambda: tensor.floats()[order])
 
     def read_rows(start: int, stop: int) -> Bytes:
         return tensor.read_rows(0, tensor.rows)[order[start:stop]]
