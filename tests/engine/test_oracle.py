@@ -3,34 +3,16 @@
 import numpy as np
 import pytest
 import torch
-from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration, WhisperTokenizer
+from transformers import WhisperForConditionalGeneration, WhisperTokenizer
 
 from earful import Options
 from earful.engines.whisper.features import log_mel
-from earful.engines.whisper.fold import plan_fold
-from earful.engines.whisper.runtime import Feed
 from earful.models.huggingface import read_whisper_folder
 from earful.models.locate import locate
 from earful.window import Window
 from harness import spoken
-from tests.engine.checkpoints import control_ids, write_random_whisper
 from tests.engine.conftest import token_ids
-
-ONE_TRY = {"temperature_inc": 0, "no_speech_threshold": 1, "compression_ratio_threshold": 99}
-
-
-def their_features(samples, mel_bins=80):
-    extract = WhisperFeatureExtractor(feature_size=mel_bins)
-    return extract(samples, sampling_rate=16000, return_tensors="pt").input_features
-
-
-def our_logits(rig, samples, tokens):
-    """The first two tokens in one feed, and the others one at a time."""
-    fold = plan_fold(len(samples), enabled=False)
-    features = log_mel(samples, rig.checkpoint.dimensions.mel_bins, fold.convolved_positions)
-    list(rig.runtime.encode(features, fold, 1))
-    feeds = [Feed(1, 0, tokens[:2]), *(Feed(1, i, [t]) for i, t in enumerate(tokens) if i >= 2)]
-    return np.array([rig.runtime.logits([feed])[1] for feed in feeds])
+from tests.engine.oracle import our_logits, their_features
 
 
 @pytest.fixture(scope="module")
@@ -113,35 +95,6 @@ def test_beam_search_matches_one_without_caches(make_rig, their_tiny):
     (result,) = make_rig("tiny", fold=False).run(Window(samples, Options(beam_size=width)))
     assert token_ids(result) == tokens[4:-1]
     assert result.segments[0].avg_logprob == pytest.approx(total / (len(tokens) - 4), abs=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("shape", "dtype", "shard_size"),
-    [("english", torch.float16, "1GB"), ("turbo", torch.bfloat16, "2MB")],
-)
-def test_random_checkpoints(make_rig, tmp_path, shape, dtype, shard_size):
-    folder = write_random_whisper(tmp_path, shape, dtype, shard_size)
-    theirs = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
-    ids, samples = control_ids(shape), spoken.samples("garden")
-    names = ["startoftranscript", *([] if shape == "english" else ["yue", "transcribe"])]
-    fed = [ids[f"<|{name}|>"] for name in [*names, "notimestamps"]]
-    opening, end = len(fed), ids["<|endoftext|>"]
-    with torch.no_grad():
-        encoded = theirs.model.encoder(their_features(samples, theirs.config.num_mel_bins))
-        while len(fed) < 40:
-            logits = theirs(encoder_outputs=encoded, decoder_input_ids=torch.tensor([fed])).logits[
-                0
-            ]
-            allowed = logits[-1, : end + 1].clone()
-            allowed[[1, 2, 7]] = -torch.inf
-            fed.append(int(allowed.argmax()))
-    rig = make_rig(folder, fold=False)
-    np.testing.assert_allclose(our_logits(rig, samples, fed[:-1]), logits[1:], atol=1e-3)
-    # A forced prefix keeps a window that runs out of tokens from being retried with timestamps.
-    prefix = rig.checkpoint.vocabulary.decode(fed[opening : opening + 1])
-    (result,) = rig.run(Window(samples, Options(**ONE_TRY), language="yue", prefix=prefix))
-    assert token_ids(result) == fed[opening:]
-    assert len(set(fed[opening:])) > 15
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import earful
+from earful.models.locate import locate
 from harness import corpus, spoken
 from harness.audio import RATE, silence, wav
 
@@ -85,6 +86,20 @@ def test_silence_noise_and_music_give_no_text(tiny, options):
     noise = np.random.default_rng(0).normal(0, 0.05, 4 * RATE)
     for sound in (silence(4), silence(0.02), noise, chords(4)):
         assert tiny.transcribe(wav(sound), **options).text == ""
+
+
+def test_a_model_that_never_reports_silence_invents_no_text_either(tmp_path):
+    """As turbo, which gives the no-speech token no chance. Here an unused token has its name."""
+    for name in ("config.json", "generation_config.json", "model.safetensors"):
+        (tmp_path / name).symlink_to(locate("tiny") / name)
+    tokenizer = (locate("tiny") / "tokenizer.json").read_text()
+    swapped = tokenizer.replace("<|nocaptions|>", "<|unused|>")
+    (tmp_path / "tokenizer.json").write_text(swapped.replace("<|startoflm|>", "<|nocaptions|>"))
+    with earful.Transcriber(tmp_path) as transcriber:
+        (segment,) = transcriber.transcribe(spoken.PATHS["yes"]).segments
+        assert (segment.text, segment.no_speech_prob) == (" Yes.", pytest.approx(0, abs=1e-6))
+        for prompt in ("", "Thank you for coming."):
+            assert transcriber.transcribe(silence(4), vad=False, prompt=prompt).text == ""
 
 
 def test_speech_detection_can_be_turned_off(tiny):

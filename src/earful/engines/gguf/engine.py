@@ -120,6 +120,8 @@ class GgufEngine:
                 not isinstance(error, library.OutputRepetition),
             )
         heard = result.language if result.language in can.languages else None
+        if len(can.languages) == 1:  # such a model does not name it
+            (heard,) = can.languages
         language = window.language or heard
         if window.options.detect_language:
             return WindowResult(

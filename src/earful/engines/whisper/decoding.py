@@ -19,6 +19,9 @@ from earful.window import Floats, Window, WindowResult
 _UNATTENDED_SPEECH_S = 2.0
 _UNCOVERED_SPEECH_S = 1.0
 _CLEAR_SPEECH_PROBABILITY = 0.8
+# Turbo and many fine-tunes have unlearnt the no-speech token, and give it less than this.
+_UNLEARNT_PROBABILITY = 1e-6
+_STOCK_PHRASE_TOKENS = 12
 _CONFIDENT_LOGPROB = -0.3  # a mean that another language would hardly beat
 _MAX_FALLBACK_TEMPERATURE = 1.0
 _ROOM_FOR_TEXT = 8  # tokens that a forced prefix must leave
@@ -49,6 +52,7 @@ class WindowDecoder:
         self._random = np.random.default_rng(zlib.crc32(window.samples.tobytes()))
         self._language = "en"
         self._no_speech_prob = 0.0
+        self._top_language_prob = 1.0
         self._first_fed = self._vocabulary.start
 
     def run(self) -> Steps[WindowResult]:
@@ -82,6 +86,9 @@ class WindowDecoder:
         self._no_speech_prob = math.exp(logprobs[vocabulary.no_speech])
         if not vocabulary.multilingual:
             return {"en": 1.0}
+        self._top_language_prob = math.exp(
+            max(map(logprobs.__getitem__, vocabulary.languages.values()))
+        )
         shortlist = [code for code in self._options.languages if code in vocabulary.languages]
         scores = {
             code: logprobs[vocabulary.languages[code]] for code in shortlist or vocabulary.languages
@@ -154,8 +161,10 @@ class WindowDecoder:
 
     def _search(self, timestamps: bool) -> Search:
         opening = self._opening(timestamps)
-        # Without a prompt, the token fed to detect the language is the opening's first.
-        already_fed = int(opening[0] == self._first_fed == self._vocabulary.start)
+        # Without a prompt, the token fed to detect the language is the opening's first. If it is
+        # the only one, as for English-only models, it is fed again to get a choice.
+        is_shared = opening[0] == self._first_fed == self._vocabulary.start
+        already_fed = int(is_shared and len(opening) > 1)
         self._first_fed = opening[0]
         max_tokens = self._text_positions - len(opening)
         prefix = self._vocabulary.encode(self._window.prefix)[: max_tokens - _ROOM_FOR_TEXT]
@@ -199,10 +208,18 @@ class WindowDecoder:
         if self._window.speech_probability < _CLEAR_SPEECH_PROBABILITY:
             # Music can pass the detector, but only faintly. Then Whisper must be sure of both
             # the speech and its words.
-            doubt = 1 - (1 - self._no_speech_prob) * math.exp(logprob)
-            return doubt > options.no_speech_threshold
+            return 1 - self._sureness(attempt) > options.no_speech_threshold
         is_poor = attempt.loops or logprob < options.logprob_threshold
         return is_poor and self._no_speech_prob > options.no_speech_threshold
+
+    def _sureness(self, attempt: _Attempt) -> float:
+        sureness = (1 - self._no_speech_prob) * math.exp(attempt.found.avg_logprob)
+        said = [token for segment in attempt.segments for token in segment.tokens]
+        if self._no_speech_prob < _UNLEARNT_PROBABILITY and 0 < len(said) <= _STOCK_PHRASE_TOKENS:
+            # Such a model says "Thank you." to anything. It hesitates only over the language and
+            # the first word, since the rest follows from those.
+            return min(sureness, self._top_language_prob * math.exp(said[0].logprob))
+        return sureness
 
     def _with_words(self, timed: list[Segment]) -> Steps[list[Segment]]:
         """Alignment is sharpest on bare text, so the text is fed again without timestamps."""
