@@ -24,7 +24,7 @@ VARIANTS = {
 
 def log_probabilities(checkpoint, runtime, samples, fold, forced=None):
     """Of each next token, and the tokens: greedy ones, unless they are forced."""
-    vocabulary, plan = checkpoint.vocabulary, plan_fold(len(samples), fold)
+    vocabulary, plan = checkpoint.vocabulary, plan_fold(len(samples), fold, runtime.anchors)
     features = log_mel(samples, checkpoint.dimensions.mel_bins, plan.convolved_positions)
     list(runtime.encode(features, plan, 0))
     fed = [

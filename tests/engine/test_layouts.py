@@ -1,5 +1,7 @@
 """Random checkpoints with the token layouts of `.en` and large-v3-turbo, against transformers."""
 
+import copy
+import shutil
 from itertools import product
 from types import SimpleNamespace
 
@@ -18,6 +20,7 @@ from tests.engine.oracle import our_logits, their_features
 ONE_TRY = {"temperature_inc": 0, "no_speech_threshold": 1, "compression_ratio_threshold": 99}
 STORED_AS = {"english": (torch.float16, "1GB"), "turbo": (torch.bfloat16, "2MB")}
 TEXT_POSITIONS = 40
+WEIGHTS = shutil.ignore_patterns("model*")
 
 
 class RandomModel:
@@ -89,3 +92,13 @@ def test_every_mix_of_options_decodes(make_rig, model):
     for mix, result in zip(mixes, results, strict=True):
         assert not isinstance(result, Exception), mix
         assert {bool(segment.words) for segment in result.segments} == {mix.word_timestamps}
+
+
+def test_folding_keeps_the_positions_on_which_attention_rests(make_rig, model, tmp_path):
+    """Turbo has a few such sinks in its padding, and loses words without them."""
+    theirs, sinks = copy.deepcopy(model.theirs), [565, 1456]
+    theirs.model.encoder.embed_positions.weight.data[sinks] *= 30
+    theirs.save_pretrained(shutil.copytree(model.folder, tmp_path / "sinks", ignore=WEIGHTS))
+    runtime = make_rig(tmp_path / "sinks").runtime
+    assert list(runtime.anchors) == [564, 565, 566, *range(1450, 1500)]
+    assert not make_rig(model.folder).runtime.anchors

@@ -13,13 +13,14 @@ from earful.engines.whisper.rules import looping_tail
 from earful.transcript import Segment, Token
 
 
-@given(st.integers(0, 480_000))
-def test_a_fold_stands_for_every_position_once(sample_count):
-    fold = plan_fold(sample_count, enabled=True)
+@given(st.integers(0, 480_000), st.lists(st.integers(0, 1499), max_size=9))
+def test_a_fold_stands_for_every_position_once(sample_count, anchors):
+    fold = plan_fold(sample_count, enabled=True, anchors=anchors)
+    assert set(anchors) <= set(fold.positions[fold.log_weights == 0])
     assert np.rint(np.exp(fold.log_weights)).sum() == 1500
     assert (np.diff(fold.positions) > 0).all()
     assert list(fold.positions[: fold.audio_positions]) == list(range(fold.audio_positions))
-    assert len(fold.positions) <= fold.audio_positions + 145
+    assert len(fold.positions) <= fold.audio_positions + 145 + 2 * len(anchors)
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=20), st.integers(0, 99))

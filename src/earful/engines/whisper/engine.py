@@ -85,7 +85,7 @@ class WhisperEngine:
         self._forget_dropped()
         taken = {row for task in self._tasks.values() for row in task.rows}
         rows = [row for row in range(self.capacity) if row not in taken][: self.rows_for(window)]
-        fold = plan_fold(len(window.samples), self._fold)
+        fold = plan_fold(len(window.samples), self._fold, self._runtime.anchors)
 
         def encode() -> Iterator[None]:
             mel_bins = self._checkpoint.dimensions.mel_bins

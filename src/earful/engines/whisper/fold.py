@@ -2,16 +2,17 @@
 
 Whisper needs its 30 s of padding: cutting it off breaks the model. But neighbouring padding
 positions are nearly alike, so one of them can stand for a run if every attention score that has it
-as key is raised by log(run length).
+as key is raised by log(run length). Anchors are the exception: padding that a model depends on.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earful.engines.whisper.features import SAMPLES_PER_POSITION
+from earful.engines.whisper.features import SAMPLES_PER_POSITION, log_mel
 from earful.models.checkpoint import AUDIO_POSITIONS
 from earful.window import Floats
 
@@ -21,6 +22,9 @@ _GROWING_RUNS = (2,) * 8 + (4,) * 8 + (8,) * 8
 _LONGEST_RUN = 16
 # This far past the audio, the convolutions give one pure padding vector and then the edge's.
 _CONVOLVED_AFTER_AUDIO = 4
+_SINK_SIZE = 3  # times the median state's
+_FEW_SINKS = 32
+_ANCHORED_AT_END = 50  # this halves turbo's divergence again
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,25 @@ class Fold:
     log_weights: Floats
 
 
-def plan_fold(sample_count: int, enabled: bool) -> Fold:
+def find_anchors(mel_bins: int, late_states: Callable[[Floats, Fold], Floats]) -> tuple[int, ...]:
+    """`late_states` runs the encoder up to its last layer.
+
+    Sinks are positions whose states grow huge, and on which idle attention rests. Small models
+    have so many that any fold keeps enough. Turbo has about ten, and loses words without them.
+    """
+    unfolded = plan_fold(0, enabled=False)
+    silence = log_mel(np.zeros(0, np.float32), mel_bins, unfolded.convolved_positions)
+    sizes = np.linalg.norm(late_states(silence, unfolded), axis=1)
+    sinks = np.flatnonzero(sizes > _SINK_SIZE * np.median(sizes)).tolist()
+    if not 0 < len(sinks) <= _FEW_SINKS:
+        return ()
+    # With audio, a sink may move to the position beside it.
+    nearby = {sink + step for sink in sinks for step in (-1, 0, 1)}
+    last = AUDIO_POSITIONS - _ANCHORED_AT_END
+    return tuple(at for at in range(AUDIO_POSITIONS) if at in nearby or at >= last)
+
+
+def plan_fold(sample_count: int, enabled: bool, anchors: Sequence[int] = ()) -> Fold:
     audio = max(1, math.ceil(sample_count / SAMPLES_PER_POSITION))
     exact = audio + _EXACT_AFTER_AUDIO
     left = AUDIO_POSITIONS - _EXACT_AT_END - exact
@@ -44,8 +66,9 @@ def plan_fold(sample_count: int, enabled: bool) -> Fold:
             folded.append(min(left, next(growing, _LONGEST_RUN)))
             left -= folded[-1]
         runs = [1] * exact + folded + [1] * _EXACT_AT_END
-    lengths = np.array(runs, np.int64)
-    positions = np.cumsum(lengths) - lengths + lengths // 2
+    edges = np.unique([0, *np.cumsum(runs), *anchors, *(at + 1 for at in anchors)])
+    lengths = np.diff(edges)
+    positions = edges[:-1] + lengths // 2
     convolved = min(AUDIO_POSITIONS, audio + _CONVOLVED_AFTER_AUDIO)
     sources = np.minimum(positions, convolved - 2)
     sources[-1] = convolved - 1

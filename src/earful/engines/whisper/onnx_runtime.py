@@ -1,6 +1,7 @@
 """Whisper on the CPU, through ONNX Runtime."""
 
 import functools
+import json
 import math
 import mmap
 from collections.abc import Iterator, Sequence
@@ -10,17 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earful.engines.whisper.fold import Fold
+from earful.engines.whisper.fold import Fold, find_anchors
 from earful.engines.whisper.runtime import Candidates, Feed
 from earful.engines.whisper.scoring import Scorer
-from earful.host.onnx import open_session
+from earful.host.onnx import Session, open_session
 from earful.host.resources import usable_cores, usable_memory_bytes
 from earful.models.cache import built_once, cache_root
-from earful.models.checkpoint import AUDIO_POSITIONS, Checkpoint
+from earful.models.checkpoint import AUDIO_POSITIONS, Checkpoint, Dimensions
 from earful.settings import EngineSettings
 from earful.window import Floats
 
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 _MAX_ROWS = 16  # beyond this, a CPU gains nothing from a larger batch
 _CACHE_SHARE_OF_MEMORY = 0.25
 
@@ -34,15 +35,18 @@ class OnnxWeights:
         self.scorer = Scorer(checkpoint.vocabulary)
         self.quantized = settings.precision == "int8"
         self.workers = settings.workers
+        threads = settings.threads or usable_cores()
 
         def build(folder: Path) -> None:
             from earful.engines.whisper.onnx_graphs import build_graphs  # onnx is slow to import
 
             build_graphs(checkpoint, self.quantized, folder)
+            anchors = _anchors_of(open_session(folder / "encoder.onnx", threads), self.sizes)
+            (folder / "anchors.json").write_text(json.dumps(anchors))
 
         root, kind = cache_root(settings.cache_dir), f"onnx-{settings.precision}"
         folder = built_once(root, kind, GRAPH_VERSION, checkpoint.files, build)
-        threads = settings.threads or usable_cores()
+        self.anchors: list[int] = json.loads((folder / "anchors.json").read_text())
         # A session counts its caller as one of its threads, and every worker is a caller.
         session_threads = max(1, threads - settings.workers + 1)
         self.encoder = open_session(folder / "encoder.onnx", session_threads)
@@ -90,6 +94,7 @@ class OnnxRuntime:
 
     def __init__(self, weights: OnnxWeights, rows: int) -> None:
         self.rows = rows
+        self.anchors: Sequence[int] = weights.anchors
         self._weights = weights
 
     @functools.cached_property
@@ -101,14 +106,7 @@ class OnnxRuntime:
 
     def encode(self, features: Floats, fold: Fold, row: int) -> Iterator[None]:
         sizes = self._weights.sizes
-        plan = {name: getattr(fold, name) for name in ("positions", "sources", "log_weights")}
-
-        def run(stage: int, x: Floats) -> Floats:
-            result: Floats = self._weights.encoder.run(
-                None, plan | {"stage": np.array(stage), "x": x}
-            )[0]
-            return result
-
+        run = functools.partial(_run_stage, self._weights.encoder, fold)
         states = features
         for stage in range(1 + sizes.encoder_layers):
             states = run(stage, states)
@@ -230,6 +228,21 @@ class OnnxRuntime:
         queries = queries * self._weights.sizes.decoder_head_width**-0.5
         scores: Floats = queries @ np.array(keys, np.float32).transpose(0, 2, 1)
         return scores
+
+
+def _run_stage(encoder: Session, fold: Fold, stage: int, x: Floats) -> Floats:
+    plan = {name: getattr(fold, name) for name in ("positions", "sources", "log_weights")}
+    result: Floats = encoder.run(None, plan | {"stage": np.array(stage), "x": x})[0]
+    return result
+
+
+def _anchors_of(encoder: Session, sizes: Dimensions) -> tuple[int, ...]:
+    def late_states(x: Floats, fold: Fold) -> Floats:
+        for stage in range(sizes.encoder_layers):
+            x = _run_stage(encoder, fold, stage, x)
+        return x
+
+    return find_anchors(sizes.mel_bins, late_states)
 
 
 def _bind_output(binding: Any, name: str, array: NDArray[Any]) -> None:

@@ -48,6 +48,7 @@ class Runtime(Protocol):
 
     rows: int
     encoder_batch: int  # how many windows it is worth encoding at once
+    anchors: Sequence[int]  # the positions that folding must keep
 
     def encode(self, features: Floats, fold: Fold, row: int) -> Iterator[None]:
         """Fills a row with audio, pausing after each short piece of work."""

@@ -1,4 +1,4 @@
-"""Whisper's layers in PyTorch. Nothing here waits for the device."""
+"""Whisper's layers in PyTorch. Once loaded, nothing here waits for the device."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from earful.engines.whisper.fold import Fold, find_anchors
 from earful.models.checkpoint import Checkpoint, Dimensions
+from earful.window import Floats
 
 # Lengths are rounded up to this, so that few shapes occur and fused attention kernels apply.
 BUCKET = 64
@@ -71,6 +73,7 @@ class Network:
             for part in ("weight", "bias"):
                 pieces = [weights.pop(f"{module}.{letter}_proj.{part}") for letter in fused]
                 weights[f"{module}.{fused}.{part}"] = torch.cat(pieces)
+        self.anchors = find_anchors(self.sizes.mel_bins, self._late_states)
 
     def embed_audio(self, features: Tensor, positions: Tensor, sources: Tensor) -> Tensor:
         x = features.T[None].to(self.dtype)
@@ -81,14 +84,7 @@ class Network:
     def encode(self, x: Tensor, bias: Tensor, rows: Tensor, caches: Caches) -> None:
         """`x` is (window, position, width), and `bias` is (window, 1, 1, position)."""
         count, length, _ = x.shape
-        for layer in (f"encoder.layers.{index}" for index in range(self.sizes.encoder_layers)):
-            normed = self._norm(x, f"{layer}.self_attn_layer_norm")
-            packed = self._linear(normed, f"{layer}.self_attn.qkv")
-            by_head = packed.view(count, length, 3, self.sizes.encoder_heads, -1)
-            queries, keys, values = by_head.permute(2, 0, 3, 1, 4)
-            mixed = functional.scaled_dot_product_attention(queries, keys, values, bias)
-            x = x + self._linear(mixed.transpose(1, 2).flatten(2), f"{layer}.self_attn.out_proj")
-            x = self._feed_forward(x, layer)
+        x = self._encoder_layers(x, bias, self.sizes.encoder_layers)
         x = self._norm(x, "encoder.layer_norm")
         # A mask does not hide what is not a number, so nothing of a row's last window may stay.
         caches.text.index_fill_(2, rows, 0)
@@ -139,6 +135,23 @@ class Network:
             x = self._feed_forward(x + self._linear(mixed, f"{layer}.encoder_attn.out_proj"), layer)
         x = self._norm(x[fed.scored], "decoder.layer_norm")
         return functional.linear(x, self._weights[self._output_name]).float()
+
+    def _encoder_layers(self, x: Tensor, bias: Tensor | None, count: int) -> Tensor:
+        for layer in (f"encoder.layers.{index}" for index in range(count)):
+            normed = self._norm(x, f"{layer}.self_attn_layer_norm")
+            packed = self._linear(normed, f"{layer}.self_attn.qkv")
+            by_head = packed.view(*x.shape[:2], 3, self.sizes.encoder_heads, -1)
+            queries, keys, values = by_head.permute(2, 0, 3, 1, 4)
+            mixed = functional.scaled_dot_product_attention(queries, keys, values, bias)
+            x = x + self._linear(mixed.transpose(1, 2).flatten(2), f"{layer}.self_attn.out_proj")
+            x = self._feed_forward(x, layer)
+        return x
+
+    def _late_states(self, features: Floats, fold: Fold) -> Floats:
+        inputs = (features, fold.positions, fold.sources)
+        x = self.embed_audio(*(torch.as_tensor(part).to(self.device) for part in inputs))
+        x = self._encoder_layers(x[None], None, self.sizes.encoder_layers - 1)
+        return x[0].float().cpu().numpy()
 
     def _of(self, module: str) -> tuple[Tensor, Tensor]:
         return self._weights[f"{module}.weight"], self._weights[f"{module}.bias"]

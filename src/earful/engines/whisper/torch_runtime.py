@@ -43,6 +43,7 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 class TorchRuntime:
     def __init__(self, network: Network, rows: int) -> None:
         self.rows = rows
+        self.anchors: Sequence[int] = network.anchors
         self.encoder_batch = min(rows, _ENCODER_BATCH[network.device.type])
         self._network = network
         self._caches = Caches(network, rows)
