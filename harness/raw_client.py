@@ -18,13 +18,13 @@ def multipart(audio, **fields):
 
 
 @contextlib.contextmanager
-def open_upload(server, audio, share=1.0, headers=None, **fields):
+def open_upload(server, audio, share=1.0, headers=None, route=TRANSCRIPTIONS, **fields):
     """Sends this share of the body, and hangs up at the end of the block."""
     body = multipart(audio, **fields)
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=120)
     try:
         headers = MULTIPART | {"content-length": len(body)} | (headers or {})
-        connection.request("POST", TRANSCRIPTIONS, body[: int(share * len(body))], headers)
+        connection.request("POST", route, body[: int(share * len(body))], headers)
         yield connection
     finally:
         connection.close()

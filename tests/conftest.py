@@ -2,8 +2,8 @@ import os
 import subprocess
 import tempfile
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # tests run side by side, on few cores
+# Tests run side by side on few cores, where threads that wait for each other only waste time.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import hypothesis
 import pytest
@@ -28,6 +28,7 @@ def own_cache():
         for name in os.environ:
             if name.startswith("EARFUL_") and name not in ("EARFUL_CORPUS", "EARFUL_REAL_VOXTRAL"):
                 patch.delenv(name)
+        patch.setenv("EARFUL_THREADS", "1")
         yield
 
 
@@ -39,7 +40,7 @@ def _hub_home():
 
 @pytest.fixture(scope="session")
 def tiny():
-    with earful.Transcriber("tiny") as transcriber:
+    with earful.Transcriber("tiny", threads=1) as transcriber:
         yield transcriber
 
 

@@ -120,6 +120,23 @@ def test_truncation_keeps_the_start_and_warns(tiny, ffmpeg, recipe):
     assert "truncated" in transcript.warnings[-1]
 
 
+@pytest.mark.parametrize("place", [0.5, 1])
+def test_one_damaged_timestamp_adds_no_silence(tiny, ffmpeg, place):
+    data, starts = ffmpeg("-i in.wav -ar 44100 out.flv"), [13]
+    while starts[-1] < len(data):  # a tag is 11 bytes of header, its data, and 4 more
+        starts.append(starts[-1] + 15 + int.from_bytes(data[starts[-1] + 1 : starts[-1] + 4]))
+    transcript = tiny.transcribe(patched(data, starts[int(place * (len(starts) - 2))] + 4, b"\x70"))
+    assert heard(transcript) == ["garden"]
+    assert transcript.duration == pytest.approx(SECONDS, abs=0.2)
+    assert "damaged" in transcript.warnings[0]
+
+
+def test_a_real_gap_keeps_its_length(tiny, ffmpeg):
+    data = ffmpeg("-i all.wav -af asetpts=PTS+gte(T\\,3.6)*60/TB -t 68 -c:a pcm_s16le out.mka")
+    _, second = tiny.transcribe(data).segments
+    assert second.start == pytest.approx(SECONDS + 61, abs=0.3)
+
+
 def test_tracks(tiny, ffmpeg):
     data = ffmpeg(
         f"{VIDEO} -i {spoken.PATHS['river']} -itsoffset 5 -i in.wav -map 0 -map 1 -map 2 "
@@ -158,6 +175,7 @@ def test_files_without_audio_name_the_cause(tiny, ffmpeg):
         (b"Minutes of the meeting\n", "not audio"),
         (pcm16(SPEECH), "headerless audio needs encoding"),
         (PLAIN[:44], "no samples"),
+        (patched(ffmpeg("-i in.wav out.au"), 23, b"\xc8"), "too damaged"),  # 200 channels
         (ffmpeg("-i in.wav -f webm -")[:110], "header is damaged"),
         (ffmpeg(f"{VIDEO} -c:v mpeg4 out.mkv"), "no audio track"),
         (ffmpeg("-i all.wav out.m4a")[:50_000], "no readable index"),

@@ -17,7 +17,9 @@ class Rig:
 
     def __init__(self, runtime_name, model, precision="float32", fold=True):
         self.checkpoint = read_whisper_folder(locate(str(model)))
-        weights = RUNTIMES[runtime_name](self.checkpoint, EngineSettings(precision=precision))
+        weights = RUNTIMES[runtime_name](
+            self.checkpoint, EngineSettings(precision=precision, threads=1)
+        )
         self.runtime = weights.new_runtime(0)
         self.encoding_steps = {"onnx": 10, "torch": 2}[runtime_name]  # of tiny
         self.engine = WhisperEngine(self.checkpoint, self.runtime, fold)

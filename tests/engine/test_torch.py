@@ -109,7 +109,7 @@ def test_running_out_of_memory_shrinks_the_batch(rig, monkeypatch):
 
 def test_when_one_window_does_not_fit_the_caches_shrink(monkeypatch):
     failures = short_of_memory(monkeypatch, "decode", lambda _, caches: len(caches.audio_bias) > 8)
-    with earful.Transcriber("tiny", engine="torch") as transcriber:
+    with earful.Transcriber("tiny", engine="torch", threads=1) as transcriber:
         text = transcriber.transcribe(spoken.in_a_row(spoken.SENTENCES, 3), language="en").text
     assert spoken.landmarks_in(text) == spoken.SENTENCES
     assert failures

@@ -85,7 +85,7 @@ def test_quantized_models_follow_transformers_on_their_own_weights(kind, tmp_pat
             assert (values - state[names[name]]).std() < 0.12 * values.std()
             state[names[name]].copy_(values)
         assert tensors["dec.blocks.0.attn.q.weight"].tensor_type.name == type.removesuffix("_M")
-        with earful.Transcriber(path) as transcriber:
+        with earful.Transcriber(path, threads=1) as transcriber:
             text = transcriber.transcribe(SAMPLES, vad=False, language="en").text
         said = voxtral.token_ids(text)
         logits = voxtral.oracle_logits(model, SAMPLES, said)

@@ -23,7 +23,7 @@ def on_gguf_engine(ggml_tiny):
 
 def test_our_engine_reads_it_with_prompts_and_word_times(ggml_tiny, tiny):
     options = {"word_timestamps": True, "prompt": "A story."}
-    with earful.Transcriber(ggml_tiny) as transcriber:
+    with earful.Transcriber(ggml_tiny, threads=1) as transcriber:
         found, expected = (
             t.transcribe(spoken.PATHS["river"], **options) for t in (transcriber, tiny)
         )

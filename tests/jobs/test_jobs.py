@@ -10,8 +10,9 @@ import pysubs2
 
 from harness import spoken
 from harness.audio import wav
+from harness.raw_client import open_upload
 from harness.server import Server, wait_until
-from tests.server.helpers import HELLO, THREE, error_of, long_recording, three_windows
+from tests.server.helpers import HELLO, THREE, error_of, long_recording, raw_error_of, three_windows
 
 NAMES = spoken.SENTENCES * 5
 FAULTS = {"PYTHONPATH": str(Path(__file__).parents[1] / "faults")}
@@ -114,6 +115,8 @@ def test_progress_yielding_cancelling_and_the_quota(tmp_path):
         assert "not audio" in error_of(server.post(b"text" * 99, route="/v1/jobs"), 400)["message"]
         job = submit(server, long_recording())
         assert "--job-quota" in error_of(server.post(HELLO, route="/v1/jobs"), 507)["message"]
+        with open_upload(server, long_recording(), share=0, route="/v1/jobs") as unsent:
+            assert "--job-quota" in raw_error_of(unsent, 507)
         wait_until(lambda: server.http.get(job).json()["progress"])
         assert "welcome" in server.transcribe(HELLO)["text"]
         peek = server.http.get(job, params={"since": 0}).json()

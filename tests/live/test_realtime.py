@@ -112,6 +112,17 @@ def test_turns_in_quick_succession_each_get_only_their_own_words(server):
     assert all(text[0].isalpha() for text in finals)
 
 
+@pytest.mark.parametrize(("eagerness", "turns"), [("high", 2), ("low", 1)])
+def test_semantic_vad_waits_by_its_eagerness(server, eagerness, turns):
+    with client_of(server) as client:
+        detection = {"type": "semantic_vad", "eagerness": eagerness}
+        client.configure(format=MANUAL["format"], turn_detection=detection)
+        client.append(pcm16(np.concatenate([spoken.in_a_row(["yes", "hello"], 0.8), silence(1)])))
+        client.send("input_audio_buffer.clear")
+        kinds = [event["type"] for event in client.until("cleared")]
+    assert kinds.count("input_audio_buffer.committed") == turns
+
+
 def test_manual_commits_clearing_and_logprobs(server):
     with client_of(server) as client:
         client.configure(**MANUAL)

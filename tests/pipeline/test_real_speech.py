@@ -17,7 +17,7 @@ def by_language(real_speech):
 def test_the_defaults_are_about_as_accurate_as_the_unmodified_model(tiny, real_speech):
     """On so few clips, one word is 0.4 points. The accuracy benchmark measures this finely."""
     clips = real_speech("clips", 12)
-    with earful.Transcriber("tiny", fold=False, precision="float32") as unmodified:
+    with earful.Transcriber("tiny", fold=False, precision="float32", threads=1) as unmodified:
         theirs = [unmodified.transcribe(clip.path, vad=False).text for clip in clips]
     ours = [tiny.transcribe(clip.path).text for clip in clips]
     assert corpus.clips_error_rate(clips, ours) < corpus.clips_error_rate(clips, theirs) + 2 < 20
@@ -75,7 +75,7 @@ def test_a_close_call_between_languages_goes_to_the_better_text(real_speech, mon
         return {"pt": 0.48, "en": 0.44}
 
     monkeypatch.setattr(WindowDecoder, "_listen", leaning_to_portuguese)
-    with earful.Transcriber("base") as transcriber:
+    with earful.Transcriber("base", threads=1) as transcriber:
         transcript = transcriber.transcribe(clip.path)
     assert transcript.language == "en"
     assert transcript.text.endswith("would be a peaceful night.")

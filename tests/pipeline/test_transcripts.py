@@ -95,7 +95,7 @@ def test_a_model_that_never_reports_silence_invents_no_text_either(tmp_path):
     tokenizer = (locate("tiny") / "tokenizer.json").read_text()
     swapped = tokenizer.replace("<|nocaptions|>", "<|unused|>")
     (tmp_path / "tokenizer.json").write_text(swapped.replace("<|startoflm|>", "<|nocaptions|>"))
-    with earful.Transcriber(tmp_path) as transcriber:
+    with earful.Transcriber(tmp_path, threads=1) as transcriber:
         (segment,) = transcriber.transcribe(spoken.PATHS["yes"]).segments
         assert (segment.text, segment.no_speech_prob) == (" Yes.", pytest.approx(0, abs=1e-6))
         for prompt in ("", "Thank you for coming."):
@@ -170,7 +170,7 @@ def test_bad_options_are_named(bad):
 
 def test_a_recording_past_the_limit_is_refused_before_any_work_unless_its_header_lies():
     data = wav(spoken.in_a_row(spoken.SENTENCES, 3))
-    with earful.Transcriber("tiny", max_duration=20) as transcriber:
+    with earful.Transcriber("tiny", max_duration=20, threads=1) as transcriber:
         with pytest.raises(earful.EarfulError, match="longer than 20 s"):
             next(transcriber.stream(data))
         flac = spoken.PATHS["garden"].read_bytes()

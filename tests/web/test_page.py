@@ -13,7 +13,7 @@ from harness import spoken
 from harness.audio import silence, wav
 from harness.server import Server, wait_until
 from tests.programs import needs_program
-from tests.server.helpers import THREE, long_recording, three_windows
+from tests.server.helpers import HELLO, THREE, long_recording, three_windows
 
 KEY = "s3cret/(key)="
 MARKUP = "<img src=x onerror=alert(1)> it's; a,b.wav"
@@ -35,7 +35,7 @@ def browser(tmp_path_factory):
     flags = [
         "--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-audio-capture={voice}",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--host-resolver-rules=MAP speech.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]  # fmt: skip
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=needs_program("chromium"), args=flags)
@@ -63,11 +63,12 @@ def page(browser, server):
         assert [url for url in requested if not url.startswith((origin, "data:"))] == []
 
 
-def choose(page, name, data):
+def choose(page, path, data):
+    path.write_bytes(data)
     page.get_by_role("button", name="Choose files").focus()
     with page.expect_file_chooser() as chooser:
         page.keyboard.press("Enter")
-    chooser.value.set_files({"name": name, "mimeType": "audio/wav", "buffer": data})
+    chooser.value.set_files(path)
 
 
 def download(page, label):
@@ -86,7 +87,7 @@ def copied(page, label):
 
 def test_upload_play_copy_and_download(page, tmp_path):
     page.get_by_label("Language").select_option(label="English")
-    choose(page, MARKUP, three_windows())
+    choose(page, tmp_path / MARKUP, three_windows())
     expect(page.get_by_role("status")).to_contain_text("English · 0:")
     expect(page.locator(".name")).to_have_text(MARKUP)
     lines = page.locator(".segments li")
@@ -99,10 +100,23 @@ def test_upload_play_copy_and_download(page, tmp_path):
         assert spoken.landmarks_in(" ".join(cue.plaintext for cue in cues)) == THREE
     text = download(page, "TXT")
     assert json.loads(download(page, "JSON"))["text"] + "\n" == text == copied(page, "Copy text")
-    (tmp_path / MARKUP).write_bytes(three_windows())
     command = f"EARFUL_API_KEY={shlex.quote(KEY)}; {copied(page, 'Copy as curl')}"
     reply = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, check=True)
     assert spoken.landmarks_in(json.loads(reply.stdout)["text"]) == THREE
+
+
+def test_translation(page, tmp_path):
+    page.get_by_label("Translate into English").check()
+    choose(page, tmp_path / "hello.wav", HELLO)
+    assert json.loads(download(page, "JSON"))["task"] == "translate"
+
+
+def test_beyond_localhost_it_says_that_dictation_needs_https(browser, server):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(server.url.replace("127.0.0.1", "speech.test"))
+        expect(page.get_by_text("Dictation needs HTTPS")).to_be_visible()
+        expect(page.locator("#dictate")).to_be_disabled()
 
 
 def test_a_dropped_bad_file_is_explained_and_fits_a_phone(page):
@@ -116,15 +130,15 @@ def test_a_dropped_bad_file_is_explained_and_fits_a_phone(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 340
 
 
-def test_a_long_file_survives_a_reload_and_can_be_cancelled(page, server):
+def test_a_long_file_survives_a_reload_and_can_be_cancelled(page, server, tmp_path):
     names = spoken.SENTENCES * 4
-    choose(page, "meeting.wav", wav(spoken.in_a_row(names, 2.5)))
+    choose(page, tmp_path / "meeting.wav", wav(spoken.in_a_row(names, 2.5)))
     expect(page.locator(".segments li").first).to_contain_text("garden")
     page.reload()
     expect(page.get_by_role("status")).to_contain_text("English · 2:")
     assert spoken.landmarks_in(download(page, "SRT")) == names
     page.get_by_role("button", name="Remove").click()
-    choose(page, "lecture.wav", long_recording())
+    choose(page, tmp_path / "lecture.wav", long_recording())
     expect(page.locator(".segments li").first).to_contain_text("garden")
     page.get_by_role("button", name="Cancel").click()
     wait_until(lambda: server.metric("jobs_running") == 0)

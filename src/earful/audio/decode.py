@@ -18,8 +18,8 @@ from earful.window import SAMPLE_RATE, Floats
 
 _BLOCK_SAMPLES = SAMPLE_RATE
 _TIMESTAMP_JITTER_S = 0.1
-# In broadcast formats, a larger jump means that the clock was reset.
-_LONGEST_BROADCAST_GAP_S = 10.0
+# A larger jump may be a damaged timestamp, and in broadcast formats it is a reset of the clock.
+_LONG_GAP_S = 10.0
 _MAX_READ_ERRORS_IN_A_ROW = 50
 _TRUNCATION_SLACK_S = 0.5
 # For other formats FFmpeg may only guess the length, from the bit rate.
@@ -107,12 +107,16 @@ class Recording:
         resampler = Resampler()
         clock_zero_s = (self._container.start_time or 0) / av.time_base - self._position_s
         may_jump = Flags.ts_discont in Flags(self._container.format.flags)
-        for frame, lost_s in self._frames():
-            gap_s = lost_s
+        frames = itertools.chain(self._frames(), [None])
+        for current, following in itertools.pairwise(frames):
+            assert current is not None
+            frame, gap_s = current
             if self._format not in _FORMATS_WITHOUT_CLOCK and frame.time is not None:
                 gap_s = frame.time - clock_zero_s - self._position_s
-            if gap_s < -_TIMESTAMP_JITTER_S or (may_jump and gap_s > _LONGEST_BROADCAST_GAP_S):
+            if gap_s < -_TIMESTAMP_JITTER_S or (may_jump and gap_s > _LONG_GAP_S):
                 clock_zero_s += gap_s
+            elif gap_s > _LONG_GAP_S and self._is_mistimed(frame, following and following[0]):
+                self._note_damage()
             elif gap_s > _TIMESTAMP_JITTER_S:
                 if self._position_s:
                     self._note_damage()
@@ -126,6 +130,15 @@ class Recording:
             else:
                 self._position_s += frame.samples / frame.sample_rate
         yield from resampler.flush()
+
+    def _is_mistimed(self, frame: av.AudioFrame, following: av.AudioFrame | None) -> bool:
+        """Believing one bad timestamp could add hours of silence."""
+        if frame.time is None or self._format in _FORMATS_WITHOUT_CLOCK:
+            return False
+        start, length = self._container.start_time or 0, self._container.duration
+        if length and frame.time > (start + length) / av.time_base + _LONG_GAP_S:
+            return True
+        return following is None or (following.time or frame.time) < frame.time
 
     def _frames(self) -> Iterator[tuple[av.AudioFrame, float]]:
         """Each with the time lost just before it, going by the bytes that gave no audio."""

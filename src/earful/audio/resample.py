@@ -22,7 +22,12 @@ class Resampler:
             self._shape = shape
             self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
         frame.pts = None
-        yield from map(_by_channel, self._resampler.resample(frame))
+        try:
+            resampled = self._resampler.resample(frame)
+        except av.FFmpegError:
+            self._resampler = None  # flushing it would fail too
+            raise
+        yield from map(_by_channel, resampled)
 
     def flush(self) -> Iterator[Floats]:
         resampler, self._resampler = self._resampler, None

@@ -34,14 +34,17 @@ class Store:
     def audio_path(self, job_id: str) -> Path:
         return self.folder / "audio" / job_id
 
+    def check_quota(self, size_bytes: int, quota: int) -> None:
+        with self.database.transaction(writes=False) as db:
+            _check_quota(db, size_bytes, quota)
+
     def add(
         self, owner: str, server: str, model: str, request: Request, audio: BinaryIO, quota: int
     ) -> Job:
         """Returns once the job would survive a power cut."""
         job_id, size_bytes = f"job_{secrets.token_hex(16)}", audio.seek(0, os.SEEK_END)
         with self.database.transaction() as db:
-            if db.execute("SELECT total(audio_bytes) FROM jobs").fetchone()[0] + size_bytes > quota:
-                raise DiskFullError(f"jobs' audio would take more than {quota} bytes (--job-quota)")
+            _check_quota(db, size_bytes, quota)
             db.execute(
                 "INSERT INTO jobs (id, owner, server, status, model, request, created_at, "
                 "audio_bytes) VALUES (?, ?, ?, 'receiving', ?, ?, ?, ?)",
@@ -161,6 +164,11 @@ class Store:
     ) -> bool:
         with self.database.transaction() as db:
             return _updated(db, job_id, changes, *values, only_if=only_if)
+
+
+def _check_quota(db: sqlite3.Connection, size_bytes: int, quota: int) -> None:
+    if db.execute("SELECT total(audio_bytes) FROM jobs").fetchone()[0] + size_bytes > quota:
+        raise DiskFullError(f"jobs' audio would take more than {quota} bytes (--job-quota)")
 
 
 def _updated(

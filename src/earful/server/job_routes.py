@@ -17,6 +17,7 @@ from earful.server.form import Form
 from earful.server.intake import Intake, rendered
 from earful.server.openai_fields import OpenAiFields, ReplyFields, read_reply, read_request
 from earful.server.service import Service
+from earful.server.upload import least_audio_bytes
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
@@ -38,7 +39,8 @@ class _Peek(Declared):
 async def create_job(request: Request) -> Json:
     """Stores a recording, and transcribes it in the background."""
     service = Service.of(request)
-    await service.jobs.store()  # refuses before the upload
+    store, quota = await service.jobs.store(), service.configuration.jobs.job_quota
+    await asyncio.to_thread(store.check_quota, least_audio_bytes(request), quota)
     intake = await Intake.of(request)
     can = intake.pool.capabilities
     options, _, _ = read_request(intake.form, intake.options(), can)

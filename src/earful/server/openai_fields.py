@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from earful.engines.base import Capabilities
 from earful.errors import OptionError
@@ -82,9 +82,14 @@ def _chunked(options: Options, form: Form, strategy: str) -> Options:
     kind = form.text(f"{name}[type]") or strategy.strip('"')
     if kind not in ("", "auto", "server_vad"):
         raise OptionError(f"{name} must be 'auto' or of type 'server_vad'", name)
-    changes = {
+    changes = server_vad_changes(form, name)
+    return replace(options, vad=True, **changes) if kind or changes else options
+
+
+def server_vad_changes(form: Form, name: str) -> dict[str, Any]:
+    """To `Options`, from the parts of the server_vad object in the field `name`."""
+    return {
         option: fields_of(Options)[option].parse(text, f"{name}[{key}]")
         for key, option in SERVER_VAD_OPTIONS.items()
         if (text := form.text(f"{name}[{key}]"))
     }
-    return replace(options, vad=True, **changes) if kind or changes else options

@@ -49,6 +49,11 @@ async def read_form(request: Request, settings: ServerSettings) -> Form:
     return form
 
 
+def least_audio_bytes(request: Request) -> int:
+    """Going by the stated length, before any of the body is read. It may be wrapped base64."""
+    return max(1, (int(request.headers.get("content-length", 0)) - _FRAMING_BYTES) * 7 // 10)
+
+
 def _read_whole(body: BinaryIO, media_type: bytes, form: Form, audio_spool: BinaryIO) -> None:
     """curl labels any `-d` body as URL-encoded, so the bytes have the last word."""
     size_bytes = body.tell()
