@@ -53,6 +53,12 @@ def test_json_bodies(server, body):
     assert reply["duration"] == pytest.approx(1.93, abs=0.01)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_as_editors_save_it_needs_no_content_type(server, encoding):
+    body = json.dumps({"audio_base64": ENCODED}, indent=2).encode(encoding)
+    assert "welcome" in server.http.post(TRANSCRIPTIONS, content=body).json()["text"]
+
+
 def test_json_beats_query_beats_form(server):
     route = f"{TRANSCRIPTIONS}?response_format=vtt"
     assert server.post(HELLO, route, response_format="json").text.startswith("WEBVTT")

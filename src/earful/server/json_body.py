@@ -3,6 +3,7 @@
 import base64
 import binascii
 import json
+import re
 import threading
 from typing import Any, BinaryIO
 
@@ -14,6 +15,10 @@ _LAYOUT = b" \t\r\n="
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 # A body takes several times its size while it is parsed.
 _one_at_a_time = threading.Lock()
+
+
+def starts_an_object(head: bytes) -> bool:
+    return bool(re.match(r'\s*\{\s*"', head.decode(json.detect_encoding(head), "replace")))
 
 
 def read_json_body(body: BinaryIO, form: Form, audio_spool: BinaryIO) -> None:

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from earful.errors import ClientGoneError, DiskFullError, TooLargeError, UploadStalledError
 from earful.server.exchange import Exchange
 from earful.server.form import Form
-from earful.server.json_body import read_json_body
+from earful.server.json_body import read_json_body, starts_an_object
 from earful.server.multipart_body import MultipartBody
 from earful.settings import MIB, ServerSettings
 
@@ -59,7 +59,7 @@ def _read_whole(body: BinaryIO, media_type: bytes, form: Form, audio_spool: Bina
     size_bytes = body.tell()
     body.seek(0)
     head = body.read(form.settings.max_field)
-    if media_type.lower() == b"application/json" or head.lstrip().startswith(b'{"'):
+    if media_type.lower() == b"application/json" or starts_an_object(head):
         _check_size(size_bytes, form.settings, is_json=True)
         read_json_body(body, form, audio_spool)
     elif media_type == _URL_ENCODED and size_bytes == len(head) and b"=" in head and head.isascii():
