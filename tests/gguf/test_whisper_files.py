@@ -10,6 +10,7 @@ import earful
 from earful.models.locate import blaming_model, locate
 from earful.models.reading import read_model
 from harness import corpus, spoken
+from harness.audio import silence, wav
 from harness.server import Server
 from tests import programs
 from tests.server.helpers import THREE, three_windows
@@ -57,6 +58,13 @@ def test_the_gguf_engine_transcribes_with_real_weights(on_gguf_engine):
     assert reply["language"] == "english"
     assert reply["warnings"] == ["beam_size has no effect on this model"]
     assert on_gguf_engine.transcribe(three_windows(), max_tokens=3)["text"] == "The children played"
+
+
+def test_on_the_gguf_engine_silence_gives_no_text_and_fixes_no_language(on_gguf_engine):
+    noise = np.random.default_rng(0).normal(0, 0.05, 4 * 16000)
+    for sound in (silence(4), noise):
+        reply = on_gguf_engine.transcribe(wav(sound), vad="false")
+        assert (reply["text"], reply["languages"]) == ("", [])
 
 
 def test_the_gguf_engine_on_real_speech(on_gguf_engine, tiny, real_speech):

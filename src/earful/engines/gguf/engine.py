@@ -8,7 +8,7 @@ from typing import Any
 from earful.engines.base import Capabilities, Outcomes
 from earful.engines.gguf.devices import choose_devices
 from earful.engines.gguf.pieces import Splitter
-from earful.engines.gguf.results import timed_segments, whole_window
+from earful.engines.gguf.results import really_said, timed_segments, whole_window
 from earful.host.resources import usable_cores
 from earful.host.transcribe_cpp import library
 from earful.models.voxtral.layout import ARCHITECTURES as VOXTRALS
@@ -107,7 +107,8 @@ class GgufEngine:
             with self._session.stream() as stream:
                 stream.feed(window.samples.tobytes())
                 stream.finalize()
-                return WindowResult(tuple(whole_window(stream.text().full, None, window, splitter)))
+                segments = whole_window(stream.text().full, None, window, splitter)
+            return WindowResult(really_said(segments, window))
         cut_short = False
         try:
             result = self._session.run(window.samples.tobytes(), **self._arguments(window))
@@ -132,7 +133,7 @@ class GgufEngine:
             if result.timestamp_kind != "none" and result.segments
             else whole_window(result.text, language, window, splitter)
         )
-        return WindowResult(tuple(segments), language, cut_short=cut_short)
+        return WindowResult(really_said(segments, window), language, cut_short=cut_short)
 
     def _arguments(self, window: Window) -> dict[str, Any]:
         options, can = window.options, self._model.capabilities

@@ -4,7 +4,7 @@ from earful.engines.gguf.pieces import Splitter
 from earful.host.transcribe_cpp import library
 from earful.text import compression_ratio, spaced
 from earful.transcript import Segment, Word
-from earful.window import Window
+from earful.window import STOCK_PHRASE_TOKENS, Window
 
 
 def whole_window(
@@ -28,6 +28,14 @@ def timed_segments(
         text = "".join(word.text for word in words) or found.text
         segments.append(_segment(text, start_s, end_s, language, splitter, words))
     return segments
+
+
+def really_said(segments: list[Segment], window: Window) -> tuple[Segment, ...]:
+    """The library tells no confidence, so the speech detector must vouch for a short phrase."""
+    is_short = sum(len(segment.tokens) for segment in segments) <= STOCK_PHRASE_TOKENS
+    if is_short and not window.speech:
+        return ()
+    return tuple(segment for segment in segments if segment.text)
 
 
 def _segment(

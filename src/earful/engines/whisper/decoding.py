@@ -13,7 +13,7 @@ from earful.engines.whisper.runtime import Feed, Runtime
 from earful.engines.whisper.search import Hypothesis, Search, Steps, best_of
 from earful.models.checkpoint import Checkpoint
 from earful.transcript import Segment
-from earful.window import Floats, Window, WindowResult
+from earful.window import STOCK_PHRASE_TOKENS, Floats, Window, WindowResult
 
 # Speech that no token attends to, or that no segment covers, counts as passed over from here on.
 _UNATTENDED_SPEECH_S = 2.0
@@ -21,7 +21,6 @@ _UNCOVERED_SPEECH_S = 1.0
 _CLEAR_SPEECH_PROBABILITY = 0.8
 # Turbo and many fine-tunes have unlearnt the no-speech token, and give it less than this.
 _UNLEARNT_PROBABILITY = 1e-6
-_STOCK_PHRASE_TOKENS = 12
 _CONFIDENT_LOGPROB = -0.3  # a mean that another language would hardly beat
 _MAX_FALLBACK_TEMPERATURE = 1.0
 _ROOM_FOR_TEXT = 8  # tokens that a forced prefix must leave
@@ -215,7 +214,7 @@ class WindowDecoder:
     def _sureness(self, attempt: _Attempt) -> float:
         sureness = (1 - self._no_speech_prob) * math.exp(attempt.found.avg_logprob)
         said = [token for segment in attempt.segments for token in segment.tokens]
-        if self._no_speech_prob < _UNLEARNT_PROBABILITY and 0 < len(said) <= _STOCK_PHRASE_TOKENS:
+        if self._no_speech_prob < _UNLEARNT_PROBABILITY and 0 < len(said) <= STOCK_PHRASE_TOKENS:
             # Such a model says "Thank you." to anything. It hesitates only over the language and
             # the first word, since the rest follows from those.
             return min(sureness, self._top_language_prob * math.exp(said[0].logprob))
