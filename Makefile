@@ -32,6 +32,9 @@ $(BIN)/python:
 	$(INSTALL) .
 	touch $@
 
-.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[$*]'
+# Compiling these packages takes minutes, and few of their modules are ever imported. Those are
+# compiled, once, when they are first used.
+unexport PYTHONDONTWRITEBYTECODE
+.venv/.installed-%: .venv/.installed
+	$(INSTALL) '.[$*]' --no-compile
 	touch $@

@@ -19,6 +19,15 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+SLOW_FOLDERS = ("isolated", "jobs", "gguf", "web", "engine", "live")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that no worker is left alone with one at the end."""
+    ranks = {folder: rank for rank, folder in enumerate(SLOW_FOLDERS)}
+    items.sort(key=lambda item: (ranks.get(item.path.parent.name, len(ranks)), item.path))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache():
     """Conversions start from nothing, and leave the user's cache alone."""
