@@ -12,7 +12,7 @@ from earful.transcript import Segment
 
 SAMPLE_RATE = 16_000
 MAX_WINDOW_S = 30
-STOCK_PHRASE_TOKENS = 12  # what models say to silence, such as "Thank you.", is no longer
+STOCK_PHRASE_TOKENS = 12  # the most that models say to silence, as in "Thank you."
 _SPEECH_MARGIN_S = 0.1
 
 Floats = NDArray[np.float32]

@@ -19,7 +19,6 @@ from tests.engine.oracle import our_logits, their_features
 
 ONE_TRY = {"temperature_inc": 0, "no_speech_threshold": 1, "compression_ratio_threshold": 99}
 STORED_AS = {"english": (torch.float16, "1GB"), "turbo": (torch.bfloat16, "2MB")}
-TEXT_POSITIONS = 40
 WEIGHTS = shutil.ignore_patterns("model*")
 
 
@@ -37,7 +36,7 @@ class RandomModel:
         """The tokens after the opening, and every position's logits."""
         features, fed = their_features(samples, self.theirs.config.num_mel_bins), list(opening)
         encoded = self.theirs.model.encoder(features)
-        while len(fed) < TEXT_POSITIONS:
+        while len(fed) < self.theirs.config.max_target_positions:
             logits = self.theirs(encoder_outputs=encoded, decoder_input_ids=torch.tensor([fed]))[0]
             allowed = logits[:, -1].clone()
             allowed[:, [1, 2, 7, *range(self.end + 1, self.no_timestamps + 1)]] = -torch.inf

@@ -194,6 +194,9 @@ def test_a_bad_event_gets_an_error_and_the_connection_lives_on(server):
         assert (
             client.configure(transcription={"language": "klingon"})["error"]["param"] == "language"
         )
+        for value in ({}, [0.5], ""):
+            refusal = client.configure(turn_detection={"threshold": value})["error"]
+            assert refusal["param"] == "turn_detection[threshold]"
         for _ in range(150):
             name = dice.choice(list(places))
             value = dice.choice([dice.choice(odd), {dice.choice(places[name]): dice.choice(odd)}])

@@ -82,14 +82,15 @@ def _chunked(options: Options, form: Form, strategy: str) -> Options:
     kind = form.text(f"{name}[type]") or strategy.strip('"')
     if kind not in ("", "auto", "server_vad"):
         raise OptionError(f"{name} must be 'auto' or of type 'server_vad'", name)
-    changes = server_vad_changes(form, name)
+    given = {key: form.text(f"{name}[{key}]") for key in SERVER_VAD_OPTIONS}
+    changes = server_vad_changes(given, name)
     return replace(options, vad=True, **changes) if kind or changes else options
 
 
-def server_vad_changes(form: Form, name: str) -> dict[str, Any]:
-    """To `Options`, from the parts of the server_vad object in the field `name`."""
+def server_vad_changes(given: dict[str, Any], name: str) -> dict[str, Any]:
+    """To `Options`, from the server_vad object in the field `name`."""
     return {
-        option: fields_of(Options)[option].parse(text, f"{name}[{key}]")
+        option: fields_of(Options)[option].parse(given[key], f"{name}[{key}]")
         for key, option in SERVER_VAD_OPTIONS.items()
-        if (text := form.text(f"{name}[{key}]"))
+        if given.get(key) is not None
     }

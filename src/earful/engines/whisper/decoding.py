@@ -19,7 +19,7 @@ from earful.window import STOCK_PHRASE_TOKENS, Floats, Window, WindowResult
 _UNATTENDED_SPEECH_S = 2.0
 _UNCOVERED_SPEECH_S = 1.0
 _CLEAR_SPEECH_PROBABILITY = 0.8
-# Turbo and many fine-tunes have unlearnt the no-speech token, and give it less than this.
+# A model that has unlearnt the no-speech token, as turbo has, gives it less than this.
 _UNLEARNT_PROBABILITY = 1e-6
 _CONFIDENT_LOGPROB = -0.3  # a mean that another language would hardly beat
 _MAX_FALLBACK_TEMPERATURE = 1.0

@@ -60,7 +60,7 @@ class Configuration:
             changed = changed._with_format(given["format"])
         changed = changed._with_model(form.text("model") or self.model)
         if "turn_detection" in given:
-            changed = changed._with_turn_detection(given["turn_detection"], form)
+            changed = changed._with_turn_detection(given["turn_detection"])
         return changed
 
     def _with_model(self, model: str | None) -> "Configuration":
@@ -78,7 +78,7 @@ class Configuration:
             f"format must be audio/pcm, audio/pcmu or audio/pcma, not {quoted(format)}", "format"
         )
 
-    def _with_turn_detection(self, detection: object, form: Form) -> "Configuration":
+    def _with_turn_detection(self, detection: object) -> "Configuration":
         if detection is None:
             return replace(self, detects_turns=False)
         given = _object(detection, "turn_detection")
@@ -87,8 +87,7 @@ class Configuration:
             given = {"silence_duration_ms": pause_ms or _DEFAULT_EAGERNESS_MS}
         elif given.get("type", "server_vad") != "server_vad":
             raise OptionError("turn_detection must be null, server_vad or semantic_vad", "type")
-        form.add_json("turn_detection", given)
-        changes = server_vad_changes(form, "turn_detection")
+        changes = server_vad_changes(given, "turn_detection")
         return replace(self, detects_turns=True, options=replace(self.options, **changes))
 
     def described(self, session_id: str, is_beta: bool) -> Json:
