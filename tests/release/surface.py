@@ -1,0 +1,186 @@
+"""Lists what programs can rely on, as one line for each fact.
+
+To pin a release, run `python -m tests.release.surface > tests/release/pinned/COMMIT.txt` on it.
+"""
+
+import argparse
+import asyncio
+import inspect
+import json
+import os
+from unittest import mock
+
+import numpy as np
+
+import earful
+from earful.cli import models, quantize, serve, transcribe
+from earful.cli.flags import Parser, add_flags, read_flags
+from earful.compat import WhisperCppOptions
+from earful.fields import fields_of
+from earful.settings import EngineSettings
+from harness import realtime, spoken
+from harness.audio import read_samples, wav
+from harness.server import TRANSCRIPTIONS, Server, wait_until
+
+COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models, "quantize": quantize}
+WORD_TIMES = {"response_format": "verbose_json", "timestamp_granularities[]": ["word", "segment"]}
+PUBLIC_DUNDERS = ("__init__", "__enter__", "__exit__")
+OWN_HEADERS = ("x-request-id", "openai-processing-ms", "x-earful-warnings", "retry-after")
+
+
+def flags():
+    for name, command in COMMANDS.items():
+        parser = Parser()
+        add_flags(parser, command.FLAGS, show_rare=True)
+        for action in parser._actions:
+            takes = "nothing" if action.nargs == 0 else "a value"
+            yield from (f"flag {name} {flag} takes {takes}" for flag in action.option_strings)
+        for field in (field for group in command.FLAGS for field in fields_of(group).values()):
+            yield f"flag {name} {field.name} defaults to {field.default!r}"
+            yield from (f"flag {name} {field.name} accepts {choice}" for choice in field.choices)
+
+
+def variables():
+    """The names that each command really looks up."""
+    looked_up = []
+
+    class Environment(dict):
+        def get(self, name, default=None):
+            looked_up.append(name)
+
+    for name, command in COMMANDS.items():
+        with mock.patch.object(os, "environ", Environment()):
+            for group in command.FLAGS:
+                read_flags(group, argparse.Namespace(**dict.fromkeys(fields_of(group))))
+        yield from (f"variable {name} {variable}" for variable in looked_up if variable)
+        looked_up.clear()
+
+
+def exports():
+    for name in earful.__all__:
+        exported = getattr(earful, name)
+        yield from (f"export {name} is a {base.__name__}" for base in inspect.getmro(exported))
+        for member_name, member in inspect.getmembers(exported):
+            is_own = inspect.isfunction(member) and member.__module__.startswith("earful")
+            if is_own and (member_name in PUBLIC_DUNDERS or not member_name.startswith("_")):
+                yield from _arguments(f"{name}.{member_name}", member)
+            elif isinstance(member, property):
+                yield f"export {name}.{member_name} is a property"
+    yield from (f"export Transcriber takes {name}" for name in fields_of(EngineSettings))
+
+
+def _arguments(label, function):
+    for place, argument in enumerate(inspect.signature(function).parameters.values()):
+        if argument.kind == argument.POSITIONAL_OR_KEYWORD:
+            yield f"export {label} has {argument.name} in place {place}"
+        if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY):
+            yield f"export {label} takes {argument.name}"
+        if argument.default is not argument.empty:
+            yield f"export {label} defaults {argument.name} to {argument.default!r}"
+
+
+def routes(server):
+    for path, operations in server.http.get("/openapi.json").json()["paths"].items():
+        for method, operation in operations.items():
+            label = f"route {method.upper()} {path}"
+            yield label
+            fields = {each["name"]: each["schema"] for each in operation.get("parameters", ())}
+            for content in operation.get("requestBody", {}).get("content", {}).values():
+                fields |= content["schema"]["properties"]
+            for name, schema in fields.items():
+                yield f"{label} takes {name}"
+                choices = schema.get("items", schema).get("enum", ())
+                yield from (f"{label} takes {name}={choice}" for choice in choices)
+    for method, path in (("HEAD", "/health"), ("GET", "/"), ("OPTIONS", TRANSCRIPTIONS)):
+        yield f"route {method} {path} gives {server.http.request(method, path).status_code}"
+    for group in (earful.Options, WhisperCppOptions):
+        for field in fields_of(group).values():
+            yield from (f"route field {alias} means {field.name}" for alias in field.aliases)
+
+
+def replies(server):
+    hello = spoken.PATHS["hello"]
+    first, second = spoken.samples("garden"), spoken.samples("river")
+    call = np.stack([np.pad(first, (0, len(second))), np.pad(second, (len(first), 0))], axis=1)
+    stereo = {"encoding": "f32le", "sample_rate": 16_000, "channels": 2}
+    inference = {"route": "/inference"}
+    requests = {
+        "json": (hello, {"include[]": "logprobs"}),
+        "cut": (hello, {"max_tokens": 2}),
+        "verbose_json": (hello, WORD_TIMES | {"multilingual": True}),
+        "diarized_json": (call.tobytes(), stereo | {"response_format": "diarized_json"}),
+        "translation": (hello, {"route": "/v1/audio/translations"} | WORD_TIMES),
+        "stream": (hello, {"stream": True, "response_format": "verbose_json"}),
+        "diarized stream": (
+            call.tobytes(), stereo | {"stream": True, "response_format": "diarized_json"}
+        ),
+        "error": (hello, {"language": "klingon"}),
+        "inference json": (hello, inference),
+        "inference verbose_json": (hello, inference | {"response_format": "verbose_json"}),
+        "inference error": (b"no audio", inference),
+    } | {
+        f"{name} {format}": (hello, route | {"response_format": format})
+        for name, route in (("openai", {}), ("inference", inference))
+        for format in ("text", "srt", "vtt")
+    }  # fmt: skip
+    for label, (audio, fields) in requests.items():
+        yield from _reply(label, server.post(audio, **fields))
+    for path in ("/health", "/v1/models", "/v1/models/whisper-1"):
+        yield from _reply(path, server.http.get(path))
+    for line in server.http.get("/metrics").text.splitlines():
+        if line.startswith("# TYPE earful_"):
+            yield f"reply /metrics has {line.removeprefix('# TYPE ')}"
+
+
+def job_replies(server):
+    created = server.post(wav(spoken.samples("garden")), route="/v1/jobs")
+    job = f"/v1/jobs/{created.json()['id']}"
+    wait_until(lambda: server.http.get(job).json()["status"] == "done")
+    yield from _reply("job created", created)
+    yield from _reply("job", server.http.get(job, params={"since": 0}))
+    yield from _reply("job list", server.http.get("/v1/jobs"))
+    yield from _reply("job result", server.http.get(f"{job}/result", params=WORD_TIMES))
+    yield from _reply("job deleted", server.http.delete(job))
+
+
+def realtime_events(server):
+    samples = read_samples(spoken.PATHS["garden"], realtime.RATE)
+    for _, event in asyncio.run(realtime.speak(server, np.pad(samples, realtime.RATE), False)):
+        yield from _keys(f"event {event.type}", event.to_dict())
+
+
+def _reply(label, reply):
+    media_type = reply.headers["content-type"].partition(";")[0]
+    yield f"reply {label} is {reply.status_code} {media_type}"
+    yield from (f"reply {label} has header {name}" for name in OWN_HEADERS if name in reply.headers)
+    if media_type == "application/json":
+        yield from _keys(f"reply {label}", reply.json())
+    for line in reply.text.splitlines():
+        if line.startswith("data: {"):
+            event = json.loads(line.removeprefix("data: "))
+            yield from _keys(f"reply {label} {event['type']}", event)
+
+
+def _keys(label, value, path=""):
+    if isinstance(value, list):
+        yield f"{label} has {path} as a list"
+        for item in value:
+            yield from _keys(label, item, f"{path}[]")
+    elif isinstance(value, dict) and not path.endswith("language_probabilities"):
+        for key, item in value.items():
+            yield from _keys(label, item, f"{path}.{key}")
+    else:
+        yield f"{label} has {path}"
+        kinds = {bool: "a boolean", int: "a number", float: "a number", str: "text"}
+        if type(value) in kinds:
+            yield f"{label} has {path} as {kinds[type(value)]}"
+
+
+def surface(server):
+    served = (routes, replies, job_replies, realtime_events)
+    return {*flags(), *variables(), *exports(), *(line for part in served for line in part(server))}
+
+
+if __name__ == "__main__":
+    with Server("--model", "tiny") as running:
+        print(*sorted(surface(running)), sep="\n")
