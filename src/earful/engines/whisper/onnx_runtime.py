@@ -184,15 +184,20 @@ class OnnxRuntime:
         }
         if self._weights.quantized:
             inputs["audio_scales"] = caches.audio_scales.take(rows, axis=1)
+        # With VNNI, ONNX Runtime rounds a product with one row differently from one with several.
+        # A lone token is therefore computed twice, so that its result is the one it has in a batch.
+        copies = 2 if self._weights.quantized and positions.size == 1 else 1
+        for name in ("tokens", "positions", "pack"):
+            inputs[name] = inputs[name].repeat(copies)
         logits = np.empty((len(feeds), self._weights.sizes.vocabulary_size), np.float32)
-        queries = np.empty((positions.size, *caches.queries.shape[2:]), np.float32)
+        queries = np.empty((positions.size * copies, *caches.queries.shape[2:]), np.float32)
         binding = self._binding(first, stop)
         for name, values in inputs.items():
             binding.bind_cpu_input(name, values)
         _bind_output(binding, "logits", logits)
         _bind_output(binding, "queries", queries)
         self._weights.decoder.run_with_iobinding(binding)
-        caches.queries[rows.repeat(count), positions.ravel()] = queries
+        caches.queries[rows.repeat(count), positions.ravel()] = queries[: positions.size]
         return logits
 
     def _binding(self, first_row: int, stop_row: int) -> Any:
