@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.measure import report
 from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
-from earful.engines.whisper.onnx_runtime import OnnxWeights
+from earful.engines.whisper.onnx.runtime import OnnxWeights
 from earful.engines.whisper.runtime import Feed
-from earful.models.huggingface import read_whisper_folder
-from earful.models.locate import locate
+from earful.models.store.locate import locate
+from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.settings import EngineSettings
 from harness import corpus
 from harness.audio import RATE, read_samples

@@ -17,11 +17,11 @@ from earful.engines.whisper.engine import WhisperEngine
 from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
 from earful.engines.whisper.runtime import Choice, Feed
-from earful.engines.whisper.torch_network import Network
-from earful.engines.whisper.torch_runtime import TorchRuntime
-from earful.engines.whisper.torch_weights import choose_devices
-from earful.models.checkpoint import Checkpoint, Dimensions
-from earful.models.vocabulary import Vocabulary, standard_controls
+from earful.engines.whisper.torch.network import Network
+from earful.engines.whisper.torch.runtime import TorchRuntime
+from earful.engines.whisper.torch.weights import choose_devices
+from earful.models.whisper.checkpoint import Checkpoint, Dimensions
+from earful.models.whisper.vocabulary import Vocabulary, standard_controls
 from earful.options import Options
 from earful.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Window

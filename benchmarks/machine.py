@@ -10,8 +10,8 @@ import threadpoolctl
 from benchmarks.measure import timed
 from earful.engines.whisper.fold import plan_fold
 from earful.host.resources import usable_cores
-from earful.models.huggingface import read_whisper_folder
-from earful.models.locate import locate
+from earful.models.store.locate import locate
+from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE
 
 _MATRIX_SIZE = 2048

@@ -13,8 +13,8 @@ from pathlib import Path
 import httpx
 
 from benchmarks.measure import timed_clients
-from earful.models.cache import cache_root
-from earful.models.locate import locate
+from earful.models.store.cache import cache_root
+from earful.models.store.locate import locate
 from harness.server import peak_memory_mib, wait_until
 
 GREEDY = {"language": "en", "beam_size": 1, "best_of": 1}

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from benchmarks.measure import report, timed
-from earful.models.locate import locate
+from earful.models.store.locate import locate
 from harness import cluster, corpus
 from harness.audio import RATE, wav
 from harness.server import Server

@@ -1,10 +1,11 @@
 """whisper-server's flags and fields that have no counterpart among our own options."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 from earful.errors import OptionError
 from earful.fields import Declared, declare
-from earful.options import Options
+from earful.options import Needs, Options
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,12 +55,13 @@ class WhisperCppOptions(Declared):
     def times_words(self) -> bool:
         return self.token_timestamps and not self.no_timestamps
 
-    def applied_to(self, options: Options, can_time_words: bool) -> Options:
-        if self.no_fallback:
-            options = replace(options, temperature_inc=0.0)
-        if self.max_len and can_time_words:
-            options = replace(options, word_timestamps=True)
-        return options
+    @property
+    def needs(self) -> Needs:
+        return Needs.WORD_TIMES_IF_ABLE if self.max_len else Needs.NOTHING
+
+    @property
+    def implied_options(self) -> dict[str, Any]:
+        return {"temperature_inc": 0.0} if self.no_fallback else {}
 
     def warnings(self, options: Options) -> tuple[str, ...]:
         """For values that would change whisper-server's result, but do not change ours."""

@@ -1,6 +1,7 @@
 """What one request asks for. A server's flags set the defaults, and its fields override them."""
 
 from dataclasses import dataclass
+from enum import Flag, auto
 from typing import Literal
 
 from earful.errors import OptionError
@@ -9,6 +10,15 @@ from earful.languages import language_code
 
 RawEncoding = Literal["s16le", "s16be", "s24le", "s32le", "f32le", "u8", "mulaw", "alaw"]
 _DAY_MS = 86_400_000
+
+
+class Needs(Flag):
+    """The work that a reply shows, whether or not the request's options ask for it."""
+
+    NOTHING = 0
+    SEGMENT_TIMES = auto()
+    WORD_TIMES_IF_ABLE = auto()  # without them, a segment's time is shared out by characters
+    SPEAKERS = auto()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,9 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earful.audio.vad import open_vad_model
-from earful.engines.loading import load_model
+from earful.engines.families import load_model
 from earful.errors import AudioError, UnavailableError, quoted
 from earful.options import Options
+from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.base import Pool
 from earful.pools.local import LocalPool
@@ -39,8 +40,8 @@ def open_pool(
 ) -> Pool:
     open_vad_model(settings.vad_model)  # a bad one should stop the start, not each request
     if cluster and cluster.ray:
-        from earful.pools.ray_deployment import Deployment
-        from earful.pools.ray_pool import RayPool
+        from earful.pools.ray.deployment import Deployment
+        from earful.pools.ray.pool import RayPool
 
         return RayPool(Deployment(model, settings, cluster))
     return LocalPool(load_model(model, settings), observe_step)
@@ -78,11 +79,12 @@ class Transcriber:
         """Yields each segment as soon as it is final. Closing the generator drops the work."""
         if not self._close.alive:
             raise UnavailableError("this Transcriber is closed")
-        options = replace(options or Options(), **changes)
+        asked = replace(options or Options(), **changes)
         if isinstance(audio, np.ndarray):
-            audio, options = _as_raw(audio, options)
+            audio, asked = _as_raw(audio, asked)
         with open_audio(audio) as file:
-            transcription = Transcription(self._pool, file, options, self._settings)
+            request = settle(asked, self._pool.capabilities)
+            transcription = Transcription(self._pool, file, request, self._settings)
             yield from _segments_of(transcription)
             return transcription.transcript()
 

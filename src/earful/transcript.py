@@ -1,6 +1,6 @@
 """What a transcription gives back. Times are seconds in the original recording."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -45,6 +45,10 @@ class Segment:
         return replace(self, start=moved(self.start), end=moved(self.end), words=words)
 
 
+def text_of(segments: Iterable[Segment]) -> str:
+    return "".join(segment.text for segment in segments)
+
+
 @dataclass(frozen=True)
 class Transcript:
     segments: tuple[Segment, ...]
@@ -56,7 +60,7 @@ class Transcript:
 
     @property
     def text(self) -> str:
-        return "".join(segment.text for segment in self.segments).lstrip()
+        return text_of(self.segments).lstrip()
 
     @property
     def words(self) -> tuple[Word, ...]:

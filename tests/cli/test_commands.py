@@ -11,7 +11,7 @@ import pytest
 
 from earful import __version__
 from earful.cli.inputs import plan_inputs
-from earful.models.locate import locate
+from earful.models.store.locate import locate
 from harness import spoken
 from harness.audio import silence, wav
 from tests.programs import EARFUL, earful

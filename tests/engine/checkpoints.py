@@ -6,7 +6,7 @@ import torch
 from transformers import WhisperConfig, WhisperForConditionalGeneration
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
-from earful.models.locate import locate
+from earful.models.store.locate import locate
 
 SHAPES = {
     "english": {"vocab_size": 51864, "num_mel_bins": 80, "encoder_layers": 2, "decoder_layers": 2},

@@ -3,10 +3,10 @@ import functools
 import pytest
 
 from earful.engines.whisper.engine import WhisperEngine
-from earful.engines.whisper.onnx_runtime import OnnxWeights
-from earful.engines.whisper.torch_weights import TorchWeights
-from earful.models.huggingface import read_whisper_folder
-from earful.models.locate import locate
+from earful.engines.whisper.onnx.runtime import OnnxWeights
+from earful.engines.whisper.torch.weights import TorchWeights
+from earful.models.store.locate import locate
+from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.settings import EngineSettings
 
 RUNTIMES = {"onnx": OnnxWeights, "torch": functools.partial(TorchWeights, devices=[])}

@@ -7,8 +7,8 @@ from transformers import WhisperForConditionalGeneration, WhisperTokenizer
 
 from earful import Options
 from earful.engines.whisper.features import log_mel
-from earful.models.huggingface import read_whisper_folder
-from earful.models.locate import locate
+from earful.models.store.locate import locate
+from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.window import Window
 from harness import spoken
 from tests.engine.conftest import token_ids

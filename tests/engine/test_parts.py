@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earful.engines.whisper.alignment import cheapest_path_starts, with_words
 from earful.engines.whisper.fold import plan_fold
-from earful.engines.whisper.rules import looping_tail
+from earful.engines.whisper.search.alignment import cheapest_path_starts, with_words
+from earful.engines.whisper.search.rules import looping_tail
 from earful.transcript import Segment, Token
 
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 import earful
 from earful import Options
-from earful.engines.whisper.rules import Rules
-from earful.engines.whisper.scoring import Scorer
-from earful.engines.whisper.torch_network import Network
-from earful.engines.whisper.torch_scoring import TorchScorer
+from earful.engines.whisper.onnx.scoring import Scorer
+from earful.engines.whisper.search.rules import Rules
+from earful.engines.whisper.torch.network import Network
+from earful.engines.whisper.torch.scoring import TorchScorer
 from earful.window import Window
 from harness import corpus, spoken
 from harness.server import Server

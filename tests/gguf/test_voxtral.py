@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import earful
-from earful.models.ggml.gguf_file import read_gguf, write_gguf
-from earful.models.reading import read_model
+from earful.engines.families import read_model
+from earful.models.files.gguf_file import read_gguf, write_gguf
 from earful.models.voxtral.layout import Layout, Stack
 from harness import corpus, spoken
 from harness.audio import pcm16, wav

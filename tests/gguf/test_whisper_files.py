@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import earful
-from earful.models.locate import blaming_model, locate
-from earful.models.reading import read_model
+from earful.engines.families import read_model
+from earful.models.store.locate import blaming_model, locate
 from harness import corpus, spoken
 from harness.audio import silence, wav
 from harness.server import Server

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from earful.models.locate import locate
+from earful.models.store.locate import locate
 from harness.cluster import isolated
 from tests.programs import needs_program
 

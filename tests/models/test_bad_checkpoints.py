@@ -3,7 +3,7 @@ import json
 import pytest
 
 import earful
-from earful.models.locate import locate
+from earful.models.store.locate import locate
 
 
 def edit_config(**changes):

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 import earful
-from earful.models.cache import built_once
+from earful.models.store.cache import built_once
 from harness import spoken
 from tests.programs import EARFUL
 

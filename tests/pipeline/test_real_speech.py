@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import earful
-from earful.engines.whisper.decoding import WindowDecoder
+from earful.engines.whisper.search.attempts import WindowDecoder
 from harness import corpus
 from harness.audio import read_samples, silence, wav
 

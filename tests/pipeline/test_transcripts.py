@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import earful
-from earful.models.locate import locate
+from earful.models.store.locate import locate
 from harness import corpus, spoken
 from harness.audio import RATE, silence, wav
 

@@ -9,7 +9,7 @@ import pytest
 from starlette.requests import HTTPConnection
 
 from earful.errors import ForbiddenError
-from earful.server.access import check_admin, is_loopback
+from earful.server.http.access import check_admin, is_loopback
 from earful.settings import ServerSettings
 from harness.audio import silence, wav
 from harness.raw_client import MULTIPART, multipart, open_upload

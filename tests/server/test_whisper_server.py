@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from earful.models.locate import locate
+from earful.models.store.locate import locate
 from harness import spoken
 from harness.audio import wav
 from harness.server import TRANSCRIPTIONS, Server, wait_until

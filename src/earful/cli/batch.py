@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import functools
 import json
+import operator
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +15,7 @@ from earful.errors import EarfulError, OptionError, quoted
 from earful.formats.openai import Reply
 from earful.host.files import staged
 from earful.options import Options
-from earful.pipeline.fitting import fit
+from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.base import Pool
 from earful.settings import EngineSettings
@@ -35,20 +37,19 @@ def run_batch(
         except OSError as error:
             raise OptionError(f"cannot make {quoted(folder, 200)}: {error.strerror}") from None
     pool = open_pool(model, settings)
-    for format in formats:
-        options = Reply(format).needs(options, pool.capabilities.word_timestamps)
-    fit(options, pool.capabilities)  # what the model cannot do is said once, not for each file
+    needs = functools.reduce(operator.or_, (Reply(format).needs for format in formats))
+    request = settle(options, pool.capabilities, needs)
     with BatchProgress([each.source for each in inputs]) as progress:
-        return asyncio.run(_Batch(pool, settings, options, progress).run(inputs, formats[0]))
+        return asyncio.run(_Batch(pool, settings, request, progress).run(inputs, formats[0]))
 
 
 class _Batch:
     def __init__(
-        self, pool: Pool, settings: EngineSettings, options: Options, progress: BatchProgress
+        self, pool: Pool, settings: EngineSettings, request: Settled, progress: BatchProgress
     ) -> None:
         self._pool = pool
         self._settings = settings
-        self._options = options
+        self._request = request
         self._progress = progress
         self._slots = asyncio.Semaphore(pool.read_ahead)
         self._failures = 0
@@ -81,7 +82,7 @@ class _Batch:
 
     async def _transcribe(self, source: str) -> Transcript:
         with open_audio(sys.stdin.buffer if source == STANDARD_INPUT else source) as file:
-            transcription = Transcription(self._pool, file, self._options, self._settings)
+            transcription = Transcription(self._pool, file, self._request, self._settings)
             async with contextlib.aclosing(transcription.updates()) as updates:
                 async for update in updates:
                     self._progress.advance(source, update.share_done, update.position_s)
@@ -93,8 +94,11 @@ class _Batch:
 
     def _printed(self, transcript: Transcript, reply: Reply, label: str | None = None) -> str:
         """Several results on standard output are JSON lines, or have a heading each."""
+        options = self._request.options
         if reply.format.endswith("json"):
-            body = ({"file": label} if label else {}) | reply.body(transcript, self._options)
+            body = ({"file": label} if label else {}) | reply.body(
+                transcript, self._request.options
+            )
             return json.dumps(body, ensure_ascii=False) + "\n"
         heading = f"==> {quoted(label, 4096)[1:-1]} <==\n" if label else ""
-        return heading + reply.render(transcript, self._options)
+        return heading + reply.render(transcript, options)

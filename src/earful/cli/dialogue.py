@@ -8,6 +8,7 @@ import sys
 from earful.errors import EarfulError
 from earful.formats.openai import Reply
 from earful.options import Options
+from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription
 from earful.settings import EngineSettings
 from earful.transcriber import open_audio, open_pool
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def hold_dialogue(model: str, settings: EngineSettings, options: Options, format: str) -> None:
     pool, reply = open_pool(model, settings), Reply(format)
-    options = reply.needs(options, pool.capabilities.word_timestamps)
+    request = settle(options, pool.capabilities, reply.needs)
     _say(b"__VOXTRAL_READY__")
     for line in sys.stdin.buffer:
         path = line.removeprefix("\ufeff".encode()).rstrip(b" \t\r\n")
@@ -25,8 +26,8 @@ def hold_dialogue(model: str, settings: EngineSettings, options: Options, format
             continue
         try:
             with open_audio(os.fsdecode(path)) as file:
-                transcript = asyncio.run(Transcription(pool, file, options, settings).run())
-            _say(reply.render(transcript, options).strip().encode() or b"[no-transcript]")
+                transcript = asyncio.run(Transcription(pool, file, request, settings).run())
+            _say(reply.render(transcript, request.options).strip().encode() or b"[no-transcript]")
         except (EarfulError, OSError) as error:
             log.info("%s", error)  # not by default: a full pipe that nobody reads would block
             _say(b"[error] transcription failed for: " + path)

@@ -28,9 +28,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise OptionError(f"usage: earful models {OPERANDS}")
     configure_logs(read_flags(LogSettings, arguments))
 
-    from earful.models import inventory
-    from earful.models.cache import cache_root
-    from earful.models.locate import SHORT_NAMES, blaming_model, locate
+    from earful.models.store import inventory
+    from earful.models.store.cache import cache_root
+    from earful.models.store.locate import SHORT_NAMES, blaming_model, locate
 
     root = cache_root(read_flags(_Place, arguments).cache_dir)
     for name in names:

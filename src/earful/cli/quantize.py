@@ -37,9 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise OptionError(f"TARGET {quoted(target, 200)} must be a file in a folder that exists")
     interrupt_on_sigterm()
 
-    from earful.models.locate import blaming_model, locate
+    from earful.engines.families import read_model
     from earful.models.quantize import write_model
-    from earful.models.reading import read_model
+    from earful.models.store.locate import blaming_model, locate
 
     with blaming_model(source):
         model = read_model(locate(source))

@@ -54,8 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
         log.warning(warning)
 
     use_one_heap()
+    from earful.server.http.service import Configuration
     from earful.server.run import serve
-    from earful.server.service import Configuration
 
     if not signals:
         configuration = Configuration(models, server, engine, options, whisper_cpp, jobs, cluster)

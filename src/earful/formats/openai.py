@@ -11,10 +11,16 @@ from typing import Any, Literal
 from earful.formats import subtitles
 from earful.formats.cues import one_line, readable_cues
 from earful.languages import LANGUAGE_NAMES
-from earful.options import Options
+from earful.options import Needs, Options
 from earful.transcript import Segment, Transcript
 
 Format = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"]
+_NEEDS = {
+    "srt": Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE,
+    "vtt": Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE,
+    "verbose_json": Needs.SEGMENT_TIMES,
+    "diarized_json": Needs.SPEAKERS,
+}
 _SEEK_STEPS_PER_S = 100
 _SRT_LABEL_LENGTH = len("[A] ")
 
@@ -33,15 +39,9 @@ class Reply:
     def media_type(self) -> str:
         return "application/json" if self.format.endswith("json") else "text/plain; charset=utf-8"
 
-    def needs(self, options: Options, can_time_words: bool) -> Options:
-        """Turns on the work that this reply shows."""
-        if self.format in ("srt", "vtt"):
-            return replace(options, segment_timestamps=True, word_timestamps=can_time_words)
-        if self.format == "verbose_json":
-            return replace(options, segment_timestamps=True)
-        if self.format == "diarized_json" and not options.wants_speakers:
-            return replace(options, split_channels=True)
-        return options
+    @property
+    def needs(self) -> Needs:
+        return _NEEDS.get(self.format, Needs.NOTHING)
 
     def render(self, transcript: Transcript, options: Options) -> str:
         length, count = options.max_line_length, options.max_line_count

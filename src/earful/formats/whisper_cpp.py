@@ -7,7 +7,7 @@ from earful.compat import WhisperCppOptions
 from earful.formats import subtitles
 from earful.formats.cues import Cue, one_line, timed_words, without_overlap, wrapped
 from earful.formats.openai import Json, caveats, language_name, scored_segment
-from earful.options import Options
+from earful.options import Needs, Options
 from earful.transcript import Segment, Transcript
 
 MEDIA_TYPES = {
@@ -18,6 +18,12 @@ MEDIA_TYPES = {
     "vtt": "text/vtt; charset=utf-8",
 }
 _LEAST_LISTED_PROBABILITY = 0.001
+
+
+def needs(format: str, extra: WhisperCppOptions) -> Needs:
+    shows_times = format in ("srt", "vtt", "verbose_json") and not extra.no_timestamps
+    times = Needs.SEGMENT_TIMES if shows_times else Needs.NOTHING
+    return times | Needs.WORD_TIMES_IF_ABLE if format == "verbose_json" else times
 
 
 def render(transcript: Transcript, format: str, options: Options, extra: WhisperCppOptions) -> str:

@@ -14,6 +14,7 @@ from earful.errors import DiskFullError, EarfulError, UnavailableError
 from earful.jobs.custody import Custody
 from earful.jobs.records import Job, Request
 from earful.jobs.store import Store
+from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.registry import Registry
 from earful.settings import EngineSettings, JobSettings
@@ -165,8 +166,9 @@ class Runner:
         is_served = any(served.name == job.model for served in self._models.served)
         lease = self._models.lease(job.model if is_served else None)
         with lease as served, open_audio(store.audio_path(job.id)) as file:
+            settled = settle(request.options, served.pool.capabilities)
             transcription = Transcription(
-                served.pool, file, request.options, self._engine, journal=_Journal(store, job.id)
+                served.pool, file, settled, self._engine, journal=_Journal(store, job.id)
             )
             async with contextlib.aclosing(transcription.updates()) as updates:
                 async for update in updates:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from earful.transcript import Token
+from earful.transcript import Token, text_of
 from earful.window import Span, Window, WindowResult
 
 _REACH_S = 10.0  # with the longest live window, that fills Whisper's 30 s
@@ -37,7 +37,7 @@ class LeadIn:
             for part, start_s in zip(parts, starts_s, strict=False)
             for first, last in part.speech
         ]
-        text = "".join(segment.text for _, result in before for segment in result.segments)
+        text = "".join(text_of(result.segments) for _, result in before)
         return replace(
             window,
             samples=np.concatenate([part.samples for part in parts]),

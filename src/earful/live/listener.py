@@ -8,18 +8,7 @@ from earful.pipeline.windowing import Piece, Windower
 from earful.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Floats
 
-# A window is decoded again and again while it grows, so it is kept shorter than a file's.
-_LONGEST_WINDOW_S = 20.0
 _FOREVER_S = 1e9
-
-
-def for_live(options: Options) -> Options:
-    """Without the options that only make sense for a file."""
-    return replace(
-        options, split_channels=False, diarize=False, offset_ms=0, duration_ms=0,
-        detect_language=False, word_timestamps=False, max_tokens=0, vad_samples_overlap=0.0,
-        vad_max_speech_duration_s=min(options.vad_max_speech_duration_s, _LONGEST_WINDOW_S),
-    )  # fmt: skip
 
 
 class Listener:

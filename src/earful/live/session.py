@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from earful.live import events
 from earful.live.lead_in import LeadIn
-from earful.live.listener import Listener, for_live
+from earful.live.listener import Listener
 from earful.live.turn import Lease, Turn
-from earful.options import Options
+from earful.pipeline.settling import Settled
 from earful.pipeline.source import audio_threads
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account
@@ -20,7 +19,6 @@ T = TypeVar("T")
 
 _GUESS_EVERY_S = 0.4
 _MAX_WAITING = 4  # windows and turn ends; beyond it, `push` waits
-_PAUSE_WITHIN_TURN_MS = 1000  # ends a window while the client decides where turns end
 
 
 class LiveSession:
@@ -29,14 +27,14 @@ class LiveSession:
     def __init__(
         self,
         lease: Lease,
-        options: Options,
+        request: Settled,
         settings: EngineSettings,
         account: Account,
         emit: Callable[[events.Event], Awaitable[None]],
         guesses: bool = True,
     ) -> None:
         self._lease, self._account, self._emit, self._guesses = lease, account, emit, guesses
-        self.configure(options, detects_turns=False)
+        self.configure(request, detects_turns=False)
         self._listener = Listener(self._options, settings)
         self._turn: Turn | None = None
         self._turn_count = 0
@@ -56,10 +54,9 @@ class LiveSession:
     def has_uncommitted_audio(self) -> bool:
         return self.audio_s > self._committed_at_s
 
-    def configure(self, options: Options, detects_turns: bool) -> None:
+    def configure(self, request: Settled, detects_turns: bool) -> None:
         """The audio's format changes at once, and all else with the next turn."""
-        pause = {"vad_min_silence_duration_ms": _PAUSE_WITHIN_TURN_MS}
-        self._options = replace(for_live(options), **({"vad": True} if detects_turns else pause))
+        self._request, self._options = request, request.options
         self._detects_turns = detects_turns
 
     async def push(self, data: bytes) -> None:
@@ -138,7 +135,7 @@ class LiveSession:
     def _open_turn(self, start_s: float) -> Turn:
         self._turn_count += 1
         self._turn = Turn(
-            self._turn_count, start_s, self._options, self._lease, self._account, self._lead_in
+            self._turn_count, start_s, self._request, self._lease, self._account, self._lead_in
         )
         self._guessed_at_s = self.audio_s
         return self._turn

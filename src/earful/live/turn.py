@@ -10,14 +10,13 @@ from earful.errors import EarfulError
 from earful.live.agreement import Agreement
 from earful.live.events import Failed, Final
 from earful.live.lead_in import LeadIn, own_part
-from earful.options import Options
 from earful.pipeline.assembly import Assembly, is_convincing
-from earful.pipeline.fitting import fit
 from earful.pipeline.recognition import recognise
+from earful.pipeline.settling import Settled, settle
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account, Pool
 from earful.text import spaced
-from earful.transcript import Transcript
+from earful.transcript import text_of
 from earful.window import Priority, Window, WindowResult
 
 # A pool for one decode. Holding it longer would keep a swapped-out model in memory for hours.
@@ -31,7 +30,7 @@ class Turn:
         self,
         number: int,
         start_s: float,
-        options: Options,
+        request: Settled,
         lease: Lease,
         account: Account,
         lead_in: LeadIn,
@@ -41,12 +40,12 @@ class Turn:
         self.earlier_language: str | None = None  # of the turns before
         self.has_speech = False
         self.is_cleared = False
-        self._options = options
+        self._request = request
         self._lease = lease
         self._account = account
         self._lead_in = lead_in
         self._guessed_language: str | None = None
-        self._assembly = Assembly(options)
+        self._assembly = Assembly(request)
         self._agreement = Agreement()
         self._has_words = False
         self._error: EarfulError | None = None
@@ -59,14 +58,13 @@ class Turn:
         """New stable words of the open window."""
         with contextlib.suppress(EarfulError), self._lease() as pool:  # the final will report it
             if pool.capabilities.live_words:
-                window = self._fitted(window, pool)
-                quick = replace(window.options, temperature_inc=0.0, beam_size=1, best_of=1)
-                prefix = self._agreement.prefix
+                prefix, quick = self._agreement.prefix, self._request.for_guess
+                window = self._informed(window, pool)
                 window = replace(window, options=quick, prefix=prefix, priority=Priority.PARTIAL)
                 result = await asyncio.wrap_future(pool.submit(window, self._account))
                 if window.language or prefix or is_convincing(window, result):
                     self._guessed_language = result.language
-                    text = spaced("".join(segment.text for segment in result.segments))
+                    text = spaced(text_of(result.segments))
                     return self._joinable(self._agreement.take_partial(text))
         return ""
 
@@ -74,21 +72,18 @@ class Turn:
         """The words of a finished window that were not yet given."""
         try:
             with self._lease() as pool:
-                result = await self._recognise(self._fitted(piece.window, pool), pool)
+                result = await self._recognise(self._informed(piece.window, pool), pool)
         except EarfulError as error:
             self._error = error.with_traceback(None)
             self._agreement = Agreement()
             return ""
-        text = "".join(segment.text for segment in self._assembly.add(piece, result))
+        text = text_of(self._assembly.add(piece, result))
         return self._joinable(self._agreement.take_final(text, piece.continues))
 
     def outcome(self) -> Final | Failed:
         if self._error:
             return Failed(self.number, self._error)
-        assembly, duration_s = self._assembly, self.end_s - self.start_s
-        return Final(
-            self.number, Transcript(tuple(assembly.segments), duration_s, assembly.language)
-        )
+        return Final(self.number, self._assembly.transcript(self.end_s - self.start_s))
 
     async def _recognise(self, window: Window, pool: Pool) -> WindowResult:
         result = None
@@ -100,14 +95,14 @@ class Turn:
         self._lead_in.remember(window, result)
         return result
 
-    def _fitted(self, window: Window, pool: Pool) -> Window:
-        """Each turn's language is detected anew, unless it is too short for that."""
-        options, _ = fit(self._options, pool.capabilities)
+    def _informed(self, window: Window, pool: Pool) -> Window:
+        """Each turn's language is detected anew, unless the turn is too short for that."""
         is_short = window.speech_s() < _TOO_SHORT_TO_DETECT_S
-        language = self.language or (self.earlier_language if is_short else None)
-        known = language if language in pool.capabilities.languages else None
-        context = self._assembly.context(0) if options.max_context else ""
-        return replace(window, options=options, language=known, context=context)
+        window = self._assembly.informed(window, self.earlier_language if is_short else None)
+        # /load may have swapped the model since the session's options were settled.
+        can = pool.capabilities
+        language = window.language if window.language in can.languages else None
+        return replace(window, options=settle(self._request.wanted, can).options, language=language)
 
     def _joinable(self, text: str) -> str:
         text = text if self._has_words else text.lstrip()

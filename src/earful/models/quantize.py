@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from earful.errors import ModelError, quoted
-from earful.models.checkpoint import Checkpoint
-from earful.models.ggml.gguf_file import Gguf, write_gguf
-from earful.models.ggml.tensor import Type, type_named
-from earful.models.ggml.whisper_bin import write_whisper_bin
+from earful.models.files.ggml_tensor import Type, type_named
+from earful.models.files.gguf_file import Gguf, write_gguf
 from earful.models.voxtral.from_voxtral_cpp import from_voxtral_cpp, is_from_voxtral_cpp
 from earful.models.voxtral.layout import ARCHITECTURES
 from earful.models.voxtral.precision import stored_as
+from earful.models.whisper.checkpoint import Checkpoint
+from earful.models.whisper.ggml_bin import write_whisper_bin
 
 
 def write_model(model: Checkpoint | Gguf, type_name: str | None, path: Path) -> None:

@@ -2,13 +2,13 @@
 
 import math
 import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from earful.options import Options
+from earful.pipeline.settling import Settled
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
 from earful.text import spaced
-from earful.transcript import Segment
+from earful.transcript import Segment, Transcript, text_of
 from earful.window import SAMPLE_RATE, Window, WindowResult
 
 _CONTEXT_SEGMENTS = 50  # more than any prompt has room for
@@ -25,8 +25,11 @@ def is_convincing(window: Window, result: WindowResult) -> bool:
 
 
 class Assembly:
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    """Follows one recording, or one live turn."""
+
+    def __init__(self, request: Settled) -> None:
+        self._options = options = request.options
+        self._warnings = request.warnings
         self._held: list[Segment] = []  # another channel may still have something earlier
         self._tokens_left = options.max_tokens or math.inf
         self._likeliest_language: str | None = None
@@ -39,11 +42,34 @@ class Assembly:
     def language(self) -> str | None:
         return self.fixed_language or self._likeliest_language
 
-    def context(self, channel: int) -> str:
+    def informed(self, window: Window, likely_language: str | None = None) -> Window:
+        """The window with what earlier ones have taught: the language, and the text before it.
+
+        `likely_language` is used as long as this recording has fixed none of its own.
+        """
+        options = self._options
+        fixed = options.language if options.multilingual else self.fixed_language
+        context = self._context(window.channel) if options.max_context else ""
+        return replace(window, options=options, language=fixed or likely_language, context=context)
+
+    def transcript(self, duration_s: float, audio_warnings: Sequence[str] = ()) -> Transcript:
+        warnings = [*self._warnings, *audio_warnings]
+        if self.truncated:
+            warnings.append(f"the text was cut at {self._options.max_tokens} tokens (max_tokens)")
+        return Transcript(
+            tuple(self.segments),
+            duration_s,
+            self.language,
+            self.language_probabilities,
+            tuple(warnings),
+            self.truncated,
+        )
+
+    def _context(self, channel: int) -> str:
         recent = [*self.segments[-_CONTEXT_SEGMENTS:], *self._held]
         if self._options.split_channels:
             recent = [each for each in recent if each.speaker == string.ascii_uppercase[channel]]
-        return "".join(segment.text for segment in recent)
+        return text_of(recent)
 
     def add(self, piece: Piece, result: WindowResult) -> list[Segment]:
         """Returns the segments that are now final."""

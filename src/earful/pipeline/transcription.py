@@ -7,10 +7,9 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 from typing import BinaryIO, Protocol
 
-from earful.options import Options
 from earful.pipeline.assembly import Assembly
-from earful.pipeline.fitting import fit
 from earful.pipeline.recognition import recognise
+from earful.pipeline.settling import Settled
 from earful.pipeline.source import FileSource
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account, Pool
@@ -45,17 +44,17 @@ class Transcription:
         self,
         pool: Pool,
         file: BinaryIO,
-        options: Options,
+        request: Settled,
         settings: EngineSettings,
         account: Account | None = None,
         journal: Journal | None = None,
     ) -> None:
         self._journal = journal
         self._pool = pool
-        self._options, self._warnings = fit(options, pool.capabilities)
+        self._options = request.options
         self._account = account or Account()
         self._source = FileSource(file, self._options, settings)
-        self._assembly = Assembly(self._options)
+        self._assembly = Assembly(request)
         self._unsent: deque[Piece] = deque()
         self._in_flight: deque[tuple[Piece, asyncio.Task[WindowResult]]] = deque()
         self._finished_windows = 0
@@ -90,18 +89,7 @@ class Transcription:
             source.close()
 
     def transcript(self) -> Transcript:
-        assembly = self._assembly
-        warnings = [*self._warnings, *self._source.warnings]
-        if assembly.truncated:
-            warnings.append(f"the text was cut at {self._options.max_tokens} tokens (max_tokens)")
-        return Transcript(
-            tuple(assembly.segments),
-            self._source.duration_s,
-            assembly.language,
-            assembly.language_probabilities,
-            tuple(warnings),
-            assembly.truncated,
-        )
+        return self._assembly.transcript(self._source.duration_s, self._source.warnings)
 
     def _has_enough(self) -> bool:
         assembly = self._assembly
@@ -133,14 +121,9 @@ class Transcription:
         return min(pool.read_ahead, 2 + 2 * self._finished_windows)
 
     def _send(self, piece: Piece) -> None:
-        options, assembly = self._options, self._assembly
         is_awaited = self._source.duration_s <= _SHORT_RECORDING_S and not self._journal
-        window = replace(
-            piece.window,
-            priority=Priority.INTERACTIVE if is_awaited else Priority.BULK,
-            language=options.language if options.multilingual else assembly.fixed_language,
-            context=assembly.context(piece.window.channel) if options.max_context else "",
-        )
+        priority = Priority.INTERACTIVE if is_awaited else Priority.BULK
+        window = self._assembly.informed(replace(piece.window, priority=priority))
         self._in_flight.append((piece, asyncio.create_task(self._result_of(window))))
 
     async def _result_of(self, window: Window) -> WindowResult:

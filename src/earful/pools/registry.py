@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from earful.errors import NotFoundError, UnavailableError, quoted
 from earful.host.threads import in_background
-from earful.models.locate import full_name, public_name
+from earful.models.store.locate import full_name, public_name
 from earful.pools.base import Pool
 
 log = logging.getLogger(__name__)

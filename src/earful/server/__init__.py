@@ -1,1 +1,1 @@
-"""The HTTP doors: each protocol is a thin adapter over the pipeline."""
+"""The server: its life, and the routes of every protocol, put together."""

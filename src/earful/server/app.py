@@ -11,10 +11,14 @@ from starlette.staticfiles import StaticFiles
 
 import earful
 from earful.errors import NotFoundError, quoted
-from earful.server import access, job_routes, openai_routes, page, statuses, whisper_cpp_routes
-from earful.server.gate import Gate
-from earful.server.realtime import connection
-from earful.server.service import Service
+from earful.server.api import jobs as job_routes
+from earful.server.api import whisper_cpp as whisper_cpp_routes
+from earful.server.api.openai import routes as openai_routes
+from earful.server.api.realtime import connection
+from earful.server.http import access, statuses
+from earful.server.http.gate import Gate
+from earful.server.http.service import Service
+from earful.server.web import page
 
 _open = APIRouter(tags=["operations"])
 _keyed = APIRouter(tags=["operations"])

@@ -12,8 +12,8 @@ import uvicorn
 from earful.errors import OptionError, quoted
 from earful.host.threads import in_background
 from earful.server.app import make_app
-from earful.server.listening import is_private, listen
-from earful.server.service import Configuration, Service
+from earful.server.http.listening import is_private, listen
+from earful.server.http.service import Configuration, Service
 from earful.server.sidecars import Sidecars
 from earful.settings import ServerSettings
 

@@ -8,8 +8,8 @@ import socket
 from concurrent.futures import Future
 
 from earful.errors import OptionError
-from earful.server.listening import is_private, listen
-from earful.server.service import Service
+from earful.server.http.listening import is_private, listen
+from earful.server.http.service import Service
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Sidecars:
 
         self._jobs = asyncio.create_task(run_jobs())
         if self._wyoming:
-            from earful.server.wyoming_protocol import serve_client
+            from earful.server.api.wyoming import serve_client
 
             serve = functools.partial(serve_client, self._service)
             limit = self._service.settings.max_field

@@ -5,11 +5,11 @@ from pathlib import Path
 from earful.engines.gguf.engine import GgufModel
 from earful.engines.gguf.pieces import pieces_of
 from earful.engines.gguf.trial import try_file
-from earful.models.cache import built_once, cache_root
-from earful.models.checkpoint import Checkpoint
-from earful.models.ggml.gguf_file import Gguf, read_gguf
+from earful.models.files.gguf_file import Gguf, read_gguf
 from earful.models.quantize import write_model
+from earful.models.store.cache import built_once, cache_root
 from earful.models.voxtral.from_voxtral_cpp import is_from_voxtral_cpp
+from earful.models.whisper.checkpoint import Checkpoint
 from earful.settings import EngineSettings
 
 _CONVERSION_VERSION = 1

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from earful.models.ggml.gguf_file import Gguf
-from earful.models.vocabulary import piece_bytes
+from earful.models.files.gguf_file import Gguf
+from earful.models.files.pieces import piece_bytes
 from earful.transcript import Token
 
 _LONGEST_PIECE_BYTES = 64

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from earful.engines.base import Capabilities, Outcomes
-from earful.engines.whisper.decoding import WindowDecoder
 from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
 from earful.engines.whisper.runtime import Candidates, Feed, Runtime
-from earful.engines.whisper.search import Steps
+from earful.engines.whisper.search.attempts import WindowDecoder
+from earful.engines.whisper.search.hypotheses import Steps
 from earful.errors import EngineError
-from earful.models.checkpoint import Checkpoint
+from earful.models.whisper.checkpoint import Checkpoint
 from earful.settings import EngineSettings
 from earful.window import Window, WindowResult
 

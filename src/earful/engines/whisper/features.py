@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from earful.models.checkpoint import AUDIO_POSITIONS
 from earful.models.mel import FFT_SAMPLES, hann_window, mel_filters
+from earful.models.whisper.checkpoint import AUDIO_POSITIONS
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats
 
 HOP_SAMPLES = 160

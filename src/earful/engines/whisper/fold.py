@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earful.engines.whisper.features import SAMPLES_PER_POSITION, log_mel
-from earful.models.checkpoint import AUDIO_POSITIONS
+from earful.models.whisper.checkpoint import AUDIO_POSITIONS
 from earful.window import Floats
 
 _EXACT_AFTER_AUDIO = 25

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from earful.errors import ModelError
-from earful.models.ggml.gguf_file import Gguf
-from earful.models.ggml.tensor import Tensor, type_named
-from earful.models.safetensors_folder import SafetensorsFolder, read_json
+from earful.models.files.ggml_tensor import Tensor, type_named
+from earful.models.files.gguf_file import Gguf
+from earful.models.files.safetensors_folder import SafetensorsFolder, read_json
 from earful.models.voxtral.layout import Layout, Stack
 from earful.models.voxtral.tekken import tokenizer_metadata
 

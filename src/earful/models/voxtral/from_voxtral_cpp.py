@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from earful.errors import ModelError
-from earful.models.ggml.gguf_file import Gguf
-from earful.models.ggml.tensor import Bytes, Tensor
+from earful.models.files.ggml_tensor import Bytes, Tensor
+from earful.models.files.gguf_file import Gguf
 from earful.models.voxtral.layout import ARCHITECTURES, Layout, Stack
 from earful.models.voxtral.tekken import tokenizer_metadata
 

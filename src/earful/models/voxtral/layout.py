@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from earful.errors import ModelError
-from earful.models.ggml.gguf_file import Gguf
-from earful.models.ggml.tensor import Tensor
+from earful.models.files.ggml_tensor import Tensor
+from earful.models.files.gguf_file import Gguf
 from earful.models.mel import FFT_SAMPLES, hann_window, mel_filters
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats
 

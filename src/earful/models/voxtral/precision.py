@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from earful.models.ggml.gguf_file import Gguf
-from earful.models.ggml.tensor import Tensor, Type, fits
+from earful.models.files.ggml_tensor import Tensor, Type, fits
+from earful.models.files.gguf_file import Gguf
 
 _LOADABLE = frozenset({
     Type.F32, Type.F16, Type.BF16, Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.Q8_0,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from earful.errors import ModelError
-from earful.models.vocabulary import byte_alphabet
+from earful.models.files.pieces import byte_alphabet
 
 _NORMAL, _CONTROL = 1, 3
 # Older tekken.json files do not list the controls that transcribe-cpp looks up by name.

@@ -1,0 +1,1 @@
+"""Whisper's network on the CPU, through ONNX Runtime."""

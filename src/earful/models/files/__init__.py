@@ -1,0 +1,1 @@
+"""The file formats that hold weights. Nothing here knows a model family."""

@@ -1,0 +1,1 @@
+"""Where models are kept: finding, downloading, caching and listing them."""

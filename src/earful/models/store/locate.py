@@ -1,0 +1,76 @@
+"""Turns what a user calls a model into a path on this machine."""
+
+import contextlib
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from earful.errors import EarfulError, ModelError, quoted
+
+log = logging.getLogger(__name__)
+
+_SIZES = ("tiny", "base", "small", "medium")
+SHORT_NAMES = {
+    name: f"openai/whisper-{name}"
+    for name in (
+        *_SIZES, *(f"{size}.en" for size in _SIZES), "large-v2", "large-v3", "large-v3-turbo",
+    )
+} | {
+    "large": "openai/whisper-large-v3",
+    "large-v1": "openai/whisper-large",
+    "turbo": "openai/whisper-large-v3-turbo",
+    "voxtral": "handy-computer/Voxtral-Mini-4B-Realtime-2602-gguf:Q4_K_M",
+    "voxtral-3b": "handy-computer/Voxtral-Mini-3B-2507-gguf:Q4_K_M",
+}  # fmt: skip
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(:\w[\w.-]*)?", re.ASCII)
+_FILE_SUFFIXES = (".bin", ".gguf", ".safetensors", ".pt")
+
+
+def locate(name: str) -> Path:
+    """Downloads the model if it is named by a short name or hub id and is not cached."""
+    path = Path(name).expanduser()
+    is_local = path.is_file() or (path / "config.json").is_file()
+    repository = None if is_local else hub_repository(name)
+    if repository is not None:
+        from earful.models.store.hub import fetch_checkpoint, fetch_file
+
+        variant = full_name(name).partition(":")[2]
+        return fetch_file(repository, variant) if variant else fetch_checkpoint(repository)
+    if not name.strip() or not path.exists():
+        raise ModelError(
+            "there is no such file or folder, and it is neither a hub id (owner/name) "
+            f"nor one of {', '.join(SHORT_NAMES)}"
+        )
+    return path.parent if path.suffix == ".safetensors" else path
+
+
+def full_name(name: str) -> str:
+    return SHORT_NAMES.get(name.lower().removeprefix("whisper-"), name)
+
+
+def hub_repository(name: str) -> str | None:
+    match = _HUB_ID.fullmatch(full_name(name))
+    if match is None or match[1].endswith(_FILE_SUFFIXES) or Path(match[0]).exists():
+        return None
+    return match[1]
+
+
+def public_name(name: str) -> str:
+    """The id that clients see. It does not reveal the server's folders."""
+    return name if hub_repository(name) else Path(name).expanduser().absolute().name
+
+
+@contextlib.contextmanager
+def blaming_model(name: str, but: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+    """Whatever a foreign or damaged file provokes becomes one line that names the model."""
+    try:
+        yield
+    except but:
+        raise
+    except Exception as error:
+        log.debug("loading %s failed", quoted(name), exc_info=True)
+        explained = isinstance(error, EarfulError | OSError)
+        cause = str(error) if explained else f"it cannot be read ({type(error).__name__}: {error})"
+        first_line = cause.strip().partition("\n")[0][:400]
+        raise ModelError(f"cannot use model {quoted(name, 200)}: {first_line}", "model") from None

@@ -1,0 +1,97 @@
+"""Settles a request once, at its door, against its reply's needs and what the model can do.
+
+A door lays the request's fields over the server's defaults, and hands the result to `settle`.
+The pipeline, the pools and the engines only read what comes out.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from earful.engines.base import Capabilities
+from earful.errors import OptionError
+from earful.options import Needs, Options
+
+# A model that gives no times is timed by its windows, so they are cut about a sentence long.
+_SENTENCE_WINDOWS = {"vad_min_silence_duration_ms": 400, "vad_max_speech_duration_s": 15.0}
+# A live window is decoded again and again while it grows, so it is kept shorter than a file's.
+_LONGEST_LIVE_WINDOW_S = 20.0
+_PAUSE_WITHIN_TURN_MS = 1000  # ends a window while the client decides where turns end
+_WITHOUT_FILE_OPTIONS = {
+    "split_channels": False, "diarize": False, "offset_ms": 0, "duration_ms": 0, "max_tokens": 0,
+    "detect_language": False, "word_timestamps": False, "vad_samples_overlap": 0.0,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Settled:
+    wanted: Options  # with the reply's needs; a job stores these, since its model may change
+    options: Options  # as this model will run them
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def for_guess(self) -> Options:
+        """A look at speech that is still going on gets one greedy try."""
+        return replace(self.options, temperature_inc=0.0, beam_size=1, best_of=1)
+
+
+def settle(asked: Options, can: Capabilities, needs: Needs = Needs.NOTHING) -> Settled:
+    """A result that the model cannot give is refused. A hint that it cannot use gets a warning."""
+    wanted = _with_needs(asked, can, needs)
+    _refuse_the_impossible(wanted, can)
+    changes: dict[str, Any] = {}
+    if wanted.wants_times and not can.segment_timestamps:
+        is_default = (n for n in _SENTENCE_WINDOWS if getattr(wanted, n) == getattr(Options, n))
+        changes |= {name: _SENTENCE_WINDOWS[name] for name in is_default}
+    warnings = []
+    if wanted.language and wanted.language not in can.languages:
+        warnings.append(f"this model does not know language '{wanted.language}', so it was ignored")
+        changes["language"] = None
+    options = replace(wanted, **changes)
+    return Settled(wanted, options, (*warnings, *_unused_hints(options, can)))
+
+
+def for_live(asked: Options, detects_turns: bool) -> Options:
+    """What a live door settles, in place of the options that only make sense for a file."""
+    changes: dict[str, Any] = _WITHOUT_FILE_OPTIONS | (
+        {"vad": True} if detects_turns else {"vad_min_silence_duration_ms": _PAUSE_WITHIN_TURN_MS}
+    )
+    longest_s = min(asked.vad_max_speech_duration_s, _LONGEST_LIVE_WINDOW_S)
+    return replace(asked, vad_max_speech_duration_s=longest_s, **changes)
+
+
+def _with_needs(asked: Options, can: Capabilities, needs: Needs) -> Options:
+    changes: dict[str, Any] = {}
+    if Needs.SEGMENT_TIMES in needs:
+        changes["segment_timestamps"] = True
+    if Needs.WORD_TIMES_IF_ABLE in needs:
+        changes["word_timestamps"] = can.word_timestamps
+    if Needs.SPEAKERS in needs and not asked.wants_speakers:
+        changes["split_channels"] = True
+    return replace(asked, **changes)
+
+
+def _refuse_the_impossible(options: Options, can: Capabilities) -> None:
+    if options.word_timestamps and not can.word_timestamps:
+        raise OptionError("this model cannot time words", "timestamp_granularities")
+    if options.translate and not can.translation:
+        raise OptionError("this model cannot translate", "translate")
+    if options.detect_language and not can.detects_language and len(can.languages) > 1:
+        raise OptionError("this model does not tell which language it hears", "detect_language")
+
+
+def _unused_hints(options: Options, can: Capabilities) -> list[str]:
+    warnings = []
+    if unknown := [code for code in options.languages if code not in can.languages]:
+        warnings.append(f"this model does not know {', '.join(unknown)}, named in languages")
+    for name, is_given, is_used in (
+        ("language", options.language, can.language_hint),
+        ("languages", options.languages, can.language_shortlist),
+        ("prompt", options.prompt.strip(), can.prompt),
+        ("keywords", options.keywords, can.prompt),
+        ("max_context", options.max_context, can.prompt),
+        ("beam_size", options.beam_size > 1, can.beam_search),
+        ("temperature", options.temperature, can.temperature),
+    ):
+        if is_given and not is_used:
+            warnings.append(f"{name} has no effect on this model")
+    return warnings

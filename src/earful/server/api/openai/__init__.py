@@ -1,0 +1,1 @@
+"""OpenAI's audio API, which voxtral-server's clients speak too."""

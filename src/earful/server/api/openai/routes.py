@@ -1,0 +1,92 @@
+"""The routes of OpenAI's audio API."""
+
+import contextlib
+from collections.abc import AsyncGenerator
+from dataclasses import asdict
+
+from fastapi import APIRouter, Request, Response
+
+from earful.formats import openai
+from earful.formats.openai import Json, Reply
+from earful.options import Options
+from earful.pools.registry import Served
+from earful.server.api import schema
+from earful.server.api.intake import Intake
+from earful.server.api.openai.fields import OpenAiFields, read_request
+from earful.server.http.event_stream import EventStream
+from earful.server.http.service import Service
+
+router = APIRouter(prefix="/v1", tags=["OpenAI"])
+_AUDIO_OPERATION = schema.audio_operation(OpenAiFields, Options)
+
+
+@router.get("/models")
+async def models(request: Request) -> Json:
+    """The loaded models, and what each can do."""
+    return {"object": "list", "data": [_described(s) for s in Service.of(request).models.served]}
+
+
+@router.get("/models/{model:path}")
+async def model(model: str, request: Request) -> Json:
+    """The model that this name selects."""
+    return _described(Service.of(request).models.find(model))
+
+
+@router.post("/audio/transcriptions", openapi_extra=_AUDIO_OPERATION)
+async def transcriptions(request: Request) -> Response:
+    """Transcribes a recording."""
+    return await _respond(await Intake.of(request), translates=False)
+
+
+@router.post("/audio/translations", openapi_extra=_AUDIO_OPERATION)
+async def translations(request: Request) -> Response:
+    """Translates a recording into English."""
+    return await _respond(await Intake.of(request), translates=True)
+
+
+def _described(served: Served) -> Json:
+    return {
+        "id": served.name,
+        "object": "model",
+        "created": served.loaded_at,
+        "owned_by": "local",
+        "capabilities": asdict(served.pool.capabilities),
+    }
+
+
+async def _respond(intake: Intake, translates: bool) -> Response:
+    implied: Json = {"translate": True} if translates else {}
+    request, reply, stream = read_request(intake, **implied)
+    options = request.options
+    if not stream:
+        return await intake.answer(request, reply.media_type, lambda t: reply.render(t, options))
+    transcription = intake.start(request)
+    updates = transcription.updates()
+    await intake.exchange.cleanup.enter_async_context(contextlib.aclosing(updates))
+    await anext(updates)  # a file that is bad from its first bytes gets its status
+
+    async def events() -> AsyncGenerator[Json, None]:
+        index = 0
+        async for update in updates:
+            for segment in update.segments:
+                text = segment.text if index else segment.text.lstrip()
+                delta: Json = {"type": "transcript.text.delta", "delta": text}
+                if reply.format == "verbose_json":
+                    delta |= {"start": segment.start, "end": segment.end}
+                    delta["progress"] = round(update.share_done, 3)
+                if segment.speaker:
+                    spoken = openai.speaker_segment(index, segment)
+                    yield delta | {"segment_id": spoken["id"]}
+                    yield spoken
+                else:
+                    yield delta | (
+                        {"logprobs": openai.logprobs([segment])} if reply.logprobs else {}
+                    )
+                index += 1
+        transcript = intake.finish(transcription.transcript(), request)
+        whole = reply if reply.format == "verbose_json" else Reply(logprobs=reply.logprobs)
+        done = whole.body(transcript, options)
+        del done["usage"]  # this event may carry only the kind that counts tokens
+        yield {"type": "transcript.text.done"} | done
+
+    return EventStream(events())

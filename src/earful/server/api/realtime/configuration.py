@@ -1,0 +1,121 @@
+"""The `session` object of OpenAI's realtime protocol, in its current and beta forms."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from earful.errors import OptionError, quoted
+from earful.fields import fields_of
+from earful.formats.openai import Json
+from earful.options import Options
+from earful.server.api.openai.fields import SERVER_VAD_OPTIONS, server_vad_changes
+from earful.server.body.form import Form
+from earful.settings import ServerSettings
+
+_FORMATS = {  # encoding: current name, beta name, sample rate
+    "s16le": ("audio/pcm", "pcm16", 24_000),
+    "mulaw": ("audio/pcmu", "g711_ulaw", 8000),
+    "alaw": ("audio/pcma", "g711_alaw", 8000),
+}
+_BETA_KEYS = {
+    "input_audio_format": "format",
+    "input_audio_transcription": "transcription",
+    "turn_detection": "turn_detection",
+}
+_TRANSCRIPTION_KEYS = ("language", "languages", "prompt", "keywords", "translate")
+_LOGPROBS = "item.input_audio_transcription.logprobs"
+# OpenAI's models of these names never detect turns, so their clients commit.
+_COMMITTING_MODELS = ("gpt-live-transcribe", "gpt-realtime-whisper")
+_SILENCE_MS_BY_EAGERNESS = {"low": 1500, "high": 500}  # semantic_vad, approximated by a pause
+_DEFAULT_EAGERNESS_MS = 900
+
+
+@dataclass(frozen=True)
+class Configuration:
+    options: Options
+    model: str | None = None
+    detects_turns: bool = True
+    logprobs: bool = False
+
+    @staticmethod
+    def initial(defaults: Options, model: str | None) -> "Configuration":
+        options = replace(
+            defaults, encoding="s16le", sample_rate=_FORMATS["s16le"][2], channels=1,
+            vad_speech_pad_ms=300, vad_min_silence_duration_ms=500,
+        )  # fmt: skip
+        return Configuration(options)._with_model(model)
+
+    def updated(self, session: object, settings: ServerSettings) -> "Configuration":
+        """What is left out stays as it is. Either form's keys are understood in both."""
+        session = _object(session, "session")
+        given = {new: session[old] for old, new in _BETA_KEYS.items() if old in session}
+        given |= _object(_object(session.get("audio"), "audio").get("input"), "audio.input")
+        transcription = _object(given.get("transcription"), "transcription")
+        form = Form(settings)
+        for key in (*_TRANSCRIPTION_KEYS, "model"):
+            form.add_json(key, transcription.get(key))
+        changed = replace(self, options=form.options_over(self.options))
+        if "include" in session:
+            changed = replace(changed, logprobs=_LOGPROBS in str(session["include"]))
+        if given.get("format") is not None:
+            changed = changed._with_format(given["format"])
+        changed = changed._with_model(form.text("model") or self.model)
+        if "turn_detection" in given:
+            changed = changed._with_turn_detection(given["turn_detection"])
+        return changed
+
+    def _with_model(self, model: str | None) -> "Configuration":
+        commits = model != self.model and (model or "").startswith(_COMMITTING_MODELS)
+        return replace(self, model=model, detects_turns=self.detects_turns and not commits)
+
+    def _with_format(self, format: object) -> "Configuration":
+        given = format if isinstance(format, dict) else {"type": format}
+        for encoding, (*names, rate) in _FORMATS.items():
+            if given.get("type", "audio/pcm") in names:
+                rate = fields_of(Options)["sample_rate"].parse(given.get("rate") or rate, "rate")
+                changes: dict[str, Any] = {"encoding": encoding, "sample_rate": rate}
+                return replace(self, options=replace(self.options, **changes))
+        raise OptionError(
+            f"format must be audio/pcm, audio/pcmu or audio/pcma, not {quoted(format)}", "format"
+        )
+
+    def _with_turn_detection(self, detection: object) -> "Configuration":
+        if detection is None:
+            return replace(self, detects_turns=False)
+        given = _object(detection, "turn_detection")
+        if given.get("type") == "semantic_vad":
+            pause_ms = _SILENCE_MS_BY_EAGERNESS.get(str(given.get("eagerness")))
+            given = {"silence_duration_ms": pause_ms or _DEFAULT_EAGERNESS_MS}
+        elif given.get("type", "server_vad") != "server_vad":
+            raise OptionError("turn_detection must be null, server_vad or semantic_vad", "type")
+        changes = server_vad_changes(given, "turn_detection")
+        return replace(self, detects_turns=True, options=replace(self.options, **changes))
+
+    def described(self, session_id: str, is_beta: bool) -> Json:
+        options = self.options
+        name, beta_name, _ = _FORMATS[options.encoding or "s16le"]
+        detection = {key: getattr(options, option) for key, option in SERVER_VAD_OPTIONS.items()}
+        transcription = {
+            "model": self.model,
+            "language": options.language,
+            "prompt": options.prompt,
+        }
+        rate = {"rate": options.sample_rate} if options.encoding == "s16le" else {}
+        audio = {
+            "format": beta_name if is_beta else {"type": name, **rate},
+            "transcription": transcription,
+            "turn_detection": {"type": "server_vad", **detection} if self.detects_turns else None,
+        }
+        session = {
+            "id": session_id,
+            "object": "realtime.transcription_session",
+            "include": [_LOGPROBS] if self.logprobs else None,
+        }
+        if is_beta:
+            return session | {old: audio[new] for old, new in _BETA_KEYS.items()}
+        return session | {"type": "transcription", "audio": {"input": audio}}
+
+
+def _object(value: object, name: str) -> Json:
+    if not isinstance(value, dict | None):
+        raise OptionError(f"{name} must be an object", name)
+    return value or {}

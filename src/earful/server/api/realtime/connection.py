@@ -1,0 +1,159 @@
+"""One WebSocket client: reads its events and drives a live session."""
+
+import base64
+import contextlib
+import itertools
+import json
+import time
+from dataclasses import replace
+from typing import Any
+
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+
+from earful.errors import EarfulError, OptionError, UnavailableError, quoted
+from earful.formats.openai import Json
+from earful.live import events
+from earful.live.session import LiveSession
+from earful.pipeline.settling import Settled
+from earful.server.api.realtime.configuration import Configuration
+from earful.server.api.realtime.dialects import OpenAiDialect, VllmDialect
+from earful.server.http.exchange import Exchange
+from earful.server.http.service import STOPPING, Service
+from earful.window import SAMPLE_RATE
+
+router = APIRouter()
+
+_SERVICE_RESTART = 1012
+
+
+class _BadEventError(EarfulError):
+    def __init__(self, code: str, message: str, param: str | None = None) -> None:
+        super().__init__(message, param)
+        self.code = code
+
+
+@router.websocket("/v1/realtime")
+async def realtime(socket: WebSocket) -> None:
+    service, exchange = Service.of(socket), Exchange.of(socket)
+    service.check_ready()
+    with service.live.slot():
+        connection = _Connection(socket, service, exchange)
+        await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
+        try:
+            await connection.converse()
+        finally:
+            exchange.audio_s = connection.session.audio_s
+
+
+class _Connection:
+    def __init__(self, socket: WebSocket, service: Service, exchange: Exchange) -> None:
+        self._socket, self._service = socket, service
+        self._id, self._event_numbers = f"sess_{exchange.id}", itertools.count(1)
+        is_beta = "realtime=v1" in socket.headers.get("openai-beta", "")
+        is_beta |= "openai-beta.realtime-v1" in socket.scope["subprotocols"]
+        self._openai = OpenAiDialect(self._id, is_beta)
+        self._dialect: OpenAiDialect | VllmDialect = self._openai
+        defaults, engine = service.configuration.options, service.configuration.engine
+        self._configuration = Configuration.initial(defaults, socket.query_params.get("model"))
+        self.session = LiveSession(
+            lambda: service.models.pool(self._configuration.model),
+            self._settled(self._configuration), engine, exchange.account, self._emit,
+        )  # fmt: skip
+        self._configure(self._configuration)
+
+    async def converse(self) -> None:
+        prefix = "transcription_" if self._openai.is_beta else ""
+        # The same greeting must suit vLLM's clients, which have not shown themselves yet.
+        for_vllm = {"id": self._id, "created": int(time.time())}
+        await self._send({"type": f"{prefix}session.created", **self._described(), **for_vllm})
+        if await self._service.live.converse(self.session, self._receive, self._handle):
+            await self._send(self._dialect.error(UnavailableError(STOPPING), None, None))
+            with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+                await self._socket.close(_SERVICE_RESTART)
+
+    async def _receive(self) -> str | None:
+        message = await self._socket.receive()
+        return (message.get("text") or "") if message["type"] == "websocket.receive" else None
+
+    async def _handle(self, text: str) -> None:
+        event: Json = {}
+        try:
+            event = _parsed(text)
+            await self._act_on(event)
+        except EarfulError as error:
+            event_id = event.get("event_id")
+            own_id = event_id if isinstance(event_id, str) else None
+            await self._send(self._dialect.error(error, getattr(error, "code", None), own_id))
+
+    async def _act_on(self, event: Json) -> None:
+        kind, session = event.get("type"), self.session
+        if kind == "input_audio_buffer.append":
+            await session.push(_audio_of(event))
+        elif kind == "session.update" and "session" not in event:
+            self._speak_vllm(event.get("model"))
+        elif kind in ("session.update", "transcription_session.update"):
+            self._configure(
+                self._configuration.updated(event.get("session"), self._service.settings)
+            )
+            await self._send({"type": f"{kind}d", **self._described()})
+        elif kind == "input_audio_buffer.commit" and self._dialect is not self._openai:
+            if event.get("final"):  # vLLM's other commits only ask decoding to start
+                await session.commit()
+        elif kind == "input_audio_buffer.commit":
+            if not session.has_uncommitted_audio:
+                raise _BadEventError(
+                    "input_audio_buffer_commit_empty", "there is no audio to commit"
+                )
+            await session.commit()
+        elif kind == "input_audio_buffer.clear":
+            await session.clear()
+            await self._send({"type": "input_audio_buffer.cleared"})
+        else:
+            raise _BadEventError("unknown_event", f"there is no event {quoted(kind)}", "type")
+
+    def _speak_vllm(self, model: object) -> None:
+        if not isinstance(model, str):
+            raise OptionError("session.update needs a session, or in vLLM's dialect a model")
+        self._dialect = VllmDialect()
+        options = replace(self._configuration.options, encoding="s16le", sample_rate=SAMPLE_RATE)
+        self._configure(Configuration(options, model, detects_turns=False))
+
+    def _configure(self, configuration: Configuration) -> None:
+        """Changes nothing if the model cannot do what is asked."""
+        can = self._service.models.find(configuration.model).pool.capabilities
+        self.session.configure(self._settled(configuration), configuration.detects_turns)
+        self._configuration = configuration
+        self._openai.logprobs = configuration.logprobs and can.logprobs
+
+    def _settled(self, configuration: Configuration) -> Settled:
+        return self._service.settle_live(
+            configuration.model, configuration.options, configuration.detects_turns
+        )
+
+    def _described(self) -> Json:
+        return {"session": self._configuration.described(self._id, self._openai.is_beta)}
+
+    async def _emit(self, event: events.Event) -> None:
+        for message in self._dialect.messages(event):
+            await self._send(message)
+
+    async def _send(self, message: Json) -> None:
+        numbered = message | {"event_id": f"event_{next(self._event_numbers)}"}
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # `_receive` will notice
+            await self._socket.send_text(json.dumps(numbered))
+
+
+def _parsed(text: str) -> Json:
+    event: Any = None
+    with contextlib.suppress(ValueError, RecursionError):
+        event = json.loads(text)
+    if not isinstance(event, dict):
+        raise _BadEventError("invalid_json", "each message must be a JSON object, in a text frame")
+    return event
+
+
+def _audio_of(event: Json) -> bytes:
+    try:
+        return base64.b64decode("".join(event["audio"].split()), validate=True)
+    except (KeyError, AttributeError, ValueError):
+        raise _BadEventError("invalid_audio", "audio must be base64 text", "audio") from None

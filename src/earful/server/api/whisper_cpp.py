@@ -1,0 +1,67 @@
+"""whisper-server's routes."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from earful.compat import WhisperCppOptions
+from earful.errors import OptionError
+from earful.fields import Declared, declare
+from earful.formats import whisper_cpp
+from earful.host.threads import in_background
+from earful.options import Options
+from earful.server.api import schema
+from earful.server.api.intake import Intake
+from earful.server.body.upload import read_form
+from earful.server.http import access
+from earful.server.http.exchange import Exchange
+from earful.server.http.gate import WHISPER_SERVER_TAG
+from earful.server.http.service import Service
+
+
+@dataclass(frozen=True, kw_only=True)
+class _InferenceFields(Declared):
+    response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = declare(
+        "json", "Shape of the reply."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LoadFields(Declared):
+    model: str = declare("", "A path on the server, a short name or a hub id.")
+
+
+def make_router(inference_path: str) -> APIRouter:
+    router = APIRouter(tags=[WHISPER_SERVER_TAG])
+    operation = schema.audio_operation(_InferenceFields, Options, WhisperCppOptions)
+    router.post(inference_path, openapi_extra=operation)(inference)
+    router.post("/load", openapi_extra=schema.form_operation(_LoadFields))(load)
+    return router
+
+
+async def inference(request: Request) -> Response:
+    """Transcribes a recording, in whisper-server's reply shapes."""
+    intake = await Intake.of(request)
+    asked = (intake.form.text("response_format") or "").lower()
+    format = asked if asked in whisper_cpp.MEDIA_TYPES else "json"  # as whisper-server does
+    extra = intake.whisper_cpp
+    settled = intake.settle(whisper_cpp.needs(format, extra))
+    return await intake.answer(
+        settled,
+        whisper_cpp.MEDIA_TYPES[format],
+        lambda transcript: whisper_cpp.render(transcript, format, settled.options, extra),
+    )
+
+
+async def load(request: Request) -> Response:
+    """Loads a model beside the first one, then swaps them. No request fails meanwhile."""
+    service, exchange = Service.of(request), Exchange.of(request)
+    access.check_admin(request, service.settings)
+    service.admit(exchange)
+    source = (await read_form(request, service.settings)).text("model")
+    if source is None:
+        raise OptionError("the field 'model' is missing", "model")
+    await asyncio.wrap_future(in_background(lambda: service.models.swap(source), "load"))
+    return Response("Load was successful!", media_type="application/text")

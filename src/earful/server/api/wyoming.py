@@ -1,0 +1,161 @@
+"""Wyoming, the protocol of Home Assistant's voice pipelines."""
+
+import asyncio
+import contextlib
+import logging
+from dataclasses import replace
+from typing import Any, cast
+
+from wyoming import asr, info
+from wyoming.error import Error
+from wyoming.event import Event, async_read_event, async_write_event
+
+import earful
+from earful.errors import EarfulError, OptionError, TooLargeError
+from earful.live import events
+from earful.live.session import LiveSession
+from earful.options import Options
+from earful.pipeline.settling import Settled
+from earful.pools.base import Account
+from earful.server.body.form import Form
+from earful.server.http.service import Service
+
+log = logging.getLogger("earful.request")
+
+_ENCODING_BY_WIDTH = {"1": "u8", "2": "s16le", "3": "s24le", "4": "s32le"}
+_ATTRIBUTION = info.Attribution("Earful", "")
+
+
+async def serve_client(
+    service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    try:
+        service.check_ready()
+        with service.live.slot():
+            await _Connection(service, reader, writer).converse()
+    except EarfulError as error:
+        await _send(Error(error.message).event(), writer)
+    finally:
+        writer.close()
+
+
+async def _send(event: Event, writer: asyncio.StreamWriter) -> None:
+    with contextlib.suppress(OSError, UnicodeError):  # the next read notices a lost connection
+        await async_write_event(event, writer)
+
+
+class _BoundedReader:
+    """The package would read an event of any stated size."""
+
+    def __init__(self, reader: asyncio.StreamReader, limit_bytes: int) -> None:
+        self.readline = reader.readline
+        self._reader = reader
+        self._limit_bytes = limit_bytes
+
+    async def readexactly(self, count: int) -> bytes:
+        if count > self._limit_bytes:
+            raise TooLargeError(
+                f"an event is larger than {self._limit_bytes} bytes (--max-message)"
+            )
+        return await self._reader.readexactly(count)
+
+
+class _Connection:
+    def __init__(
+        self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._service, self._writer = service, writer
+        self._reader = cast(
+            asyncio.StreamReader, _BoundedReader(reader, service.settings.max_message)
+        )
+        self._model: str | None = None
+        self._options = service.configuration.options
+        self.session = LiveSession(
+            lambda: service.models.pool(self._model), self._settled(self._options),
+            service.configuration.engine, Account(), self._emit, guesses=False,
+        )  # fmt: skip
+
+    async def converse(self) -> None:
+        try:
+            await self._service.live.converse(self.session, self.receive, self.handle)
+        finally:
+            if audio_s := self.session.audio_s:
+                fields = {"method": "wyoming", "audio_s": round(audio_s, 3)}
+                log.info("request", extra={"fields": fields})
+
+    async def receive(self) -> Event | None:
+        """None ends the connection: after a bad event, nobody knows where the next one starts."""
+        try:
+            return await async_read_event(self._reader)
+        except TooLargeError as error:
+            await self.send_error(error)
+        except (KeyError, TypeError, AttributeError, RecursionError):
+            await self.send_error(OptionError("that is not a Wyoming event"))
+        except (OSError, EOFError):
+            pass
+        return None
+
+    async def handle(self, event: Event) -> None:
+        data = event.data if isinstance(event.data, dict) else {}
+        try:
+            if event.type == "describe":
+                await self._send(self._info().event())
+            elif event.type == "ping":
+                await self._send(Event("pong", {"text": data.get("text")}))
+            elif event.type == "transcribe":
+                self._prepare(data)
+            elif event.type == "audio-chunk":
+                self._follow_format(data)
+                await self.session.push(event.payload or b"")
+            elif event.type == "audio-stop":
+                await self.session.commit()
+                await self.session.flush()
+                self._prepare({})
+        except EarfulError as error:
+            await self.send_error(error)
+
+    def _prepare(self, data: dict[str, Any]) -> None:
+        form = Form(self._service.settings)
+        form.add_json("language", data.get("language"))
+        form.add_json("model", data.get("name"))
+        form.add_json("keywords", [data.get("transcript_names"), data.get("transcript_terms")])
+        self._service.models.find(form.text("model"))
+        self._model = form.text("model")
+        self._options = form.options_over(self._service.configuration.options)
+
+    def _follow_format(self, data: dict[str, Any]) -> None:
+        encoding: Any = _ENCODING_BY_WIDTH.get(str(data.get("width")))
+        if encoding is None:
+            raise OptionError("width must be 1, 2, 3 or 4", "width")
+        rate, channels = data.get("rate"), data.get("channels", 1)
+        options = replace(self._options, encoding=encoding, sample_rate=rate, channels=channels)
+        self.session.configure(self._settled(options), detects_turns=False)
+
+    def _settled(self, options: Options) -> Settled:
+        return self._service.settle_live(self._model, options, detects_turns=False)
+
+    def _info(self) -> info.Info:
+        models = [
+            info.AsrModel(
+                served.name, _ATTRIBUTION, True, served.pool.description, None,
+                list(served.pool.capabilities.languages),
+            )
+            for served in self._service.models.served
+        ]  # fmt: skip
+        about = "Earful speech-to-text"
+        return info.Info(
+            asr=[info.AsrProgram("earful", _ATTRIBUTION, True, about, earful.__version__, models)]
+        )
+
+    async def _emit(self, event: events.Event) -> None:
+        if isinstance(event, events.Final):
+            transcript = event.transcript
+            await self._send(asr.Transcript(transcript.text, language=transcript.language).event())
+        elif isinstance(event, events.Failed):
+            await self.send_error(event.error)
+
+    async def send_error(self, error: EarfulError) -> None:
+        await self._send(Error(error.message).event())
+
+    async def _send(self, event: Event) -> None:
+        await _send(event, self._writer)

@@ -1,0 +1,90 @@
+"""A request's fields and audio, whichever way they were sent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO, TypeVar
+
+from earful.errors import OptionError, TooLargeError, quoted
+from earful.fields import Declared, fields_of
+from earful.options import Options
+from earful.settings import ServerSettings
+
+D = TypeVar("D", bound=Declared)
+
+_MAX_FIELDS = 1000
+_MAX_NESTING = 3
+_MEANINGFUL_WHEN_EMPTY = ("language", "prompt")
+# What scripts send for a value that they do not have.
+_UNSET = ("null", "none", "undefined")
+
+
+@dataclass
+class Form:
+    settings: ServerSettings
+    file: BinaryIO | None = None
+    values: dict[str, list[str]] = field(default_factory=dict)
+    _count: int = 0
+
+    @staticmethod
+    def of_query(items: Iterable[tuple[str, str]], settings: ServerSettings) -> "Form":
+        form = Form(settings)
+        for name, value in items:
+            form.add(name, value)
+        return form
+
+    def add(self, name: str, value: str) -> None:
+        """`name[]` and `name[0]` are the list `name`."""
+        self._count += 1
+        if self._count > _MAX_FIELDS:
+            raise TooLargeError(f"the request has more than {_MAX_FIELDS} fields")
+        self.check_size(name, len(value.encode()))
+        stem, bracket, index = name.rpartition("[")
+        is_item = bracket and (index == "]" or index[:-1].isdigit())
+        self.values.setdefault(stem if is_item else name, []).append(value)
+
+    def add_json(self, name: str, value: Any, depth: int = 0) -> None:
+        """Flattens a value as OpenAI's SDKs do for a multipart body."""
+        if depth > _MAX_NESTING:
+            raise OptionError(f"field {quoted(name)} is nested too deeply")
+        if isinstance(value, dict):
+            for key, item in value.items():
+                self.add_json(f"{name}[{key}]", item, depth + 1)
+        elif isinstance(value, list):
+            for item in value:
+                self.add_json(name, item, depth + 1)
+        elif value is not None:
+            self.add(name, str(value).encode(errors="replace").decode())
+
+    def check_size(self, name: str, size_bytes: int) -> None:
+        if size_bytes > self.settings.max_field:
+            raise TooLargeError(
+                f"field {quoted(name)} is larger than {self.settings.max_field} bytes "
+                "(--max-field); audio belongs in the field 'file'"
+            )
+
+    def text(self, name: str) -> str | None:
+        return self.values.get(name, [""])[-1].strip() or None
+
+    def over(self, defaults: D) -> D:
+        return replace(defaults, **self.given(type(defaults)))
+
+    def options_over(self, defaults: Options, **implied: Any) -> Options:
+        """`implied` holds what the route or its other fields mean for the options."""
+        given = self.given(Options) | implied
+        if "language" in given or "languages" in given:  # either replaces both defaults
+            given = {"language": None, "languages": ()} | given
+        return replace(defaults, **given)
+
+    def given(self, declared: type[Declared]) -> dict[str, Any]:
+        """The declared fields that this request sets. Unknown ones are ignored, as elsewhere."""
+        found: dict[str, Any] = {}
+        for each in fields_of(declared).values():
+            for label in (*each.aliases, each.name):
+                texts = self.values.get(label, [])
+                if each.name != "prompt" and not each.is_list:
+                    texts = [text for text in texts if text.strip().lower() not in _UNSET]
+                if each.name not in _MEANINGFUL_WHEN_EMPTY:
+                    texts = [text for text in texts if text.strip()]
+                if parsed := tuple(each.parse(text, label) for text in texts):
+                    found[each.name] = parsed if each.is_list else parsed[-1]
+        return found

@@ -1,0 +1,122 @@
+"""Reads a request's body as it arrives, within the limits, spooling its audio to disk."""
+
+import asyncio
+import contextlib
+import errno
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from typing import BinaryIO, cast
+from urllib.parse import parse_qsl
+
+from python_multipart.multipart import parse_options_header
+from starlette.requests import ClientDisconnect, Request
+
+from earful.errors import ClientGoneError, DiskFullError, TooLargeError, UploadStalledError
+from earful.server.body.form import Form
+from earful.server.body.json_body import read_json_body, starts_an_object
+from earful.server.body.multipart_body import MultipartBody
+from earful.server.http.exchange import Exchange
+from earful.settings import MIB, ServerSettings
+
+_IN_MEMORY_BYTES = MIB
+_FRAMING_BYTES = MIB  # allowed beyond --max-upload, for the other fields
+_URL_ENCODED = b"application/x-www-form-urlencoded"
+
+
+async def read_form(request: Request, settings: ServerSettings) -> Form:
+    """A JSON body's fields beat the query's, which beat a form's."""
+    exchange = Exchange.of(request)
+    media_type, parameters = parse_options_header(request.headers.get("content-type"))
+    form, query = Form(settings), Form.of_query(request.query_params.multi_items(), settings)
+    with _full_disk_explained():
+        spool = _new_spool(exchange, settings)
+        if media_type.lower() == b"multipart/form-data":
+            body = MultipartBody(parameters.get(b"boundary"), form, spool)
+            async for chunk in _chunks(request, settings, slack_bytes=_FRAMING_BYTES):
+                await asyncio.to_thread(body.write, chunk)
+            body.finish()
+            form.values |= query.values
+        else:
+            is_json = media_type.lower() == b"application/json"
+            async for chunk in _chunks(request, settings, is_json):
+                await asyncio.to_thread(spool.write, chunk)
+            audio_spool = _new_spool(exchange, settings)
+            await asyncio.to_thread(_read_whole, spool, media_type, form, audio_spool)
+            form.values = query.values | form.values
+        if form.file:
+            form.file.flush()
+    exchange.abort_on_hang_up(request.receive)
+    return form
+
+
+def least_audio_bytes(request: Request) -> int:
+    """Going by the stated length, before any of the body is read. It may be wrapped base64."""
+    return max(1, (int(request.headers.get("content-length", 0)) - _FRAMING_BYTES) * 7 // 10)
+
+
+def _read_whole(body: BinaryIO, media_type: bytes, form: Form, audio_spool: BinaryIO) -> None:
+    """curl labels any `-d` body as URL-encoded, so the bytes have the last word."""
+    size_bytes = body.tell()
+    body.seek(0)
+    head = body.read(form.settings.max_field)
+    if media_type.lower() == b"application/json" or starts_an_object(head):
+        _check_size(size_bytes, form.settings, is_json=True)
+        read_json_body(body, form, audio_spool)
+    elif media_type == _URL_ENCODED and size_bytes == len(head) and b"=" in head and head.isascii():
+        for name, value in parse_qsl(head.decode(), keep_blank_values=True):
+            form.add(name, value)
+    elif size_bytes:
+        form.file = body
+
+
+async def _chunks(
+    request: Request, settings: ServerSettings, is_json: bool = False, slack_bytes: int = 0
+) -> AsyncIterator[bytes]:
+    _check_size(int(request.headers.get("content-length", 0)) - slack_bytes, settings, is_json)
+    stream, size_bytes = request.stream(), 0
+    while True:
+        try:
+            async with asyncio.timeout(settings.upload_timeout):
+                chunk = await anext(stream, b"")
+        except TimeoutError:
+            raise UploadStalledError(
+                f"the upload sent nothing for {settings.upload_timeout:g} s (--upload-timeout)"
+            ) from None
+        except ClientDisconnect:
+            raise ClientGoneError("the client hung up during its upload") from None
+        if not chunk:
+            return
+        size_bytes += len(chunk)
+        _check_size(size_bytes - slack_bytes, settings, is_json)
+        yield chunk
+
+
+def _check_size(size_bytes: int, settings: ServerSettings, is_json: bool) -> None:
+    if is_json and size_bytes > settings.max_json:
+        raise TooLargeError(
+            f"the JSON body is larger than {settings.max_json} bytes (--max-json); "
+            "send the file as multipart/form-data"
+        )
+    settings.check_upload_size(size_bytes)
+
+
+def _new_spool(exchange: Exchange, settings: ServerSettings) -> BinaryIO:
+    """The file has no name on disk, so even a killed server leaves nothing behind."""
+    spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=settings.tmp_dir)  # noqa: SIM115
+
+    def discard() -> None:
+        with contextlib.suppress(OSError):  # closing flushes, and the disk may be full
+            spool.close()
+
+    exchange.cleanup.callback(discard)
+    return cast(BinaryIO, spool)
+
+
+@contextlib.contextmanager
+def _full_disk_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise DiskFullError("the server's disk has no room for this upload (--tmp-dir)") from None

@@ -1,0 +1,107 @@
+"""The state that every route shares: models, defaults, and the requests under way."""
+
+import asyncio
+import importlib.util
+from dataclasses import dataclass
+
+from starlette.requests import HTTPConnection
+
+from earful.compat import WhisperCppOptions
+from earful.errors import DeadlineError, OptionError, QueueFullError, UnavailableError
+from earful.jobs.runner import Runner
+from earful.options import Options
+from earful.pipeline.settling import Settled, for_live, settle
+from earful.pools.base import Pool
+from earful.pools.registry import Registry
+from earful.server.http.exchange import Exchange
+from earful.server.http.live_connections import LiveConnections
+from earful.server.http.metrics import Metrics
+from earful.settings import ClusterSettings, EngineSettings, JobSettings, ServerSettings
+from earful.transcriber import open_pool
+
+STOPPING = "the server is shutting down"
+
+
+@dataclass(frozen=True)
+class Configuration:
+    models: tuple[str, ...]
+    server: ServerSettings
+    engine: EngineSettings
+    options: Options
+    whisper_cpp: WhisperCppOptions
+    jobs: JobSettings
+    cluster: ClusterSettings
+
+
+class Service:
+    def __init__(self, configuration: Configuration) -> None:
+        self.configuration = configuration
+        self.settings = configuration.server
+        self.metrics = metrics = Metrics()
+        if configuration.cluster.ray and not importlib.util.find_spec("ray"):
+            raise OptionError("--ray needs the ray extra: pip install '.[ray]'")
+        self.models = models = Registry(self._open_pool)
+        self.jobs = Runner(configuration.jobs, configuration.engine, models)
+        self.live = LiveConnections(self.settings.max_connections)
+        self.is_stopping = False
+        self.exchanges: set[Exchange] = set()  # those that were admitted
+        gauge = metrics.gauge
+        gauge("queue_depth", "Requests that no worker has started", lambda: self.waiting)
+        gauge("requests_running", "Requests started", lambda: len(self.exchanges) - self.waiting)
+        gauge("windows_waiting", "Windows queued", lambda: sum(p.waiting for p in models.pools))
+        gauge("windows_running", "Windows in batches", lambda: sum(p.running for p in models.pools))
+        gauge("models_in_memory", "Models served or still in use", lambda: len(models.pools))
+        gauge("live_connections", "WebSocket and Wyoming clients", lambda: self.live.count)
+        gauge("jobs_running", "Jobs under way", lambda: self.jobs.running)
+
+    def _open_pool(self, model: str) -> Pool:
+        engine, cluster = self.configuration.engine, self.configuration.cluster
+        return open_pool(model, engine, self.metrics.batch_size.observe, cluster)
+
+    @staticmethod
+    def of(request: HTTPConnection) -> "Service":
+        service: Service = request.app.state.service
+        return service
+
+    @property
+    def waiting(self) -> int:
+        return sum(not exchange.has_started for exchange in self.exchanges)
+
+    def trouble(self) -> dict[str, str] | None:
+        """Why the server cannot take work, in the shape of /health's reply."""
+        if self.is_stopping:
+            return {"status": "shutting down"}
+        if not self.models.served:
+            return {"status": "loading model"}
+        failures = [served.pool.failure for served in self.models.served if served.pool.failure]
+        return {"status": "engine failed", "error": failures[0]} if failures else None
+
+    def settle_live(self, model: str | None, asked: Options, detects_turns: bool) -> Settled:
+        return settle(for_live(asked, detects_turns), self.models.find(model).pool.capabilities)
+
+    def check_ready(self) -> None:
+        if self.is_stopping:
+            raise UnavailableError(STOPPING)
+        self.models.find(None)  # refuses while the first model loads
+
+    def admit(self, exchange: Exchange) -> None:
+        """Gives a request a place, before any of its body is read."""
+        settings = self.settings
+        self.check_ready()
+        if self.waiting >= settings.max_queue:
+            raise QueueFullError(f"{settings.max_queue} requests are already waiting (--max-queue)")
+        self.exchanges.add(exchange)
+        exchange.cleanup.callback(self.exchanges.remove, exchange)
+
+    def set_deadline(self, exchange: Exchange) -> None:
+        if timeout_s := self.settings.request_timeout:
+            late = DeadlineError(f"the request took more than {timeout_s:g} s (--request-timeout)")
+            timer = asyncio.get_running_loop().call_later(timeout_s, exchange.abort, late)
+            exchange.cleanup.callback(timer.cancel)
+
+    def stop(self, spare_started: bool) -> None:
+        self.is_stopping = True
+        self.live.stopping.set()
+        for exchange in self.exchanges:
+            if not (spare_started and exchange.has_started):
+                exchange.abort(UnavailableError(STOPPING))

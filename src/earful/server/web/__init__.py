@@ -1,0 +1,1 @@
+"""The web page, and the route that serves its files."""
