@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from earful.errors import AudioError, EarfulError, ModelError, OptionError
 from earful.options import Options
-from earful.transcript import Segment, Transcript, Word
+from earful.transcript import Segment, Skipped, Transcript, Word
 
 if TYPE_CHECKING:
     from earful.transcriber import Transcriber
@@ -17,6 +17,7 @@ __all__ = [
     "OptionError",
     "Options",
     "Segment",
+    "Skipped",
     "Transcriber",
     "Transcript",
     "Word",

@@ -45,6 +45,15 @@ class Segment:
         return replace(self, start=moved(self.start), end=moved(self.end), words=words)
 
 
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """Audio that sounded like speech, and gave no text."""
+
+    start: float
+    end: float
+    reason: str
+
+
 def text_of(segments: Iterable[Segment]) -> str:
     return "".join(segment.text for segment in segments)
 
@@ -57,6 +66,7 @@ class Transcript:
     language_probabilities: Mapping[str, float] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     truncated: bool = False  # by max_tokens
+    skipped: tuple[Skipped, ...] = ()
 
     @property
     def text(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earful.options import Options
-from earful.transcript import Segment
+from earful.transcript import Segment, Skipped
 
 SAMPLE_RATE = 16_000
 MAX_WINDOW_S = 30
@@ -72,6 +72,7 @@ class WindowResult:
     language_probabilities: Mapping[str, float] = field(default_factory=dict)
     missed: tuple[Span, ...] = ()  # speech that the decoder passed over, to be decoded on its own
     cut_short: bool = False  # the decoder left some speech out, and cannot tell where
+    skipped: tuple[Skipped, ...] = ()
 
 
 def spans_within(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from earful.options import Options
-from earful.transcript import Segment, Token, Transcript, Word
+from earful.transcript import Segment, Skipped, Token, Transcript, Word
 from earful.window import WindowResult
 
 UNFINISHED = ("queued", "running")
@@ -67,7 +67,10 @@ def load_transcript(text: str) -> Transcript:
 
 def _loaded(text: str) -> dict[str, Any]:
     stored: dict[str, Any] = json.loads(text)
-    return stored | {"segments": tuple(map(_segment, stored["segments"]))}
+    return stored | {
+        "segments": tuple(map(_segment, stored["segments"])),
+        "skipped": tuple(Skipped(**span) for span in stored.get("skipped", ())),
+    }
 
 
 def _segment(stored: dict[str, Any]) -> Segment:
