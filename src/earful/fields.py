@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _TRUE = frozenset({"true", "1", "yes", "y", "on"})
 _FALSE = frozenset({"false", "0", "no", "n", "off"})
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
 _SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([kmgt])(ib|b|i)?")
 
 
@@ -23,8 +24,9 @@ class Field:
     name: str
     default: Any
     help: str
-    kind: type  # of one item, for a list
+    kind: type  # for a list, the type of one item
     is_list: bool
+    takes_number: bool  # declared as `str | int`: it holds either a word or a whole number
     choices: tuple[str, ...]
     low: float | None
     high: float | None
@@ -39,7 +41,7 @@ class Field:
         if isinstance(value, dict | list | tuple):
             raise OptionError(f"{label} must be a single value", label)
         text = str(value)
-        if self.kind is str:
+        if self.kind is str and not (self.takes_number and _NUMBER.fullmatch(text.strip())):
             spellings = {choice.lower(): choice for choice in self.choices}
             return self.check(spellings.get(text.strip().lower(), text), label)
         text = text.strip().lower()
@@ -57,14 +59,14 @@ class Field:
             number = float(digits) * unit
         except ValueError:
             raise OptionError(f"{label} must be a number, not {quoted(value)}", label) from None
-        is_whole = self.kind is int and (number.is_integer() or unit > 1)
+        is_whole = self.kind is not float and (number.is_integer() or unit > 1)
         return self.check(int(number) if is_whole else number, label)
 
     def check(self, value: Any, label: str) -> Any:
-        allowed = (int, float) if self.kind is float else self.kind
-        if not isinstance(value, allowed):
+        kind = int if self.takes_number and not isinstance(value, str) else self.kind
+        if not isinstance(value, (int, float) if kind is float else kind):
             wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
-            raise OptionError(f"{label} must be {wanted[self.kind]}, not {quoted(value)}", label)
+            raise OptionError(f"{label} must be {wanted[kind]}, not {quoted(value)}", label)
         if self.choices and value not in self.choices:
             listed = ", ".join(self.choices)
             raise OptionError(f"{label} must be one of {listed}, not {quoted(value)}", label)
@@ -109,13 +111,15 @@ def _read_fields(declared: type) -> dict[str, Field]:
     for field in dataclasses.fields(declared):
         hint = hints[field.name]
         is_list = typing.get_origin(hint) is tuple
+        takes_number = {str, int} <= set(typing.get_args(hint))
         if is_list or typing.get_origin(hint) in (types.UnionType, typing.Union):
             hint = typing.get_args(hint)[0]
         choices = typing.get_args(hint) if typing.get_origin(hint) is Literal else ()
         kind = str if choices else hint
         found[field.name] = Field(
-            field.name, field.default, kind=kind, is_list=is_list, choices=choices, **field.metadata
-        )
+            field.name, field.default, kind=kind, is_list=is_list, takes_number=takes_number,
+            choices=choices, **field.metadata,
+        )  # fmt: skip
     return found
 
 

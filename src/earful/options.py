@@ -1,15 +1,25 @@
 """What one request asks for. A server's flags set the defaults, and its fields override them."""
 
+import itertools
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Literal
 
-from earful.errors import OptionError
-from earful.fields import Declared, declare
-from earful.languages import language_code
+from earful.errors import OptionError, quoted
+from earful.fields import Declared, declare, fields_of
+from earful.languages import Script, known_code, language_code, listed_languages, script_of
 
 RawEncoding = Literal["s16le", "s16be", "s24le", "s32le", "f32le", "u8", "mulaw", "alaw"]
+ALL_TRACKS = "all"
+MAX_SAMPLE_RATE = 768_000
+MIN_SAMPLE_RATE = 1000
+MAX_KEYWORDS = 1000
+MAX_KEYWORD_CHARACTERS = 50_000  # of all keywords together
 _DAY_MS = 86_400_000
+# Commas and line breaks end a keyword, except for the commas in a number such as 10,000.
+_KEYWORD = re.compile(r"(?:\b\d{1,3}(?:,\d{3})++\b|[^,，、\r\n])++")
 
 
 class Needs(Flag):
@@ -17,7 +27,7 @@ class Needs(Flag):
 
     NOTHING = 0
     SEGMENT_TIMES = auto()
-    WORD_TIMES_IF_ABLE = auto()  # without them, a segment's time is shared out by characters
+    WORD_TIMES_IF_ABLE = auto()  # if the model cannot time words, the format estimates them
     SPEAKERS = auto()
 
 
@@ -29,13 +39,19 @@ class Options(Declared):
         None, "Spoken language, as a code or an English name. Detected unless given.", short="-l"
     )
     languages: tuple[str, ...] = declare((), "Detect only among these languages.")
+    script: Script | None = declare(
+        None, "Characters for Chinese text. A language such as zh-TW sets this.", rare=True
+    )
     multilingual: bool = declare(False, "Detect the language again for each window.")
     detect_language: bool = declare(
         False, "Only detect the language; the text is empty.", short="-dl", rare=True
     )
     translate: bool = declare(False, "Translate into English.", short="-tr")
     prompt: str = declare("", "Text that sets spelling and style for the whole recording.")
-    keywords: tuple[str, ...] = declare((), "Names and terms to favour.", aliases=("context_bias",))
+    keywords: tuple[str, ...] = declare(
+        (), f"Names and terms to favour, set apart by commas; at most {MAX_KEYWORDS}.",
+        aliases=("context_bias",),
+    )  # fmt: skip
     segment_timestamps: bool = declare(
         False, "Time each sentence. Formats that show times turn this on.", rare=True
     )
@@ -102,9 +118,10 @@ class Options(Declared):
         low=0, high=5, short="-vo", rare=True,
     )  # fmt: skip
 
-    track: int | None = declare(
-        None, "Audio track, counted from 0. The file's default track unless given.", low=0
-    )
+    track: str | int | None = declare(
+        None, "Audio track: its number from 0, its language, or 'all'. "
+        "The file's default track unless given.", low=0,
+    )  # fmt: skip
     split_channels: bool = declare(
         False, "Transcribe each channel on its own, as speakers A, B and so on."
     )
@@ -123,8 +140,9 @@ class Options(Declared):
         None, "Sample format of headerless audio. Needs sample_rate.", rare=True
     )
     sample_rate: int | None = declare(
-        None, "Sample rate of headerless audio, in Hz.", low=1000, high=768_000, rare=True
-    )
+        None, "Sample rate of headerless audio, in Hz.",
+        low=MIN_SAMPLE_RATE, high=MAX_SAMPLE_RATE, rare=True,
+    )  # fmt: skip
     channels: int = declare(1, "Channels of headerless audio.", low=1, high=8, rare=True)
 
     max_line_length: int = declare(42, "Characters in a subtitle line.", low=1, high=10_000)
@@ -132,11 +150,15 @@ class Options(Declared):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        spellings = listed_languages(self.languages)
+        scripts = map(script_of, (self.language or "", *spellings))
+        self._settle("script", next(filter(None, scripts), self.script))
         self._settle("language", language_code(self.language or ""))
-        spellings = (part for item in self.languages for part in item.split(","))
         codes = (language_code(spelling, "languages") for spelling in spellings)
         self._settle("languages", tuple(dict.fromkeys(code for code in codes if code)))
-        self._settle("keywords", tuple(word.strip() for word in self.keywords if word.strip()))
+        self._settle("keywords", _checked_keywords(self.keywords))
+        if isinstance(self.track, str):
+            self._settle("track", _track_named(self.track))
         if self.language and self.languages:
             raise OptionError("give language or languages, not both", "languages")
         if self.encoding and not self.sample_rate:
@@ -149,5 +171,47 @@ class Options(Declared):
         return self.split_channels or self.diarize
 
     @property
+    def has_parallel_windows(self) -> bool:
+        """Channels or tracks are cut apart, so their segments must be merged by time."""
+        return self.split_channels or (self.track == ALL_TRACKS and not self.diarize)
+
+    @property
     def wants_times(self) -> bool:
-        return self.segment_timestamps or self.word_timestamps or self.wants_speakers
+        is_asked = self.segment_timestamps or self.word_timestamps
+        return is_asked or self.wants_speakers or self.has_parallel_windows
+
+
+def keywords_within_limits(items: Iterable[str]) -> tuple[str, ...]:
+    """As many of the first keywords as the limits allow."""
+    words = list(itertools.islice(_split_keywords(items), MAX_KEYWORDS))
+    totals = zip(words, itertools.accumulate(map(len, words)), strict=True)
+    return tuple(word for word, total in totals if total <= MAX_KEYWORD_CHARACTERS)
+
+
+def _split_keywords(items: Iterable[str]) -> Iterator[str]:
+    words = (match[0].strip() for item in items for match in _KEYWORD.finditer(item))
+    return filter(None, words)
+
+
+def _checked_keywords(items: Iterable[str]) -> tuple[str, ...]:
+    words = tuple(itertools.islice(_split_keywords(items), MAX_KEYWORDS + 1))
+    if len(words) > MAX_KEYWORDS or sum(map(len, words)) > MAX_KEYWORD_CHARACTERS:
+        raise OptionError(
+            f"keywords takes at most {MAX_KEYWORDS} terms, "
+            f"with {MAX_KEYWORD_CHARACTERS} characters in all",
+            "keywords",
+        )
+    return words
+
+
+def _track_named(text: str) -> str | int:
+    """A number, a language's code, or ALL_TRACKS."""
+    track: str | int = fields_of(Options)["track"].parse(text.strip().lower())
+    if isinstance(track, int) or track == ALL_TRACKS:
+        return track
+    if code := known_code(track):
+        return code
+    raise OptionError(
+        f"track must be a number from 0, a language such as 'de', or 'all', not {quoted(text)}",
+        "track",
+    )

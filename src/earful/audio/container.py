@@ -73,7 +73,9 @@ def open_container(
     return container
 
 
-def choose_track(container: InputContainer, track: int | None) -> AudioStream:
+def choose_track(container: InputContainer, track: str | int | None) -> AudioStream:
+    if isinstance(track, str):
+        raise OptionError("tracks can only be chosen by number", "track")
     tracks = container.streams.audio
     if not tracks:
         raise AudioError("the file has no audio track", "file")

@@ -28,5 +28,8 @@ class RawStream:
         frames = self._codec.decode(av.Packet(data[:whole])) if whole else []
         return [block for frame in frames for block in self._resampler.push(frame)]
 
+    def drop_partial_sample(self) -> None:
+        self._rest = b""
+
     def flush(self) -> list[Floats]:
         return list(self._resampler.flush())

@@ -12,13 +12,13 @@ _FOREVER_S = 1e9
 
 
 class Listener:
-    """Its calls compute, so they belong off the event loop."""
+    """`push` and `restart` run the speech detector, so call them off the event loop."""
 
     def __init__(self, options: Options, settings: EngineSettings) -> None:
         self._settings = replace(settings, max_duration=_FOREVER_S)
         self._start_s = 0.0
         self._windower = Windower(options, self._settings, is_live=True)
-        self.options = options  # that the windower was made with
+        self.options = options  # the options by which audio is being cut now
         self.stream = RawStream(*_format_of(options))
 
     @property
@@ -36,11 +36,18 @@ class Listener:
         return [*map(self._placed, pieces)], opened and self._placed(opened)
 
     def restart(self, options: Options) -> list[Piece]:
-        """Finishes what is held. Later audio is cut by `options`."""
+        """Returns the pieces of all audio so far. Later audio is cut by `options`."""
         pieces = [*map(self._placed, self._cut(self.stream.flush()) + self._windower.finish())]
         self._start_s, self.options = self.position_s, options
         self._windower = Windower(options, self._settings, is_live=True)
         return pieces
+
+    def drop_partial_sample(self) -> None:
+        """Call this when the next bytes begin a new stream.
+
+        Half a sample from the old stream would shift every later sample, and make it noise.
+        """
+        self.stream.drop_partial_sample()
 
     def _cut(self, blocks: list[Floats]) -> list[Piece]:
         return [piece for block in blocks for piece in self._windower.push(block)]
