@@ -1,4 +1,4 @@
-# The CPU image. With --target cuda, the one for NVIDIA GPUs.
+# Builds the CPU image by default. `--target cuda` builds the image for NVIDIA GPUs.
 FROM python:3.11-slim AS base
 RUN useradd --create-home --uid 1000 earful && install -d -o earful /data
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
@@ -7,7 +7,7 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[wyo
 ENV EARFUL_HOST=0.0.0.0 EARFUL_CACHE_DIR=/data/cache EARFUL_DATA_DIR=/data/jobs HF_HOME=/data/hub
 VOLUME /data
 EXPOSE 8080
-# The start period covers a first download.
+# The start period is long because the first start downloads the model.
 HEALTHCHECK --start-period=15m CMD ["python", "-c", \
   "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8080/health', timeout=5)"]
 ENTRYPOINT ["earful"]

@@ -16,7 +16,7 @@ WORD_TARGET_S, FINAL_TARGET_S = 1.5, 1.0
 
 
 def talk(clips):
-    """One after another, a second apart."""
+    """The clips' samples, joined with a second of silence after each."""
     pause = np.zeros(realtime.RATE, np.float32)
     return np.concatenate([x for c in clips for x in (read_samples(c.path, realtime.RATE), pause)])
 
@@ -26,7 +26,7 @@ def bare(word):
 
 
 def word_delays_s(events, timed_words):
-    """A word's end is where the file route places it."""
+    """Seconds from each word's end, as the file route times it, to the delta that holds it."""
     said = [(bare(w), at) for at, e in realtime.of_kind(events, "delta") for w in e.delta.split()]
     matcher = difflib.SequenceMatcher(
         None, [word for word, _ in said], [bare(word["word"]) for word in timed_words], False
@@ -36,7 +36,7 @@ def word_delays_s(events, timed_words):
 
 
 def final_delays_s(events):
-    """From the place in the audio at which the end of speech can be detected."""
+    """Seconds from the first moment at which a turn's end can be detected to its final text."""
     ends = {e.item_id: e.audio_end_ms / 1000 for _, e in realtime.of_kind(events, "speech_stopped")}
     detectable_after_s = 0.5 - 0.3  # the pause that ends a turn, less the padding in audio_end_ms
     finals = realtime.of_kind(events, "completed")

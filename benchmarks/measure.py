@@ -23,7 +23,7 @@ def report(label, value):
 
 
 def run_parts(parser, parts):
-    """A command whose operands choose among `parts`; all of them by default."""
+    """Runs the `parts` that the command line names, or all of them if it names none."""
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
     arguments = parser.parse_args()
     for name in arguments.parts or parts:

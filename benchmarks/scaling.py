@@ -1,4 +1,7 @@
-"""A long file on one and on two one-core Ray replicas, and what the front end spends on it."""
+"""Times a long file on one Ray replica and on two, each with one core.
+
+It also measures the CPU time that the front end spends on the file.
+"""
 
 import argparse
 import statistics

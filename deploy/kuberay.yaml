@@ -1,5 +1,8 @@
-# Needs the KubeRay operator, the secret of kubernetes.yaml, and an image with Earful's ray extra,
-# Ray's own command and wget. The front end runs beside the head, since it must share a Ray node.
+# Before applying this, you need:
+# - the KubeRay operator;
+# - the secret that kubernetes.yaml describes, and a PersistentVolumeClaim named earful-data;
+# - an image named earful-ray, which holds Earful with its ray extra, the `ray` command and wget.
+# Earful's front end has to run on a Ray node, so it is a second container in the head's pod.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

@@ -1,18 +1,18 @@
-# First: kubectl create secret generic earful --from-literal=api-key=...
+# Create the API key first: kubectl create secret generic earful --from-literal=api-key=...
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: earful
 spec:
   serviceName: earful
-  replicas: 1 # a job lives on the volume of the pod that took it
+  replicas: 1 # with more, only the pod that accepted a job could answer for it
   selector:
     matchLabels: { app: earful }
   template:
     metadata:
       labels: { app: earful }
     spec:
-      terminationGracePeriodSeconds: 20 # longer than --shutdown-grace
+      terminationGracePeriodSeconds: 20 # keep this longer than --shutdown-grace (10 s)
       securityContext: { runAsNonRoot: true, fsGroup: 1000 }
       containers:
         - name: earful

@@ -25,7 +25,7 @@ def pcm16(samples):
 
 
 def wav(*parts, rate=RATE):
-    """The parts in a row. Each has shape (samples,) or (samples, channels)."""
+    """A WAV file of the parts, joined. Each has shape (samples,) or (samples, channels)."""
     samples = np.concatenate(parts)
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:

@@ -10,14 +10,14 @@ import socket
 import sys
 import tempfile
 
-# Its own process namespace too, so that nothing outlives the command.
+# The command also gets its own process namespace, so that no process outlives it.
 _ISOLATED = [
     "unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), "--net", "--pid", "--fork",
     "--kill-child", "--mount-proc", "sh", "-c", 'ip link set lo up && "$@"', "sh",
 ]  # fmt: skip
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which makes every node's address 127.0.0.1
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # makes Ray give every node the address 127.0.0.1
     "HF_HUB_OFFLINE": "1",
 }
 
@@ -36,7 +36,7 @@ def isolated(*python_arguments):
 
 @contextlib.contextmanager
 def two_nodes(cores_each=1):
-    """Gives the cluster's address."""
+    """Starts the cluster, and yields its address."""
     assert is_isolated(), "start this through `isolated`"
     from ray.cluster_utils import Cluster
 

@@ -27,7 +27,7 @@ def corpus_folder():
 
 
 def clips(name, count=None):
-    """All of a set, or `count` spread evenly over it."""
+    """The clips of the subfolder `name`: all of them, or `count` spread evenly over it."""
     if corpus_folder() is None:
         raise SystemExit("set EARFUL_CORPUS to a folder of speech; see docs/development.md")
     folder = corpus_folder() / name
@@ -45,7 +45,7 @@ _english = functools.cache(EnglishTextNormalizer)
 
 
 def normalized(text, language="en"):
-    """Japanese and Chinese are scored by character."""
+    """The text as it is scored. In Japanese and Chinese, each character counts as a word."""
     text = _english()(text) if language == "en" else BasicTextNormalizer()(text)
     return " ".join("".join(text.split()) if language in ("ja", "zh") else text.split())
 
@@ -62,7 +62,7 @@ def clips_error_rate(parts, texts):
 
 
 def missing_sentences(parts, text):
-    """Those with fewer than half their words in the transcript, at their place."""
+    """The sentences of `parts` that lose more than half their words when aligned with `text`."""
     sentences = [normalized(clip.text).split() for clip in parts]
     aligned = jiwer.process_words(" ".join(map(" ".join, sentences)), normalized(text))
     deleted = {

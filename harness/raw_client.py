@@ -19,7 +19,7 @@ def multipart(audio, **fields):
 
 @contextlib.contextmanager
 def open_upload(server, audio, share=1.0, headers=None, route=TRANSCRIPTIONS, **fields):
-    """Sends this share of the body, and hangs up at the end of the block."""
+    """Sends the first `share` of a request's body, and hangs up at the end of the `with` block."""
     body = multipart(audio, **fields)
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=120)
     try:

@@ -14,7 +14,7 @@ _BLOCK_SAMPLES = RATE // 10
 
 
 async def speak(server, samples, paced=True, **audio_input):
-    """The events, each with the seconds since the first sample was spoken."""
+    """Sends the samples, and returns (seconds since the first sample, event) for each event."""
     client = openai.AsyncOpenAI(base_url=f"{server.url}/v1", api_key="unused")
     async with client, client.realtime.connect(extra_query={"intent": "transcription"}) as socket:
         session = {"type": "transcription", "audio": {"input": audio_input}}
@@ -30,7 +30,7 @@ async def speak(server, samples, paced=True, **audio_input):
                     audio=base64.b64encode(pcm16(block)).decode()
                 )
             await socket.input_audio_buffer.commit()
-            await socket.input_audio_buffer.clear()  # its reply marks the end
+            await socket.input_audio_buffer.clear()  # its reply shows that all audio was handled
 
         sending, events, owed, is_sent = asyncio.create_task(send()), [], 0, False
         async for event in socket:

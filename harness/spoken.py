@@ -1,4 +1,8 @@
-"""The synthesized clips in tests/clips. Each has one word, its name, that no other has."""
+"""The synthesized clips in tests/clips.
+
+Each clip is named after a word that only it contains, its landmark. The landmarks in a transcript
+show which clips were heard. The exception is `story`, whose landmark is "farmer".
+"""
 
 import functools
 import json
@@ -26,6 +30,6 @@ def in_a_row(names, pause_s=0.5):
 
 
 def landmarks_in(text):
-    """The clips heard in `text`, in order."""
+    """The names of the clips heard in `text`, in order."""
     words = re.findall(r"[a-z]+", text.lower().replace("farmer", "story"))
     return [word for word in words if word in TEXTS]

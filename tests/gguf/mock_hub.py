@@ -11,7 +11,7 @@ COMMIT = "c" * 40
 
 @contextlib.contextmanager
 def mock_hub(files, stall=None):
-    """With `stall`, a download stops halfway and sets that event."""
+    """Yields the hub's URL. If the event `stall` is given, a download stops halfway and sets it."""
     closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):

@@ -1,4 +1,7 @@
-"""Small random Voxtral models, whose text reveals their tokens: ' w17' is word 17."""
+"""Small Voxtral models with random weights.
+
+Their vocabulary is ' w0', ' w1' and so on, so a test can read the token ids back from the text.
+"""
 
 import base64
 import json
@@ -49,7 +52,7 @@ def write_checkpoint(folder, kind, width=64):
                 values *= 1.5  # so that the output depends on positions, and does not cycle
             if "audio_tower" in name and re.search(r"(o|down)_proj", name):
                 values *= 0.3  # so that the layers do not drown the audio
-            if "conv1.weight" in name:  # hears changes, not the constant level
+            if "conv1.weight" in name:  # so that it responds to changes, not to the constant level
                 values.copy_(10 * (values - values.mean(2, keepdim=True)))
         model.lm_head.weight[:FIRST_WORD] *= 0.01  # so that it says only words
         # With a tied output, a token would otherwise predict itself.
@@ -62,7 +65,7 @@ def write_checkpoint(folder, kind, width=64):
 
 
 def oracle_logits(model, samples, said):
-    """For each of the tokens `said`, what transformers expects there, given those before it."""
+    """The logits that transformers gives at each token of `said`, given the tokens before it."""
     if model.config.model_type == "voxtral":
         extract = transformers.WhisperFeatureExtractor(feature_size=128)
         features = extract(samples, sampling_rate=16000, return_tensors="pt").input_features
@@ -96,7 +99,7 @@ _TO_VOXTRAL_CPP = [
 
 
 def write_for_voxtral_cpp(folder, config, path, matrix_type=gguf.GGMLQuantizationType.F32):
-    """That dialect, written with none of Earful's code."""
+    """Writes the model in voxtral.cpp's GGUF dialect, with none of Earful's code."""
     writer = gguf.GGUFWriter(path, config.model_type)
     numbers = {"format_version": 1, "audio.num_mel_bins": 128, "vocab_size": FIRST_WORD + WORDS}
     head_widths = {}

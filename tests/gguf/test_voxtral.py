@@ -75,7 +75,8 @@ def test_quantized_models_follow_transformers_on_their_own_weights(kind, tmp_pat
     exact = voxtral.write_checkpoint(tmp_path, kind, width=256)
     stack = Stack(2, *[1] * 8)
     names = {n.own: n.hugging_face for n in Layout(kind, stack, stack, 128, 1).tensor_names()}
-    # K types round activations coarsely, which the random 3B model amplifies past a near-tie.
+    # With K types, ggml also rounds the activations coarsely. The random "voxtral" model amplifies
+    # that rounding until it picks other tokens, so only the realtime model is tried with them.
     for type in ("Q5_0", "Q4_0") if kind == "voxtral" else ("F16", "Q6_K", "Q5_K_M", "Q4_K_M"):
         path, model = tmp_path / f"{type}.gguf", copy.deepcopy(exact)
         assert programs.earful("quantize", tmp_path, path, "--type", type).returncode == 0
@@ -194,4 +195,4 @@ def test_real_voxtral_weights(real_speech):
     with earful.Transcriber(os.environ["EARFUL_REAL_VOXTRAL"]) as transcriber:
         rate = corpus.clips_error_rate(clips, [transcriber.transcribe(c.path).text for c in clips])
     print(f"word errors: {rate:.2f}%")
-    assert rate < 6  # whisper-small's
+    assert rate < 6  # whisper-small makes about this many errors

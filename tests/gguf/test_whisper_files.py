@@ -96,13 +96,14 @@ def test_quantize_explains_mistakes_and_leaves_nothing(tmp_path, ggml_tiny, word
 def test_truncated_and_absurd_files_get_one_line(ggml_tiny, tmp_path):
     data, dice, path = ggml_tiny.read_bytes(), random.Random(1), tmp_path / "bad.bin"
     cuts = [data[: dice.randrange(4, size)] for size in (60, 10**5, 10**6, len(data))]
-    fields = [*range(4, 44, 4), 48, 52]  # all but the file type, which nothing depends on
+    # The offsets of the header's numbers, without the file type at 44, which is never read.
+    fields = [*range(4, 44, 4), 48, 52]
     absurd = [data[:at] + struct.pack("<i", 2**31 - 1) + data[at + 4 :] for at in fields]
     for damaged in cuts + absurd:
         path.write_bytes(damaged)
         with pytest.raises(earful.ModelError) as raised, blaming_model("bad.bin"):
             read_model(path)
-        assert "cannot be read" not in str(raised.value)  # the cause is named
+        assert "cannot be read" not in str(raised.value)  # that message names no cause
 
 
 @pytest.mark.parametrize("engine", ["auto", "gguf"])

@@ -49,7 +49,9 @@ def page(browser, server):
         page, errors, requested = context.new_page(), [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requested.append(request.url.removeprefix("blob:")))
-        page.on("filechooser", lambda _: None)  # or interception starts only after a key press
+        # Playwright intercepts file dialogs only while it has a listener. Adding one just before
+        # a key press is too late.
+        page.on("filechooser", lambda _: None)
         page.goto(server.url)
         page.get_by_label("API key").fill("wrong")
         page.keyboard.press("Enter")

@@ -55,7 +55,7 @@ class _Batch:
         self._failures = 0
 
     async def run(self, inputs: Sequence[Input], printed_format: str) -> int:
-        """Standard output gets the results in the order of the inputs."""
+        """Prints the results in the order of the inputs, and returns how many failed."""
         tasks = [asyncio.create_task(self._process(each)) for each in inputs]
         for each, task in zip(inputs, tasks, strict=True):
             if transcript := await task:
@@ -64,7 +64,7 @@ class _Batch:
         return self._failures
 
     async def _process(self, each: Input) -> Transcript | None:
-        """The transcript, if it is still to be printed."""
+        """Returns the transcript to print, or None if it went to files or the input failed."""
         try:
             async with self._slots:
                 transcript = await self._transcribe(each.source)
@@ -93,12 +93,10 @@ class _Batch:
             draft.write_text(self._printed(transcript, reply), encoding="utf-8")
 
     def _printed(self, transcript: Transcript, reply: Reply, label: str | None = None) -> str:
-        """Several results on standard output are JSON lines, or have a heading each."""
+        """`label` tells several results apart: it becomes JSON's `file` key, or a heading."""
         options = self._request.options
         if reply.format.endswith("json"):
-            body = ({"file": label} if label else {}) | reply.body(
-                transcript, self._request.options
-            )
+            body = ({"file": label} if label else {}) | reply.body(transcript, options)
             return json.dumps(body, ensure_ascii=False) + "\n"
         heading = f"==> {quoted(label, 4096)[1:-1]} <==\n" if label else ""
         return heading + reply.render(transcript, options)

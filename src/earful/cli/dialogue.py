@@ -29,7 +29,9 @@ def hold_dialogue(model: str, settings: EngineSettings, options: Options, format
                 transcript = asyncio.run(Transcription(pool, file, request, settings).run())
             _say(reply.render(transcript, request.options).strip().encode() or b"[no-transcript]")
         except (EarfulError, OSError) as error:
-            log.info("%s", error)  # not by default: a full pipe that nobody reads would block
+            # The default log level hides this line. A parent process may never read our
+            # standard error, and writing to a full pipe would block us.
+            log.info("%s", error)
             _say(b"[error] transcription failed for: " + path)
         _say(b"__VOXTRAL_END__")
 

@@ -13,7 +13,8 @@ _SUFFIXES = {
     "text": ".txt", "srt": ".srt", "vtt": ".vtt", "json": ".json",
     "verbose_json": ".verbose.json", "diarized_json": ".diarized.json",
 }  # fmt: skip
-# In a folder, everything else is tried: recordings come with any extension, or none.
+# Files with these extensions are skipped in a folder. Every other file is tried, because a
+# recording can have any extension, or none.
 _NOT_RECORDINGS = """
     .txt .srt .vtt .ass .lrc .json .tsv .csv .md .pdf .doc .docx .xls .xlsx .odt .rtf .html .xml
     .jpg .jpeg .png .gif .webp .heic .bmp .svg .m3u .m3u8 .pls .cue .nfo .log .ini .db .zip .py .sh
@@ -23,13 +24,17 @@ _NOT_RECORDINGS = """
 @dataclass(frozen=True)
 class Input:
     source: str
-    outputs: dict[str, Path]  # by format; empty for standard output
+    outputs: dict[str, Path]  # the file for each format; empty if the result is printed
 
 
 def plan_inputs(
     operands: Sequence[str], output_dir: str | None, formats: Sequence[str]
 ) -> list[Input]:
-    """Outputs mirror a folder's tree. Inputs that would share one keep more of their own name."""
+    """Names each input's output files, mirroring the tree of a folder that is given.
+
+    Where two inputs would get the same output, both move on to a longer name: first with their
+    extension, then with their folder, then with their whole path, and at last with a number.
+    """
     by_identity = {
         Path(source).absolute(): (source, name) for o in operands for source, name in _found(o)
     }
@@ -80,5 +85,5 @@ def _whole(path: Path) -> Path:
 
 
 def _folded(path: Path) -> str:
-    """Some file systems ignore case and accents' encoding."""
+    """The path as a file system compares it if it ignores case and Unicode normalization."""
     return unicodedata.normalize("NFC", str(path)).casefold()

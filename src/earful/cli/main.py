@@ -1,4 +1,7 @@
-"""Parses the command line and runs a command. Heavy imports wait until one runs."""
+"""Parses the command line and runs a command.
+
+Each command imports its heavy modules only when it runs, so that --help answers quickly.
+"""
 
 import argparse
 import contextlib
@@ -14,7 +17,7 @@ from earful.errors import EarfulError, ModelError, OptionError
 from earful.host.files import discard_unfinished
 
 _COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models, "quantize": quantize}
-# voxtral.cpp's codes; 4 is for whatever fails once the model has loaded.
+# These exit codes are the same as voxtral.cpp's. Any other failure exits with 4.
 _EXIT_CODES: dict[type, int] = {OptionError: 1, ModelError: 2}
 _INTERRUPTED = 130
 
@@ -34,7 +37,8 @@ def main() -> NoReturn:
     discard_unfinished()
     with contextlib.suppress(OSError):
         sys.stdout.flush()
-    # A normal exit would wait for, or crash in, threads that are inside a download or a step.
+    # Other threads may still be downloading or running the model. A normal exit would wait for
+    # them, or crash by tearing down the libraries that they are using.
     os._exit(code)
 
 

@@ -11,7 +11,7 @@ from rich.console import Console
 
 
 class BatchProgress:
-    """Files weigh by their size, since a length is known only once a file is opened."""
+    """Each file counts by its size in bytes, since its duration is unknown until it is opened."""
 
     def __init__(self, sources: Sequence[str]) -> None:
         self._sizes = {s: max(1, os.path.getsize(s) if os.path.isfile(s) else 1) for s in sources}
@@ -43,7 +43,7 @@ class BatchProgress:
         self._bar.update(self._task, advance=gained, description=f"{speed:.1f}x real time")
 
     def write(self, text: str) -> None:
-        """To standard output, without running into the bar."""
+        """Writes to standard output. The bar is hidden meanwhile, so that the two do not mix."""
         self._bar.stop()
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
         sys.stdout.buffer.flush()

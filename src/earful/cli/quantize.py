@@ -1,4 +1,4 @@
-"""`earful quantize`."""
+"""`earful quantize`: writes a model to one file, with smaller weights."""
 
 import argparse
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""`earful transcribe`: its flags, and which of its two modes runs."""
+"""`earful transcribe`: reads its flags, then runs a batch of files or the --stdin dialogue."""
 
 import argparse
 import os
@@ -52,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise OptionError("several formats and --skip-existing need --output-dir")
     interrupt_on_sigterm()
     if batch.stdin:
-        if not sys.stderr.isatty():  # a parent that never reads it must not block us
+        # Progress bars would fill a pipe that the parent process never reads, and block us.
+        if not sys.stderr.isatty():
             os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
         from earful.cli.dialogue import hold_dialogue
 

@@ -22,12 +22,12 @@ def cleaning_up(cleanup: Callable[[], None]) -> Iterator[None]:
 
 
 def interrupt_on_sigterm() -> None:
-    """By default SIGTERM ends the process with no clean-up."""
+    """Makes SIGTERM act like Ctrl-C. By default it would end the process with no clean-up."""
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 def discard_unfinished() -> None:
-    """For a process about to exit without waiting for its threads."""
+    """Removes half-written files. Call it before exiting without waiting for other threads."""
     for cleanup in list(_cleanups):
         with contextlib.suppress(OSError):
             cleanup()

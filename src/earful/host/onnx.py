@@ -4,20 +4,20 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
-# Its Linux wheel holds a telemetry uploader, which reads this on import.
+# ONNX Runtime's Linux wheel holds a telemetry uploader. This turns it off, if set before import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
 Session: TypeAlias = onnxruntime.InferenceSession
-_FATAL_ONLY = 4  # errors reach us as exceptions
+_FATAL_ONLY = 4  # errors are raised as exceptions, so they need no log line too
 
 
 def open_session(path: Path, threads: int) -> Session:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _FATAL_ONLY
-    options.enable_mem_pattern = False  # it keeps a plan for every input shape
+    options.enable_mem_pattern = False  # or it would keep a memory plan for every input shape
     # Idle threads would otherwise spin between runs, on cores that another session needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return Session(str(path), options, providers=["CPUExecutionProvider"])

@@ -23,7 +23,8 @@ def usable_cores(root: Path = CGROUP_ROOT, membership: Path = CGROUP_MEMBERSHIP)
             _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         )
         if len(words) == 2 and words[0].isdigit():
-            # Rounding up would get every thread throttled.
+            # A quota of 1.5 cores counts as 1. Two busy threads would use the quota up early,
+            # and the kernel would then pause both.
             cores = min(cores, max(1, math.floor(int(words[0]) / int(words[1]))))
     return cores
 
@@ -46,20 +47,24 @@ def installed_gpu() -> str | None:
 
 
 def use_one_heap() -> None:
-    """glibc's heaps for other threads keep up to 64 MiB each that trimming does not reach."""
+    """Makes all threads allocate from glibc's main heap.
+
+    Otherwise threads get heaps of their own. Each of those can keep up to 64 MiB of freed memory
+    that `return_free_memory` cannot give back.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def return_free_memory() -> None:
-    """glibc keeps freed memory for itself until it is asked to hand it back."""
+    """Gives freed memory back to the system. glibc keeps it until it is asked."""
     gc.collect()
     if os.name == "posix" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
 def _cgroups(root: Path, membership: Path, controller: str) -> Iterator[Path]:
-    """This process's groups and their ancestors, since any of them may set a limit."""
+    """The folders of this process's cgroups and their ancestors. Any of them may set a limit."""
     for line in _words(membership):
         controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):

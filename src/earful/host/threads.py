@@ -1,4 +1,4 @@
-"""Long work that must not keep the process from exiting."""
+"""Runs long work in a daemon thread. An executor's threads would keep the process from exiting."""
 
 import threading
 from collections.abc import Callable

@@ -16,7 +16,8 @@ __all__ = ["library", "quantize_chunk", "recent_errors"]
 log = logging.getLogger(__name__)
 
 _ERROR_LEVEL = 3
-# Its exceptions say only "gguf load error"; the cause is in its log.
+# The library's exceptions say only "gguf load error". The cause is in its log, so the last few
+# errors that it logged are kept here.
 recent_errors: list[str] = []
 
 
@@ -31,7 +32,11 @@ library.set_log_callback(_forward)
 
 @functools.cache
 def quantize_chunk() -> Callable[..., int]:
-    """(type, floats, output, first element, rows, columns, importance) -> bytes written."""
+    """Finds ggml's C function `ggml_quantize_chunk`, which returns how many bytes it wrote.
+
+    Its arguments are the type, the floats, the output, the index of the first element, the
+    numbers of rows and columns, and an optional importance matrix.
+    """
     main = Path(library.library_path())
     for path in [*main.parent.glob("*ggml-base*"), main]:
         with contextlib.suppress(OSError, AttributeError):

@@ -15,7 +15,7 @@ def hann_window() -> Floats:
 
 
 def mel_filters(mel_bins: int) -> Floats:
-    """Triangles of equal area, shape (mel_bins, FFT bins)."""
+    """Triangular filters of equal area, with shape (mel_bins, FFT bins)."""
     mels = np.linspace(0, _KNEE_MELS + np.log(SAMPLE_RATE / 2 / _KNEE_HZ) / _LOG_STEP, mel_bins + 2)
     above = _KNEE_HZ * np.exp((mels - _KNEE_MELS) * _LOG_STEP)
     edges_hz = np.where(mels < _KNEE_MELS, mels * _KNEE_HZ / _KNEE_MELS, above)[:, None]

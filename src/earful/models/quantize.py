@@ -13,7 +13,7 @@ from earful.models.whisper.ggml_bin import write_whisper_bin
 
 
 def write_model(model: Checkpoint | Gguf, type_name: str | None, path: Path) -> None:
-    """Without a type, nothing is quantized further."""
+    """If `type_name` is None, the weights keep the precision that they have."""
     type = type_named(type_name.removesuffix("_M")) if type_name else None
     if isinstance(model, Checkpoint):
         write_whisper_bin(model, Type.F32 if type is None else type, path)

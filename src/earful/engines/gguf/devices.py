@@ -12,7 +12,7 @@ _TO_INSTALL = {
 
 
 def choose_devices(settings: EngineSettings) -> list[library.BackendDevice]:
-    """Empty for the CPU."""
+    """The GPUs to run on. An empty list means the CPU."""
     gpus = [device for device in library.backends() if device.device_type in ("gpu", "igpu")]
     gpus.sort(key=lambda device: (device.device_type != "gpu", device.kind == "vulkan"))
     if settings.gpu == "auto":

@@ -1,4 +1,4 @@
-"""Brings a model into a file that transcribe-cpp reads, and loads that."""
+"""Loads a model with transcribe-cpp, first converting it if the library cannot read it as it is."""
 
 from pathlib import Path
 
@@ -20,15 +20,17 @@ def load_on_transcribe_cpp(
 ) -> GgufModel:
     is_whisper = isinstance(source, Checkpoint)
     is_ready = path.is_file() and not (isinstance(source, Gguf) and is_from_voxtral_cpp(source))
-    # A file's author has already chosen its types.
+    # Only a Hugging Face folder is quantized here. A ggml or GGUF file keeps its tensors' types.
     type_name = "Q8_0" if path.is_dir() and settings.precision == "int8" else None
     name = "model.bin" if is_whisper else "model.gguf"
 
     def build(folder: Path) -> None:
-        """For a file that is ready, the empty folder records that it passed its trial."""
+        """If no conversion is needed, the cached folder only records that the file is safe."""
         if not is_ready:
             write_model(source, type_name, folder / name)
-        if not is_whisper:  # whose every shape we have checked ourselves
+        # A bad file can crash transcribe-cpp, so it is first loaded in another process. Whisper
+        # needs no such trial, because our own reader has checked the shape of every tensor.
+        if not is_whisper:
             try_file(path if is_ready else folder / name)
 
     root, kind = cache_root(settings.cache_dir), f"ggml-{type_name or 'same'}"

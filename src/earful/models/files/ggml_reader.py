@@ -35,7 +35,7 @@ class Reader:
         return struct.unpack(f"<{count}{code}", self.take(count * struct.calcsize(code)))
 
     def count(self, code: str) -> int:
-        """Of items that are about to be read."""
+        """Reads the length of a list, and refuses one that no real model would have."""
         (count,) = self.numbers(code)
         self._allowance_items -= count
         if count < 0 or self._allowance_items < 0:
@@ -43,7 +43,7 @@ class Reader:
         return int(count)
 
     def tensor(self, name: str, dimensions: tuple[int, ...], type_id: int, offset: int) -> Tensor:
-        """`dimensions` come innermost first."""
+        """Checks a tensor's entry. ggml lists `dimensions` in the reverse of numpy's order."""
         is_known = type_id in Type._value2member_map_
         if not is_known or not 1 <= len(dimensions) <= 4 or min(dimensions) < 1:
             raise ModelError(f"{_TRUNCATED}: its tensor {quoted(name)} has no valid type or shape")

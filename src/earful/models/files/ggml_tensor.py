@@ -35,11 +35,14 @@ def fits(shape: tuple[int, ...], type: Type) -> bool:
 
 @dataclass(frozen=True)
 class Tensor:
-    """A row is a run along the last axis. Quantized blocks never span rows."""
+    """A row is the values along the last axis.
+
+    A quantized block never spans two rows, so any range of rows can be converted by itself.
+    """
 
     shape: tuple[int, ...]
     type: Type
-    read_rows: Callable[[int, int], Bytes]  # from start to stop, as (rows, bytes in a row)
+    read_rows: Callable[[int, int], Bytes]  # (start, stop) gives shape (rows, bytes in a row)
 
     @staticmethod
     def in_file(path: Path, offset: int, shape: tuple[int, ...], type: Type) -> "Tensor":

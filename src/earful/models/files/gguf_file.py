@@ -1,4 +1,7 @@
-"""GGUF files. The `gguf` package's reader is not used: an absurd count makes it run for ever."""
+"""Reads and writes GGUF files.
+
+The `gguf` package's reader is not used, because a damaged count in a header makes it run for ever.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +25,7 @@ class Gguf:
 
     metadata: dict[str, Any]
     tensors: dict[str, Tensor]
-    files: tuple[Path, ...]  # that it is read from
+    files: tuple[Path, ...]  # the files that the content is read from
 
     @property
     def architecture(self) -> str:
@@ -70,7 +73,7 @@ def write_gguf(content: Gguf, path: Path) -> None:
     writer = gguf.GGUFWriter(path, content.architecture)
     for key, value in content.metadata.items():
         if key not in ("general.architecture", "general.alignment") and value != []:
-            # transcribe-cpp refuses signed counts.
+            # The writer would store an int as signed, and transcribe-cpp refuses a signed count.
             is_count = type(value) is int and value >= 0
             kind = gguf.GGUFValueType.UINT32 if is_count else gguf.GGUFValueType.get_type(value)
             writer.add_key_value(key, value, kind)
@@ -80,7 +83,8 @@ def write_gguf(content: Gguf, path: Path) -> None:
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     writer.close()
-    # The writer wants each tensor whole, and one can be a gigabyte.
+    # We append the tensors ourselves, a block at a time. The package's writer needs each tensor
+    # whole in memory, and one tensor can be a gigabyte.
     total_bytes = path.stat().st_size + sum(t.size_bytes for t in content.tensors.values())
     with path.open("ab") as file, showing_progress("writing the model", total_bytes) as report:
         for tensor in content.tensors.values():

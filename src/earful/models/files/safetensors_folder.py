@@ -17,7 +17,7 @@ _NUMPY_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Empty when the file is absent."""
+    """Returns an empty dict if the file does not exist."""
     if not path.is_file():
         return {}
     try:
@@ -55,7 +55,11 @@ class SafetensorsFolder:
                 raise ModelError(f"its {path.name} is damaged or truncated: {error}") from None
 
     def place_of(self, name: str) -> tuple[Path, int, str]:
-        """File, offset and type. The library has checked the header, but does not tell offsets."""
+        """A tensor's file, its offset there in bytes, and its type.
+
+        The safetensors library has already checked the header. We read it again because the
+        library does not give offsets.
+        """
         path = self._homes[name]
         with path.open("rb") as file:
             header_bytes = int.from_bytes(file.read(8), "little")
@@ -68,6 +72,6 @@ class SafetensorsFolder:
         path, offset, stored_as = self.place_of(name)
         shape = self.shapes[name]
         values = np.fromfile(path, _NUMPY_TYPES[stored_as], math.prod(shape), offset=offset)
-        if stored_as == "BF16":  # the upper half of a float32
+        if stored_as == "BF16":  # numpy lacks this type, which is the upper half of a float32
             values = (values.astype(np.uint32) << 16).view(np.float32)
         return np.asarray(values, np.float32).reshape(shape)

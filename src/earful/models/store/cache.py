@@ -25,7 +25,10 @@ def cache_root(chosen: str | None) -> Path:
 def built_once(
     root: Path, kind: str, version: int, sources: Sequence[Path], build: Callable[[Path], None]
 ) -> Path:
-    """The folder that `build` fills from `sources`, rebuilt when it is stale or damaged."""
+    """Returns a cached folder that `build` has filled from `sources`.
+
+    It is built again if a source or `version` has changed, or if a file in it is damaged.
+    """
     origin = str(sources[0].absolute())
     folder = root / f"{kind}-{hashlib.sha256(origin.encode(errors='replace')).hexdigest()[:16]}"
     stamps = [[path.name, path.stat().st_size, path.stat().st_mtime_ns] for path in sources]
@@ -34,7 +37,7 @@ def built_once(
         return folder
     root.mkdir(parents=True, exist_ok=True)
     with FileLock(root / "build.lock"):
-        if _is_sound(folder, recipe):  # another process was quicker
+        if _is_sound(folder, recipe):  # another process built it while we waited for the lock
             return folder
         log.info("preparing the model in %s; later starts reuse it", folder)
         for leftover in [folder, *root.glob(".*.partial")]:

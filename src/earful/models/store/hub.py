@@ -22,7 +22,8 @@ from earful.models.files.safetensors_folder import SHARD_INDEX, read_json, weigh
 log = logging.getLogger(__name__)
 
 _SPEECH_FAMILIES = re.compile("whisper|voxtral|parakeet|canary|moonshine", re.IGNORECASE)
-# Repositories also hold the same weights for other frameworks.
+# Only these files and the safetensors weights are downloaded. A repository often holds the same
+# weights again in the formats of other frameworks.
 _CHECKPOINT_FILES = (
     "config.json", "generation_config.json", "tokenizer.json", "vocab.json", "added_tokens.json",
     "tekken.json", SHARD_INDEX,
@@ -43,7 +44,7 @@ def fetch_checkpoint(repository: str) -> Path:
 
 
 def fetch_file(repository: str, variant: str) -> Path:
-    """`variant` is a file's name, or how that ends, as in Q4_K_M."""
+    """Fetches one file. `variant` is its whole name, or the end of its stem, such as Q4_K_M."""
     spellings = {variant, variant.upper(), variant.lower()}
     endings = [
         spelling + suffix
@@ -69,7 +70,10 @@ def fetch_file(repository: str, variant: str) -> Path:
 
 
 def cached_speech_repositories() -> Iterator[tuple[str, Path, int]]:
-    """Id, folder and size in bytes. Other programs' models in the cache are left out."""
+    """The id, folder and size in bytes of each speech model in the hub's cache.
+
+    Other programs share that cache, so models that Earful cannot read are left out.
+    """
     with contextlib.suppress(CacheNotFound):
         for repository in huggingface_hub.scan_cache_dir().repos:
             names = [repository.repo_id]
@@ -98,7 +102,7 @@ def remove_repository(repository: str) -> None:
 
 
 def _is_complete(folder: Path) -> bool:
-    """The weights come last, so the small files are there when they are."""
+    """The weights are downloaded last. If they are there, so are the tokenizer's files."""
     return all(path.is_file() for path in [folder / "config.json", *weight_files(folder)])
 
 
@@ -120,7 +124,7 @@ def _download(repository: str, patterns: list[str]) -> Path:
 
 
 def _remove_own_partial_downloads() -> None:
-    """The hub client never resumes them."""
+    """The hub client never resumes a partial download, so one left behind only wastes space."""
     for opened in psutil.Process().open_files():
         if opened.path.endswith(".incomplete"):
             Path(opened.path).unlink(missing_ok=True)

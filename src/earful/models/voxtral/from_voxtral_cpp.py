@@ -1,4 +1,4 @@
-"""Reads voxtral.cpp's GGUF dialect. Weights are renamed and reordered, and keep their bytes."""
+"""Reads voxtral.cpp's GGUF dialect. Tensors are renamed and rows reordered; no value changes."""
 
 from dataclasses import replace
 from typing import Any
@@ -53,7 +53,11 @@ def _stack(keys: dict[str, Any], side: str) -> Stack:
 
 
 def _in_halves(tensor: Tensor, head_width: int) -> Tensor:
-    """voxtral.cpp rotates adjacent channels together; transcribe-cpp pairs a head's two halves."""
+    """Reorders the rows of a query or key projection for transcribe-cpp's rotary embedding.
+
+    That embedding rotates channels in pairs. voxtral.cpp pairs adjacent channels, while
+    transcribe-cpp pairs each channel in the first half of a head with one in the second half.
+    """
     order = np.arange(tensor.shape[0]).reshape(-1, head_width // 2, 2).transpose(0, 2, 1).ravel()
     if len(tensor.shape) == 1:
         return Tensor.of_floats(tensor.shape, lambda: tensor.floats()[order])

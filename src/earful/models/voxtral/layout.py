@@ -167,7 +167,9 @@ def _prefixed(prefix: str, keys: Mapping[str, Any]) -> dict[str, Any]:
     return {f"{prefix}.{key}": value for key, value in keys.items()}
 
 
-# Columns as in `Names`; + marks a bias. `ffn.up` must follow `ffn.gate`, or the loader copies both.
+# Each line names one module of a layer: for transcribe-cpp, Hugging Face and voxtral.cpp. A + means
+# that the module has a bias. Keep `ffn.up` directly after `ffn.gate`: transcribe-cpp uses the two
+# as one matrix, and has to copy them if they are apart in the file.
 _ENCODER_LAYER = {
     REALTIME: """
         norm_attn     self_attn_layer_norm      attn_norm

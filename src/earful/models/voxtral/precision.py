@@ -9,12 +9,12 @@ _LOADABLE = frozenset({
     Type.F32, Type.F16, Type.BF16, Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.Q8_0,
     Type.Q4_K, Type.Q5_K, Type.Q6_K,
 })  # fmt: skip
-# A mix such as Q4_K_M gives these more bits.
+# These tensors suffer most from rounding, so Q4_K_M and Q5_K_M store them as Q6_K.
 _SENSITIVE = ("token_embd.", "dec.output.", "attn.v.", "ffn.down.", "ffn.fc2.")
 
 
 def stored_as(content: Gguf, matrices: Type | None) -> Gguf:
-    """With None, matrices keep their type where transcribe-cpp can load it."""
+    """If `matrices` is None, each matrix keeps its type, provided that transcribe-cpp loads it."""
     tensors = {
         name: tensor.as_type(_type_for(name, tensor, matrices))
         for name, tensor in content.tensors.items()
@@ -29,7 +29,7 @@ def _type_for(name: str, tensor: Tensor, matrices: Type | None) -> Type:
     if len(tensor.shape) == 1 or name.startswith(("frontend.", "enc.pos_emb")):
         return Type.F32
     if matrices is None:
-        # Q2_K and Q3_K lose next to nothing more as Q6_K.
+        # transcribe-cpp cannot load Q2_K or Q3_K. Q6_K is so much finer that it adds little error.
         matrices = tensor.type if tensor.type in _LOADABLE else Type.Q6_K
     elif matrices in (Type.Q4_K, Type.Q5_K) and any(part in name for part in _SENSITIVE):
         matrices = Type.Q6_K

@@ -8,7 +8,7 @@ from earful.errors import ModelError
 from earful.models.files.pieces import byte_alphabet
 
 _NORMAL, _CONTROL = 1, 3
-# Older tekken.json files do not list the controls that transcribe-cpp looks up by name.
+# transcribe-cpp looks these control tokens up by name, and older tekken.json files omit them.
 _KNOWN_CONTROLS = {
     0: "<unk>", 1: "<s>", 2: "</s>", 3: "[INST]", 4: "[/INST]", 24: "[AUDIO]",
     25: "[BEGIN_AUDIO]", 32: "[STREAMING_PAD]", 33: "[STREAMING_WORD]", 34: "[TRANSCRIBE]",

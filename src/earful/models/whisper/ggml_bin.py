@@ -1,4 +1,4 @@
-"""whisper.cpp's `ggml-*.bin` files."""
+"""Reads and writes whisper.cpp's `ggml-*.bin` files."""
 
 import functools
 import re
@@ -19,7 +19,7 @@ _FILE_TYPES = {
     Type.F32: 0, Type.F16: 1, Type.Q4_0: 2002, Type.Q8_0: 2007, Type.Q5_0: 2008, Type.Q4_K: 2012,
     Type.Q5_K: 2013, Type.Q6_K: 2014,
 }  # fmt: skip
-# From Hugging Face's names, applied in order.
+# Applied in order, these turn Hugging Face's name for a tensor into whisper.cpp's.
 _RENAMES = {
     r"\.layers\.": ".blocks.",
     r"final_layer_norm": "mlp_ln",
@@ -54,7 +54,7 @@ def read_whisper_bin(path: Path) -> Checkpoint:
         reader = Reader(path, file)
         reader.take(len(_MAGIC))
         sizes = _read_dimensions(reader)
-        reader.take(4 * reader.count("i") * reader.count("i"))  # the mel filters
+        reader.take(4 * reader.count("i") * reader.count("i"))  # skips the mel filters
         pieces = [reader.take(*reader.numbers("i")) for _ in range(reader.count("i"))]
         stored = {}
         while not reader.is_at_end:
@@ -92,7 +92,7 @@ def _read_dimensions(reader: Reader) -> Dimensions:
 
 def write_whisper_bin(checkpoint: Checkpoint, type: Type, path: Path) -> None:
     sizes = checkpoint.dimensions
-    size_in_bytes((sizes.width,), type)  # K-quants do not fit every width
+    size_in_bytes((sizes.width,), type)  # raises if the type's blocks do not divide the width
     if not (
         sizes.encoder_hidden == sizes.decoder_hidden == 4 * sizes.width
         and checkpoint.vocabulary.no_timestamps

@@ -1,4 +1,4 @@
-// Calls to the server, with its key. Addresses are relative, so that --request-path works.
+// Calls the server, sending the API key. Addresses are relative, so that --request-path works.
 
 const dialog = document.getElementById("key-dialog");
 let asking = null;
@@ -31,7 +31,7 @@ function failure(status, body) {
     const { error, status: state } = JSON.parse(body);
     message = error?.message ?? state ?? message;
   } catch {
-    // A proxy's error page.
+    // The body is not JSON. It may be a proxy's error page, so the general message stays.
   }
   return Object.assign(new Error(message), { status });
 }
@@ -52,7 +52,7 @@ export function formOf(file, fields) {
   return form;
 }
 
-// Unlike fetch, XMLHttpRequest tells how far an upload is. Resolves to the reply's text.
+// Resolves to the reply's text. It uses XMLHttpRequest, because fetch reports no upload progress.
 export function upload(path, form, { signal, onUpload, onEvent }) {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();

@@ -1,4 +1,4 @@
-// One transcript on the page. Whatever came from a file or the server is set as text only.
+// One transcript on the page. File names and the server's replies are set as text, never as HTML.
 
 const EXTENSIONS = { text: "txt", srt: "srt", vtt: "vtt", verbose_json: "json" };
 
@@ -17,7 +17,7 @@ async function copy(text, button) {
   if (navigator.clipboard) {
     await navigator.clipboard.writeText(text);
   } else {
-    // Pages served over plain HTTP have only the old way.
+    // Browsers offer no clipboard API over plain HTTP, so copy from a temporary field.
     const field = document.body.appendChild(element("textarea", { value: text }));
     field.select();
     document.execCommand("copy");
@@ -62,7 +62,7 @@ export class Card {
         resolve(this.#audio.duration);
       };
       this.#audio.onerror = () => resolve(NaN);
-      setTimeout(resolve, 1000, NaN); // phones load nothing before a tap
+      setTimeout(resolve, 1000, NaN); // phones load no audio until the user taps
       this.#audio.src = URL.createObjectURL(file);
     });
   }
@@ -98,7 +98,7 @@ export class Card {
     const lines = this.#list;
     lines.replaceChildren();
     this.#starts = [];
-    lines.hidden = true; // or every line would be laid out anew
+    lines.hidden = true; // or the browser would lay the list out again for each line
     for (const segment of segments) this.addLine(segment.text, segment.start);
     lines.hidden = false;
   }

@@ -56,7 +56,7 @@ export async function dictate(fields, stop) {
   card.report("Listening");
 
   const lines = new Map();
-  const owed = new Set();
+  const owed = new Set(); // the turns whose final text has not come yet
   let isCommitted = false;
   const lineOf = (id) => lines.get(id) ?? lines.set(id, card.addLine("")).get(id);
   const finishRecording = () => {
@@ -64,7 +64,8 @@ export async function dictate(fields, stop) {
     card.report("Finishing");
     if (socket.readyState === WebSocket.CONNECTING) return socket.close();
     send({ type: "input_audio_buffer.commit" });
-    send({ type: "input_audio_buffer.clear" }); // its reply shows that the commit was handled
+    // The server answers events in order, so its reply to this shows that the commit was handled.
+    send({ type: "input_audio_buffer.clear" });
   };
   stop.addEventListener("abort", finishRecording);
   card.signal.addEventListener("abort", () => socket.close());

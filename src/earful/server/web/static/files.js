@@ -7,13 +7,14 @@ const LONG_SECONDS = 120;
 const LONG_BYTES = 2e6; // for a file whose length the browser cannot tell
 const POLL_MS = 1000;
 const NO_JOBS_NOW = [503, 507];
-// A browser opens six connections to a server, and the page needs some for itself.
+// At most three files are sent at once. A browser opens only six connections to a server, and the
+// page needs the others to follow jobs and show the server's state.
 const lanes = [Promise.resolve(), Promise.resolve(), Promise.resolve()];
 
 const remembered = () => JSON.parse(localStorage.getItem(`earful-jobs:${location.pathname}`)) ?? {};
 
 function remember(id, details) {
-  const jobs = { ...remembered(), [id]: details }; // undefined forgets it
+  const jobs = { ...remembered(), [id]: details }; // undefined details remove the job
   localStorage.setItem(`earful-jobs:${location.pathname}`, JSON.stringify(jobs));
 }
 
