@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import report, run_parts, timed
+from benchmarks.measure import expect, report, run_parts, timed
 from harness import spoken
 from harness.audio import RATE, pcm16
 from harness.server import TRANSCRIPTIONS, Server, peak_memory_mib
@@ -31,6 +31,7 @@ def transcribe_repeats(model, minutes, period_s, **fields):
 
 
 def growth(arguments):
+    peaks_mib, costs_s = [], []
     for minutes in (30, 300):
         reply, count, spent_s, peak_mib = transcribe_repeats("tiny", minutes, arguments.period)
         heard = reply["text"].count("garden")
@@ -38,6 +39,11 @@ def growth(arguments):
             f"tiny, {minutes} min",
             f"{peak_mib:.0f} MiB, {spent_s:.0f} s, {heard} of {count} sentences",
         )
+        expect(heard == count, f"each sentence of {minutes} minutes is heard once")
+        peaks_mib.append(peak_mib)
+        costs_s.append(spent_s / minutes)
+    expect(peaks_mib[1] < 1.15 * peaks_mib[0], "ten times the audio takes under 15% more memory")
+    expect(costs_s[1] < 1.5 * costs_s[0], "a minute of the long recording takes under 50% longer")
 
 
 def drift(arguments):
@@ -52,6 +58,9 @@ def drift(arguments):
             f"a word's place in its period, {name} 20",
             f"{part.mean():.3f} s, spread {np.ptp(part):.3f} s",
         )
+    expect(len(starts_s) == count, "each sentence of an hour is heard once")
+    drift_s = abs(offsets_s[-20:].mean() - offsets_s[:20].mean())
+    expect(drift_s < 0.05, "word times drift by under 50 ms in an hour")
 
 
 if __name__ == "__main__":

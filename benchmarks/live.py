@@ -6,13 +6,14 @@ import difflib
 
 import numpy as np
 
-from benchmarks.measure import report, run_parts
+from benchmarks.measure import expect, report, run_parts
 from harness import corpus, realtime, spoken
 from harness.audio import read_samples, wav
 from harness.server import Server, peak_memory_mib
 
 ENGLISH = {"transcription": {"language": "en"}}
 WORD_TARGET_S, FINAL_TARGET_S = 1.5, 1.0
+MAX_EXTRA_ERRORS = 2.5  # in points, of the final texts over the file route
 
 
 def talk(clips):
@@ -62,12 +63,17 @@ def delays(arguments):
             words = [d for pair in zip(streams, timed, strict=False) for d in word_delays_s(*pair)]
             finals = [delay for events in streams for delay in final_delays_s(events)]
             word_s, final_s = np.median(words), np.median(finals)
+            keeps_up = word_s <= WORD_TARGET_S and final_s <= FINAL_TARGET_S
             report(
                 f"{count} streams: word to delta, end of speech to final (p50, p95)",
                 f"{word_s:.2f} s, {np.percentile(words, 95):.2f} s; "
                 f"{final_s:.2f} s, {np.percentile(finals, 95):.2f} s; "
-                + ("keeps up" if word_s <= WORD_TARGET_S and final_s <= FINAL_TARGET_S else "late"),
+                + ("keeps up" if keeps_up else "late"),
             )
+            # The higher counts are there to find the machine's limit, so they may be late.
+            expect(keeps_up or count > min(arguments.streams), f"{count} streams keep up")
+            has_failed = any(realtime.of_kind(events, "failed") for events in streams)
+            expect(not has_failed, f"no turn fails with {count} streams")
 
 
 def accuracy(arguments):
@@ -92,21 +98,25 @@ def accuracy(arguments):
             by_turn[event.item_id] = by_turn.get(event.item_id, "") + event.delta
         return " ".join(by_turn.values())
 
+    rates = {}
     for label, texts in (
         ("file route", from_files),
         ("live finals", list(map(realtime.final_text, streams))),
         ("live deltas, joined", list(map(joined_deltas, streams))),
     ):
-        report(
-            f"word errors in {len(clips)} clips, {label}",
-            f"{corpus.clips_error_rate(clips, texts):.2f}%",
-        )
+        rates[label] = corpus.clips_error_rate(clips, texts)
+        report(f"word errors in {len(clips)} clips, {label}", f"{rates[label]:.2f}%")
+    expect(
+        rates["live finals"] < rates["file route"] + MAX_EXTRA_ERRORS,
+        f"live finals are within {MAX_EXTRA_ERRORS} points of the file route",
+    )
 
 
 def memory(arguments):
     """A sentence every 20 s, sent as fast as the server takes it."""
     sentence = read_samples(spoken.PATHS["garden"], realtime.RATE)
     period = np.pad(sentence, (0, 20 * realtime.RATE - len(sentence)))
+    peaks_mib = []
     for minutes in (10, 120):
         with Server("--model", "tiny") as server:
             events = asyncio.run(realtime.speak(server, np.tile(period, 3 * minutes), paced=False))
@@ -115,6 +125,9 @@ def memory(arguments):
             report(
                 f"tiny, {minutes} min", f"{peak_mib:.0f} MiB, {heard} of {3 * minutes} sentences"
             )
+        expect(heard == 3 * minutes, f"each sentence of {minutes} minutes is heard once")
+        peaks_mib.append(peak_mib)
+    expect(peaks_mib[1] < 1.15 * peaks_mib[0], "two hours take under 15% more memory than 10 min")
 
 
 if __name__ == "__main__":

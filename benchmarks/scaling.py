@@ -8,11 +8,13 @@ import statistics
 import subprocess
 import sys
 
-from benchmarks.measure import report, timed
+from benchmarks.measure import exit_if_missed, expect, report, timed
 from earful.models.store.locate import locate
 from harness import cluster, corpus
 from harness.audio import RATE, wav
 from harness.server import Server
+
+MIN_SPEED_UP = 1.4
 
 
 def measure(address, model, replicas, audio):
@@ -20,8 +22,10 @@ def measure(address, model, replicas, audio):
     with Server("--model", model, "--ray", address, *counts) as server:
         server.transcribe(corpus.clips("clips")[0].path)
         cpu_s = server.cpu_s()
-        _, wall_s = timed(lambda: server.transcribe(audio, language="en"))
+        reply, wall_s = timed(lambda: server.transcribe(audio, language="en"))
         front_end_s = server.cpu_s() - cpu_s
+        missing = corpus.missing_sentences(corpus.clips("chapters"), reply["text"])
+        expect(not missing, f"no sentence is missing with {replicas} replicas")
         server.process.terminate()
         server.process.wait()
     return wall_s, front_end_s
@@ -50,6 +54,11 @@ def main():
         "two replicas, times one",
         f"{statistics.median(ratios):.2f} {[round(r, 2) for r in ratios]}",
     )
+    expect(
+        statistics.median(ratios) >= MIN_SPEED_UP,
+        f"two replicas are at least {MIN_SPEED_UP} times as fast as one",
+    )
+    exit_if_missed()
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ def clips(name, count=None):
     folder = corpus_folder() / name
     rows = [line.split("\t") for line in (folder / "manifest.tsv").read_text().splitlines()[1:]]
     found = [Clip(folder / row[0], float(row[1]), row[2], row[-1]) for row in sorted(rows)]
+    if not found:  # or a check of every clip would pass without checking any
+        raise SystemExit(f"{folder / 'manifest.tsv'} lists no clips")
     count = min(count or len(found), len(found))
     return [found[index * len(found) // count] for index in range(count)]
 

@@ -69,7 +69,7 @@ def server():
 @pytest.fixture(scope="session")
 def real_speech():
     if corpus.corpus_folder() is None:
-        pytest.skip("EARFUL_CORPUS names no folder of real speech")
+        programs.skip_except_in_ci("EARFUL_CORPUS names no folder of real speech")
     return corpus.clips
 
 

@@ -8,11 +8,15 @@ import pytest
 EARFUL = [sys.executable, "-m", "earful"]
 
 
+def skip_except_in_ci(reason):
+    """For a test that lacks a program or data. CI must have them all, so there the test fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def needs_program(name):
-    """CI installs every program, so there a missing one is a failure."""
     path = shutil.which(name)
     if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        skip_except_in_ci(f"{name} is not installed")
     return path
 
 
