@@ -10,8 +10,9 @@ from earful.window import Window, WindowResult
 
 @dataclass(eq=False)
 class Account:
-    """One request, as a pool sees it: the unit of fairness, and where its time is booked."""
+    """One request, as a pool sees it: whose it is, and where its time is booked."""
 
+    client: str = ""  # turns go to clients first, and then to each client's requests
     started_at_s: float | None = None  # monotonic; when a worker took its first window
     compute_s: float = 0.0  # its share of the steps that it was in
 
