@@ -12,7 +12,6 @@ from earful.transcript import Segment, Skipped
 
 SAMPLE_RATE = 16_000
 MAX_WINDOW_S = 30
-STOCK_PHRASE_TOKENS = 12  # the most that models say to silence, as in "Thank you."
 _SPEECH_MARGIN_S = 0.1
 
 Floats = NDArray[np.float32]
@@ -43,7 +42,7 @@ class Window:
         return len(self.samples) / SAMPLE_RATE
 
     def speech_s(self, start_s: float = 0.0, end_s: float = MAX_WINDOW_S) -> float:
-        return sum(end - start for start, end in spans_within(self.speech, start_s, end_s))
+        return seconds_within(self.speech, start_s, end_s)
 
     def tightened(self, start_s: float, end_s: float) -> Span:
         """Models' segments touch each other and the window's edges, whatever silence is there."""
@@ -78,3 +77,7 @@ class WindowResult:
 def spans_within(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:
     clipped = ((max(start, start_s), min(end, end_s)) for start, end in spans)
     return [(start, end) for start, end in clipped if start < end]
+
+
+def seconds_within(spans: Iterable[Span], start_s: float, end_s: float) -> float:
+    return sum(end - start for start, end in spans_within(spans, start_s, end_s))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
+from earful.engines import judgements
 from earful.errors import EarfulError
 from earful.live.agreement import Agreement
 from earful.live.events import Failed, Final
@@ -21,8 +22,6 @@ from earful.window import Priority, Window, WindowResult
 
 # A pool for one decode. Holding it longer would keep a swapped-out model in memory for hours.
 Lease = Callable[[], AbstractContextManager[Pool]]
-
-_TOO_SHORT_TO_DETECT_S = 2.0
 
 
 class Turn:
@@ -97,7 +96,7 @@ class Turn:
 
     def _informed(self, window: Window, pool: Pool) -> Window:
         """Each turn's language is detected anew, unless the turn is too short for that."""
-        is_short = window.speech_s() < _TOO_SHORT_TO_DETECT_S
+        is_short = judgements.is_too_short_to_detect(window.speech_s())
         window = self._assembly.informed(window, self.earlier_language if is_short else None)
         # /load may have swapped the model since the session's options were settled.
         can = pool.capabilities

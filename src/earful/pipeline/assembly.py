@@ -5,6 +5,7 @@ import string
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from earful.engines import judgements
 from earful.pipeline.settling import Settled
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
 from earful.text import spaced
@@ -13,15 +14,12 @@ from earful.window import SAMPLE_RATE, Window, WindowResult
 
 _CONTEXT_SEGMENTS = 50  # more than any prompt has room for
 _LOUDER_BY = 1.1
-# A window that is both this short and this unsure, such as a first "OK", fixes no language.
-_CONVINCING_SPEECH_S = 3.0
-_CONVINCING_PROBABILITY = 0.7
 
 
 def is_convincing(window: Window, result: WindowResult) -> bool:
     """Whether the detected language can be trusted."""
     probability = result.language_probabilities.get(result.language or "", 1)
-    return window.speech_s() >= _CONVINCING_SPEECH_S or probability >= _CONVINCING_PROBABILITY
+    return judgements.fixes_language(window.speech_s(), probability)
 
 
 class Assembly:

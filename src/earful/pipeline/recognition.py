@@ -3,24 +3,21 @@
 import asyncio
 from dataclasses import replace
 
+from earful.engines import judgements
 from earful.pools.base import Account, Pool
 from earful.window import Span, Window, WindowResult
-
-# Each further try must have less audio to decode, so that the tries end.
-_MIN_PROGRESS_S = 0.5
-_MIN_SPLIT_S = 4.0
 
 
 async def recognise(pool: Pool, window: Window, account: Account) -> WindowResult:
     """The result's times are times in the recording."""
     result = await asyncio.wrap_future(pool.submit(window, account))
     segments, missed = result.segments, result.missed
-    if result.cut_short and window.duration_s >= _MIN_SPLIT_S:
+    if result.cut_short and judgements.can_be_halved(window.duration_s):
         middle_s = _middle_pause_s(window)
         segments, missed = (), ((0.0, middle_s), (middle_s, window.duration_s))
     found = [segment.shifted(window.offset_s) for segment in segments]
     for span in missed:
-        if _length_s(span) <= window.duration_s - _MIN_PROGRESS_S:
+        if judgements.is_worth_another_try(_length_s(span), window.duration_s):
             rest = replace(window.part(*span), language=result.language)
             found += (await recognise(pool, rest, account)).segments
     found.sort(key=lambda segment: segment.start)

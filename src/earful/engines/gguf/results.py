@@ -1,10 +1,11 @@
 """transcribe-cpp's results as our segments."""
 
+from earful.engines import judgements
 from earful.engines.gguf.pieces import Splitter
 from earful.host.transcribe_cpp import library
 from earful.text import compression_ratio, spaced
 from earful.transcript import Segment, Word
-from earful.window import STOCK_PHRASE_TOKENS, Window
+from earful.window import Window
 
 
 def whole_window(
@@ -31,9 +32,7 @@ def timed_segments(
 
 
 def really_said(segments: list[Segment], window: Window) -> tuple[Segment, ...]:
-    """The library tells no confidence, so the speech detector must vouch for a short phrase."""
-    is_short = sum(len(segment.tokens) for segment in segments) <= STOCK_PHRASE_TOKENS
-    if is_short and not window.speech:
+    if judgements.is_invented(sum(len(segment.tokens) for segment in segments), window.speech_s()):
         return ()
     return tuple(segment for segment in segments if segment.text)
 

@@ -7,21 +7,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from earful.engines import judgements
 from earful.engines.whisper.runtime import Feed, Runtime
-from earful.engines.whisper.search import alignment, segments
+from earful.engines.whisper.search import alignment, guards, segments
 from earful.engines.whisper.search.hypotheses import Hypothesis, Search, Steps, best_of
-from earful.engines.whisper.search.rules import Rules, tail_entropy
+from earful.engines.whisper.search.rules import Rules
 from earful.models.whisper.checkpoint import Checkpoint
-from earful.transcript import Segment
-from earful.window import STOCK_PHRASE_TOKENS, Floats, Window, WindowResult
+from earful.transcript import Segment, text_of
+from earful.window import Floats, Window, WindowResult
 
-# Speech that no token attends to, or that no segment covers, counts as passed over from here on.
-_UNATTENDED_SPEECH_S = 2.0
-_UNCOVERED_SPEECH_S = 1.0
-_CLEAR_SPEECH_PROBABILITY = 0.8
-# A model that has unlearnt the no-speech token, as turbo has, gives it less than this.
-_UNLEARNT_PROBABILITY = 1e-6
-_CONFIDENT_LOGPROB = -0.3  # a mean that another language would hardly beat
 _MAX_FALLBACK_TEMPERATURE = 1.0
 _ROOM_FOR_TEXT = 8  # tokens that a forced prefix must leave
 
@@ -64,7 +58,7 @@ class WindowDecoder:
             return empty
         kept = attempt.segments
         spans = [(segment.start, segment.end) for segment in kept]
-        missed = segments.uncovered(self._window, spans, _UNCOVERED_SPEECH_S)
+        missed = judgements.uncovered(self._window.speech, spans, self._window.duration_s)
         cut_short = attempt.found.ending == "length" and not missed
         if self._window.prefix:  # which rules out the retry with timestamps
             cut_short = yield from self._is_suspect(attempt)
@@ -104,9 +98,10 @@ class WindowDecoder:
         if self._window.language or len(probabilities) < 2 or self._is_not_speech(attempt):
             return attempt
         rival = max(probabilities.keys() - {first}, key=probabilities.__getitem__)
-        handicap = math.log(probabilities[first] / max(probabilities[rival], 1e-9))
-        to_beat = attempt.found.avg_logprob + handicap
-        if to_beat > _CONFIDENT_LOGPROB:
+        to_beat = guards.score_for_rival_to_beat(
+            attempt.found.avg_logprob, probabilities[first], probabilities[rival]
+        )
+        if to_beat is None:
             return attempt
         self._language = rival
         other = yield from self._best_attempt()
@@ -152,9 +147,9 @@ class WindowDecoder:
             # The row may hold another hypothesis, and this one's attention is needed.
             yield [Feed(row, 0, [*self._opening(timestamps), *found.tokens])]
         read = segments.read_segments(found, self._vocabulary, self._window)
-        kept = segments.before_repetition(read, options.compression_ratio_threshold)
-        loops = segments.joined_ratio(kept) > options.compression_ratio_threshold
-        loops |= tail_entropy(found.tokens) < options.entropy_threshold
+        texts = [segment.text for segment in read]
+        kept = read[: guards.count_before_repetition(texts, options.compression_ratio_threshold)]
+        loops = guards.is_repetitive(text_of(kept), found.tokens, options)
         scored = segments.with_scores(kept, found, temperature, self._no_speech_prob)
         return _Attempt(found, scored, loops or found.ending == "loop")
 
@@ -195,30 +190,24 @@ class WindowDecoder:
     def _is_suspect(self, attempt: _Attempt) -> Steps[bool]:
         if attempt.loops or attempt.found.ending != "end":
             return True
-        if self._window.speech_s() < _UNATTENDED_SPEECH_S:
+        if self._window.speech_s() < guards.UNATTENDED_SPEECH_S:
             return False
         first = len(self._opening(timestamps=False)) - 1
         scores = yield from self._attention(range(first, first + max(1, len(attempt.found.tokens))))
-        attended = ((time_s, time_s) for time_s in alignment.attended_times_s(scores))
-        return bool(segments.uncovered(self._window, attended, _UNATTENDED_SPEECH_S))
+        attended_s = alignment.attended_times_s(scores)
+        return guards.passes_over_speech(self._window.speech, attended_s, self._window.duration_s)
 
     def _is_not_speech(self, attempt: _Attempt) -> bool:
-        options, logprob = self._options, attempt.found.avg_logprob
-        if self._window.speech_probability < _CLEAR_SPEECH_PROBABILITY:
-            # Music can pass the detector, but only faintly. Then Whisper must be sure of both
-            # the speech and its words.
-            return 1 - self._sureness(attempt) > options.no_speech_threshold
-        is_poor = attempt.loops or logprob < options.logprob_threshold
-        return is_poor and self._no_speech_prob > options.no_speech_threshold
-
-    def _sureness(self, attempt: _Attempt) -> float:
-        sureness = (1 - self._no_speech_prob) * math.exp(attempt.found.avg_logprob)
-        said = [token for segment in attempt.segments for token in segment.tokens]
-        if self._no_speech_prob < _UNLEARNT_PROBABILITY and 0 < len(said) <= STOCK_PHRASE_TOKENS:
-            # Such a model says "Thank you." to anything. It hesitates only over the language and
-            # the first word, since the rest follows from those.
-            return min(sureness, self._top_language_prob * math.exp(said[0].logprob))
-        return sureness
+        hearing = guards.Hearing(
+            self._window.speech_probability,
+            self._no_speech_prob,
+            self._top_language_prob,
+            guards.reports_silence(self._no_speech_prob),
+        )
+        logprobs = [token.logprob for segment in attempt.segments for token in segment.tokens]
+        return guards.is_not_speech(
+            hearing, attempt.found.avg_logprob, logprobs, attempt.loops, self._options
+        )
 
     def _with_words(self, timed: list[Segment]) -> Steps[list[Segment]]:
         """Alignment is sharpest on bare text, so the text is fed again without timestamps."""

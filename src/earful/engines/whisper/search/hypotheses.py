@@ -12,7 +12,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from earful.engines.whisper.runtime import Candidates, Feed, Runtime
-from earful.engines.whisper.search.rules import Rules, looping_tail
+from earful.engines.whisper.search.rules import Rules
 
 T = TypeVar("T")
 Steps = Generator[list[Feed], list[Candidates], T]
@@ -100,7 +100,7 @@ class Search:
         if token == self.rules.vocabulary.end:
             return Hypothesis(before.tokens, before.logprobs, total, "end")
         tokens, logprobs = (*before.tokens, token), (*before.logprobs, logprob)
-        if repeated := looping_tail(tokens):
+        if repeated := self.rules.surplus(tokens):
             kept = logprobs[:-repeated]
             return Hypothesis(tokens[:-repeated], kept, sum(kept), "loop")
         return Hypothesis(
