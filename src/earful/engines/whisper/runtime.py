@@ -19,6 +19,7 @@ class Choice:
     temperature: float = 0.0
     draw: float = 0.0  # uniform in [0, 1): the quantile to sample
     count: int = 1  # of best tokens wanted, at temperature 0
+    allowed: tuple[int, ...] = ()  # tokens that the ban on non-speech leaves alone
 
 
 class Candidates(NamedTuple):

@@ -32,7 +32,7 @@ class Scorer:
     def _ban(self, logits: Floats, choice: Choice) -> None:
         text, timestamps = choice.text, choice.timestamps
         if choice.ban_non_speech:
-            logits[self._non_speech] = -np.inf
+            logits[np.setdiff1d(self._non_speech, choice.allowed, True)] = -np.inf
         if choice.ban_blank:
             logits[[self._vocabulary.space, self._vocabulary.end]] = -np.inf
         logits[: text.start] = -np.inf

@@ -39,7 +39,9 @@ class TorchScorer:
         allowed = ((ids >= text_start) & (ids < text_stop)) | (
             (ids >= time_start) & (ids < time_stop)
         )
-        banned = (self._is_non_speech & (non_speech > 0)) | (self._is_blank & (blank > 0))
+        is_exempt = torch.stack([self._mask_of(choice.allowed) for choice in choices])
+        banned = self._is_non_speech & (non_speech > 0) & ~is_exempt
+        banned |= self._is_blank & (blank > 0)
         logits = logits.masked_fill(~allowed | banned, -torch.inf)
         # A timestamp is due when all of them together outweigh the best word.
         is_due = logits[:, first:].logsumexp(1, True) > logits[:, :first].amax(1, True)
