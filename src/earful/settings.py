@@ -29,6 +29,10 @@ class EngineSettings(Declared):
     precision: Literal["int8", "float32"] = declare(
         "int8", "int8 is fast, and means float16 on PyTorch. float32 is the unmodified model."
     )
+    kernels: Literal["auto", "avx512", "avx2", "neon", "portable"] = declare(
+        "auto", "Instruction set of the CPU kernels. auto takes the fastest one that works.",
+        rare=True,
+    )  # fmt: skip
     fold: bool = declare(True, "Fold the padding of short windows, which makes them much cheaper.")
     gpu: Literal["auto", "cuda", "metal", "vulkan", "none"] = declare(
         "auto", "Kind of GPU to use. auto takes the best one there is, or else the CPU."
