@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -97,8 +98,11 @@ def cached_speech_repositories() -> Iterator[tuple[str, Path, int]]:
 
 def remove_repository(repository: str) -> None:
     cache = huggingface_hub.scan_cache_dir()
-    revisions = [r for repo in cache.repos if repo.repo_id == repository for r in repo.revisions]
-    cache.delete_revisions(*(revision.commit_hash for revision in revisions)).execute()
+    own = frozenset(repo for repo in cache.repos if repo.repo_id == repository)
+    commits = [revision.commit_hash for repo in own for revision in repo.revisions]
+    # The hub client deletes a commit from the first repository in which it finds it, and a mirror
+    # has the same commits as its original. So the client is shown only this repository.
+    replace(cache, repos=own).delete_revisions(*commits).execute()
 
 
 def _is_complete(folder: Path) -> bool:
