@@ -1,5 +1,6 @@
 """Finds the recordings that a command line names, and gives each its own output files."""
 
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -42,7 +43,7 @@ def plan_inputs(
     if output_dir is None:
         return [Input(source, {}) for source in sources]
     candidates = [
-        [name.with_suffix(""), name, Path(path.resolve().parent.name) / name, _whole(path)]
+        [name.with_suffix(""), name, Path(_real(path).parent.name) / name, _whole(path)]
         for path, (_, name) in by_identity.items()
     ]
 
@@ -59,8 +60,9 @@ def plan_inputs(
             break
         for index in clashing:
             candidates[index] = candidates[index][1:] or [Path(f"{candidates[index][0]}.{index}")]
+    real_inputs = {_real(path) for path in by_identity}
     for path in (path for own in planned for path in own.values()):
-        if path.absolute() in by_identity:
+        if _real(path) in real_inputs:
             raise OptionError(f"the output {quoted(path, 200)} would overwrite an input")
     return [Input(source, own) for source, own in zip(sources, planned, strict=True)]
 
@@ -80,8 +82,13 @@ def _found(operand: str) -> Iterator[tuple[str, Path]]:
     yield from ((str(path / name), name) for name in recordings)
 
 
+def _real(path: Path) -> Path:
+    """Like `Path.resolve`, but a link that points to itself raises nothing."""
+    return Path(os.path.realpath(path))
+
+
 def _whole(path: Path) -> Path:
-    return Path(*path.resolve().parts[1:])
+    return Path(*_real(path).parts[1:])
 
 
 def _folded(path: Path) -> str:
