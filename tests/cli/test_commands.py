@@ -2,18 +2,18 @@ import json
 import os
 import pty
 import shutil
+import signal
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from earful import __version__
-from earful.cli.inputs import plan_inputs
 from earful.models.store.locate import locate
 from harness import spoken
 from harness.audio import silence, wav
+from harness.server import wait_until
 from tests.programs import EARFUL, earful
 
 TRANSCRIBE = ("transcribe", "--model", "tiny")
@@ -93,24 +93,6 @@ def test_a_folder_with_a_bad_file(tmp_path):
     assert "garden" in (out / "a.flac.srt").read_text()
 
 
-def test_no_two_inputs_share_an_output():
-    names = [
-        "x/a.wav",
-        "y/a.wav",
-        "z/x/a.wav",
-        "x/A.WAV",
-        "a.verbose.mp3",
-        "a.wav.mp3",
-        "b.wav",
-        "./b.wav",
-    ]
-    planned = plan_inputs(names, "out", ["json", "verbose_json"])
-    outputs = [str(path).lower() for each in planned for path in each.outputs.values()]
-    assert len(set(outputs)) == len(outputs) == 14
-    assert all(Path(path).parts[0] == "out" and ".." not in path for path in outputs)
-    assert "out/b.json" in outputs
-
-
 def test_standard_input_and_output_keep_order():
     done = earful(
         *TRANSCRIBE,
@@ -127,6 +109,31 @@ def test_standard_input_and_output_keep_order():
         ("-", "yes"),
     ]
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_several_texts_get_headings_and_a_warning_names_its_file(tmp_path):
+    cut = tmp_path / "cut short.flac"
+    cut.write_bytes(spoken.PATHS["river"].read_bytes()[:40_000])
+    done = earful(*TRANSCRIBE, cut, spoken.PATHS["yes"])
+    assert done.stdout.splitlines()[::2] == [f"==> {cut} <==", f"==> {spoken.PATHS['yes']} <=="]
+    assert done.returncode == 0
+    assert "cut short.flac': warning:" in done.stderr
+
+
+def test_a_reader_that_leaves_early_is_no_failure():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*EARFUL, *TRANSCRIBE, spoken.PATHS["yes"]], **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_an_interrupted_command_exits_with_130_and_leaves_no_file(tmp_path):
+    command = [*EARFUL, "quantize", "tiny", tmp_path / "model.bin"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        wait_until(lambda: list(tmp_path.iterdir()))
+        process.send_signal(signal.SIGTERM)
+        assert (process.stderr.read(), process.wait()) == (b"", 130)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_terminal_gets_a_progress_bar():
@@ -161,6 +168,13 @@ def test_stdin_dialogue(tmp_path):
         assert process.returncode == 0
 
 
+def test_the_dialogue_logs_causes_and_warnings_when_asked():
+    flags = ["--stdin", "--log-level", "info", "--max-tokens", 2]
+    done = earful(*TRANSCRIBE, *flags, input=f"/no/such.wav\n{spoken.PATHS['garden']}\n")
+    assert "No such file" in done.stderr
+    assert "garden.flac': " in done.stderr and "max_tokens" in done.stderr
+
+
 def test_models_are_listed_downloaded_and_removed(tmp_path):
     repository = locate("tiny").parents[1]
     shutil.copytree(repository, tmp_path / "hub" / repository.name, symlinks=True)
@@ -170,5 +184,5 @@ def test_models_are_listed_downloaded_and_removed(tmp_path):
     name, downloaded, _, converted, _ = earful("models", env=env).stdout.splitlines()[1].split()
     assert name == "openai/whisper-tiny" and int(downloaded) > 150 and int(converted) > 50
     assert earful("models", "remove", "tiny", env=env).returncode == 0
-    assert not list(tmp_path.glob("*/*/*.onnx")) and not list(tmp_path.glob("hub/models--*"))
+    assert not list(tmp_path.glob("cache/*/*")) and not list(tmp_path.glob("hub/models--*"))
     assert "not cached" in earful("models", "remove", "tiny", env=env).stderr

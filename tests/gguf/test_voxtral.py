@@ -17,7 +17,7 @@ from earful.models.files.gguf_file import read_gguf, write_gguf
 from earful.models.voxtral.layout import Layout, Stack
 from harness import corpus, spoken
 from harness.audio import pcm16, wav
-from harness.server import Server
+from harness.server import Server, wait_until
 from tests import programs
 from tests.gguf import random_voxtral as voxtral
 from tests.gguf.mock_hub import mock_hub
@@ -183,6 +183,7 @@ def test_a_download_cut_short_leaves_nothing(tmp_path):
         env = {"HF_ENDPOINT": url, "HF_HOME": str(tmp_path)}
         with Server("--model", "owner/name:F16", wait=False, env=env) as server:
             assert halfway.wait(60)
+            wait_until(lambda: list(tmp_path.rglob("*.incomplete")))
             server.process.terminate()
             assert server.process.wait(60) == 0
     assert not list(tmp_path.rglob("*.incomplete"))

@@ -68,10 +68,13 @@ def test_on_the_gguf_engine_silence_gives_no_text_and_fixes_no_language(on_gguf_
 
 
 def test_the_gguf_engine_on_real_speech(on_gguf_engine, tiny, real_speech):
-    clips = real_speech("clips", 8)
-    theirs = [on_gguf_engine.transcribe(clip.path, language="en")["text"] for clip in clips]
-    ours = [tiny.transcribe(clip.path).text for clip in clips]
-    assert corpus.clips_error_rate(clips, theirs) < corpus.clips_error_rate(clips, ours) + 3
+    """The clips are joined, since a short window costs this engine as much as a full one."""
+    clips = real_speech("chapters")[64:76]
+    audio, said = wav(corpus.joined_samples(clips)), " ".join(clip.text for clip in clips)
+    theirs = on_gguf_engine.transcribe(audio, language="en")["text"]
+    ours = tiny.transcribe(audio).text
+    assert corpus.missing_sentences(clips, theirs) == []
+    assert corpus.error_rate([said], [theirs]) < corpus.error_rate([said], [ours]) + 3
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,20 @@ def test_a_changed_source_or_recipe_is_rebuilt(convert):
     assert convert.builds == 3
 
 
+def test_a_source_edited_to_the_same_size_is_rebuilt(convert):
+    convert()
+    convert.source.write_text("changed")
+    os.utime(convert.source, (0, 0))
+    assert (convert() / "graph").read_text() == "CHANGED"
+
+
+def test_what_a_killed_build_left_is_removed_by_the_next(convert, tmp_path):
+    leftover = tmp_path / "cache" / ".test-0123.abcd.partial"
+    leftover.mkdir(parents=True)
+    convert()
+    assert not leftover.exists()
+
+
 def test_a_failed_build_leaves_nothing(convert, tmp_path):
     def fail(folder):
         (folder / "graph").write_text("half")

@@ -107,6 +107,19 @@ def test_upload_play_copy_and_download(page, tmp_path):
     assert spoken.landmarks_in(json.loads(reply.stdout)["text"]) == THREE
 
 
+def test_markup_in_a_transcript_or_a_warning_stays_text(page, tmp_path):
+    """No model says markup on demand, so the browser is handed a made-up reply."""
+    done = {
+        "type": "transcript.text.done", "text": MARKUP, "language": "english", "duration": 1,
+        "segments": [{"text": MARKUP, "start": 0}], "warnings": [MARKUP],
+    }  # fmt: skip
+    body = f"data: {json.dumps(done)}\n\n"
+    page.route("**/v1/audio/transcriptions", lambda route: route.fulfill(body=body))
+    choose(page, tmp_path / "hello.wav", HELLO)
+    expect(page.get_by_role("status")).to_contain_text("English")
+    assert page.locator(".segments span, .warnings li").all_text_contents() == [MARKUP] * 2
+
+
 def test_translation(page, tmp_path):
     page.get_by_label("Translate into English").check()
     choose(page, tmp_path / "hello.wav", HELLO)

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 
-from earful.errors import EarfulError
+from earful.errors import EarfulError, quoted
 from earful.formats.openai import Reply
 from earful.options import Options
 from earful.pipeline.settling import settle
@@ -17,6 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def hold_dialogue(model: str, settings: EngineSettings, options: Options, format: str) -> None:
+    """Logs only at the level `info`, which is hidden by default.
+
+    A parent process may never read our standard error, and writing to a full pipe would block us.
+    """
     pool, reply = open_pool(model, settings), Reply(format)
     request = settle(options, pool.capabilities, reply.needs)
     _say(b"__VOXTRAL_READY__")
@@ -27,10 +31,10 @@ def hold_dialogue(model: str, settings: EngineSettings, options: Options, format
         try:
             with open_audio(os.fsdecode(path)) as file:
                 transcript = asyncio.run(Transcription(pool, file, request, settings).run())
+            for warning in transcript.warnings:
+                log.info("%s: %s", quoted(os.fsdecode(path), 200), warning)
             _say(reply.render(transcript, request.options).strip().encode() or b"[no-transcript]")
         except (EarfulError, OSError) as error:
-            # The default log level hides this line. A parent process may never read our
-            # standard error, and writing to a full pipe would block us.
             log.info("%s", error)
             _say(b"[error] transcription failed for: " + path)
         _say(b"__VOXTRAL_END__")
