@@ -175,7 +175,7 @@ def test_files_without_audio_name_the_cause(tiny, ffmpeg):
         (b"Minutes of the meeting\n", "not audio"),
         (pcm16(SPEECH), "headerless audio needs encoding"),
         (PLAIN[:44], "no samples"),
-        (patched(ffmpeg("-i in.wav out.au"), 23, b"\xc8"), "too damaged"),  # 200 channels
+        (patched(ffmpeg("-i in.wav out.au"), 23, b"\xc8"), "declares 200 channels"),
         (ffmpeg("-i in.wav -f webm -")[:110], "header is damaged"),
         (ffmpeg(f"{VIDEO} -c:v mpeg4 out.mkv"), "no audio track"),
         (ffmpeg("-i all.wav out.m4a")[:50_000], "no readable index"),

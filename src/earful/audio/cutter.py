@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from earful.audio.vad import FRAME_S, FRAME_SAMPLES
+from earful.audio.vad import FRAME_S, FRAME_SAMPLES, in_frames
 from earful.options import Options
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats, Span
 
-# Once begun, speech goes on down to this share of the threshold.
+# Speech that has begun goes on until its probability falls below this share of the threshold.
 _RELEASE_SHARE = 0.7
-# A cut is judged by this many frames around it: enough to prefer a pause between sentences.
+# A place to cut is judged by this many frames around it. That is more than a pause between words,
+# so a pause between sentences wins.
 _PAUSE_FRAMES = 15
 
 
@@ -38,10 +39,11 @@ class Cutter:
         self._overlap = min(round(options.vad_samples_overlap / FRAME_S), self._max_frames // 4)
         self._pad = min(_frames_in(options.vad_speech_pad_ms), self._max_frames // 4)
         self._min_silence = max(1, _frames_in(options.vad_min_silence_duration_ms))
-        # A file can wait to see whether two windows must share a pause too short for both pads.
+        # If speech resumes before both windows have had their padding, they share the pause. A file
+        # waits to find that out. A live stream closes the window at once.
         self._closing_pause = 0 if is_live else 2 * self._pad
         self._min_speech = max(1, _frames_in(options.vad_min_speech_duration_ms))
-        # What may still become part of a window. Frame numbers count from the first one held.
+        # The audio that may still become part of a window. Frame numbers count from its start.
         self._samples = np.zeros(0, np.float32)
         self._probabilities: list[float] = []
         self._is_speech: list[bool] = []
@@ -63,7 +65,7 @@ class Cutter:
 
     def finish(self) -> list[Cut]:
         rest = self._samples[len(self._probabilities) * FRAME_SAMPLES :]
-        cuts = self._take_frames(np.pad(rest, (0, -len(rest) % FRAME_SAMPLES)))
+        cuts = self._take_frames(in_frames(rest))
         cuts += self._close(len(self._probabilities))
         self._drop(len(self._probabilities))
         return cuts
@@ -120,7 +122,7 @@ class Cutter:
         busy = np.array(self._probabilities[: self._max_frames]) + loudness
         padded = np.pad(busy, _PAUSE_FRAMES // 2, constant_values=busy.mean())
         around = np.convolve(padded, np.ones(_PAUSE_FRAMES) / _PAUSE_FRAMES, "valid")
-        # Within the longest pause, the frame itself must be quiet too.
+        # `around` finds the longest pause, and `busy` picks a quiet frame within it.
         costs = (around + 0.5 * busy)[earliest:latest]
         return latest - 1 - int(costs[::-1].argmin())
 
@@ -131,7 +133,8 @@ class Cutter:
         is_lone_blip = sum(self._is_speech[:stop]) < self._min_speech and not self._continues
         cuts = [] if is_lone_blip and self._options.vad else [self._cut(stop)]
         self._last_speech, self._continues = None, False
-        self._drop(stop)
+        # What gave no window may still be needed as padding before the speech that follows.
+        self._drop(stop if cuts else min(stop, len(self._probabilities) - 1 - self._pad))
         return cuts
 
     def _holds_speech(self, stop: int) -> bool:

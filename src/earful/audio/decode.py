@@ -1,208 +1,183 @@
-"""Decodes a recording as a stream of 16 kHz blocks that keep the recording's own time."""
+"""Decodes one track of a recording as a stream of 16 kHz blocks, on the recording's own clock."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
 import av
 import numpy as np
-from av.format import Flags
 
-from earful.audio.container import choose_track, next_ogg_link, open_container
+from earful.audio.files.clock import Clock
+from earful.audio.files.container import open_container
+from earful.audio.files.frames import TrackReader
+from earful.audio.files.parts import Part, parts_of
+from earful.audio.files.tracks import Track, candidates, tracks_of
 from earful.audio.resample import Resampler
-from earful.audio.wav import check_wav_length
+from earful.audio.vad import FRAME_SAMPLES
 from earful.errors import AudioError
 from earful.options import Options
 from earful.window import SAMPLE_RATE, Floats
 
-_BLOCK_SAMPLES = SAMPLE_RATE
-_TIMESTAMP_JITTER_S = 0.1
-# A larger jump may be a damaged timestamp, and in broadcast formats it is a reset of the clock.
-_LONG_GAP_S = 10.0
-_MAX_READ_ERRORS_IN_A_ROW = 50
+# About four seconds, in whole frames of the speech detector. It is slower on smaller blocks.
+BLOCK_SAMPLES = 128 * FRAME_SAMPLES
 _TRUNCATION_SLACK_S = 0.5
 # For other formats FFmpeg may only guess the length, from the bit rate.
 _FORMATS_STATING_LENGTH = frozenset({"flac", "mov", "matroska", "aiff", "wv", "ape"})
-# Bare streams of frames. FFmpeg makes up their times, wrongly once the rate changes.
-_FORMATS_WITHOUT_CLOCK = frozenset({"aac", "mp3", "ac3", "eac3", "dts", "loas", "amr", "wav"})
-_TAG = re.compile(rb"ID3[\x02-\x04]\x00|APETAGEX|^TAG")
 
 
 class Recording:
-    """Iterates over blocks of shape (channels, samples). `warnings` is whole once they end."""
+    """Iterates once over blocks of shape (channels, samples).
 
-    def __init__(self, file: BinaryIO, options: Options) -> None:
-        self._wav_length = check_wav_length(file)
-        self._container = open_container(file, options, self._wav_length.is_understated)
+    An empty block gives the caller a chance to pause. `warnings` is complete after the last block.
+    """
+
+    def __init__(self, file: BinaryIO, options: Options, track: int | None = None) -> None:
+        """`track` is a number that overrides the one in `options`."""
+        self._file = file
+        self._parts = parts_of(file, options)
+        self._resampler = Resampler(batches=True)
+        self._first_damage_s: float | None = None
+        self._truncations: list[str] = []
+        self._part = next(self._parts)
+        self._container = open_container(file, self._part)
         try:
-            self._track = choose_track(self._container, options.track)
+            self.tracks: list[Track] = tracks_of(self._container)
+            wanted = options.track if track is None else track
+            self._track_number = candidates(self.tracks, wanted)[0].number
+            self._begin_part(0.0)
         except BaseException:
             self.close()
             raise
-        self._file, self._options = file, options
-        self._format = self._container.format.name.split(",")[0]
-        self.warnings: list[str] = []
-        self._first_damage_s: float | None = None
-        self._is_stuck = False
-        self._link_start = self._last_packet_at = 0  # in bytes
-        self._position_s = 0.0
+        self.centre: int | None = None  # the latest block's centre channel, if it is surround sound
 
     def close(self) -> None:
         self._container.close()
+        self._resampler.close()
+
+    @property
+    def position_s(self) -> float:
+        """How far decoding has got. It includes a gap whose silence is still to come."""
+        return self._clock.position_s
 
     @property
     def stated_duration_s(self) -> float | None:
         """What the header says, which may be wrong."""
-        if self._track.duration and self._track.time_base:
-            return float(self._track.duration * self._track.time_base)
+        if self._stream.duration and self._stream.time_base:
+            return float(self._stream.duration * self._stream.time_base)
         return self._container.duration / av.time_base if self._container.duration else None
 
+    @property
+    def warnings(self) -> list[str]:
+        if self._first_damage_s is None:
+            return self._truncations[:1]
+        damage = (
+            f"the audio is damaged or has gaps, first near {self._first_damage_s:.1f} s; "
+            "what could be read was transcribed"
+        )
+        return [damage, *self._truncations[:1]]
+
     def running_length_s(self) -> Iterator[float]:
-        """After each packet, with no decoding. It uses up the recording."""
-        packets = (packet for packet in self._packets() if packet.duration and packet.time_base)
+        """The length after each packet, with no decoding. The recording cannot be read after."""
+        packets = (each for each in self._reader().packets() if each.duration and each.time_base)
         return itertools.accumulate(float(p.time_base) * (p.duration or 0) for p in packets)
 
     def __iter__(self) -> Iterator[Floats]:
-        held: list[Floats] = []
-        held_samples = 0
+        held, has_samples = np.zeros((1, 0), np.float32), False
         for piece in self._pieces():
-            if held and (held_samples >= _BLOCK_SAMPLES or len(piece) != len(held[0])):
-                yield self._joined(held)
-                held, held_samples = [], 0
-            held.append(piece)
-            held_samples += piece.shape[1]
-        if not held:
+            if not piece.size:
+                yield piece
+                continue
+            if len(piece) != len(held):
+                yield held
+                held = piece[:, :0]
+            if layout := self._resampler.layout:
+                self.centre = _centre_of(layout)
+            held, has_samples = np.concatenate([held, piece], axis=1), True
+            while held.shape[1] >= BLOCK_SAMPLES:
+                yield held[:, :BLOCK_SAMPLES]
+                held = held[:, BLOCK_SAMPLES:]
+        if not has_samples:
             cause = "holds no samples" if self._first_damage_s is None else "is too damaged"
             raise AudioError(f"the file's audio track {cause}", "file")
-        yield self._joined(held)
-        self._report_damage()
+        yield held
 
-    def _joined(self, pieces: list[Floats]) -> Floats:
-        block = np.concatenate(pieces, axis=1)
-        if not np.isfinite(block).all():
-            self._note_damage()
-            block[~np.isfinite(block)] = 0
-        return block
+    def _begin_part(self, start_s: float) -> None:
+        streams = self._container.streams.audio
+        self._stream = streams[min(self._track_number, len(streams) - 1)]
+        self._clock = Clock(self._container, start_s, self._note_damage)
+
+    def _reader(self) -> TrackReader:
+        return TrackReader(self._container, self._stream, self._note_damage)
 
     def _pieces(self) -> Iterator[Floats]:
-        yield from self._container_pieces()
-        while self._format == "ogg" and self._is_stuck:
-            # FFmpeg stops at a link of a chained file whose rate or channels differ.
-            start = next_ogg_link(self._file, self._link_start + self._last_packet_at + 1)
-            if start is None:
-                break
-            try:
-                following = open_container(self._file, self._options, start=start)
-            except AudioError:
-                break
-            self._container.close()
-            self._container, self._link_start, self._last_packet_at = following, start, 0
-            self._track = choose_track(following, None)
-            yield from self._container_pieces()
-        if self._is_stuck:
+        yield from self._part_pieces(self._reader())
+        for part in self._parts:
+            yield np.zeros((1, 0), np.float32)
+            if reader := self._open_next(part):
+                yield from self._part_pieces(reader)
+        yield from self._finished(self._resampler.flush())
+
+    def _open_next(self, part: Part) -> TrackReader | None:
+        self._container.close()
+        try:
+            self._part, self._container = part, open_container(self._file, part)
+            if not self._container.streams.audio:
+                return None
+            self._begin_part(self.position_s)
+            return self._reader()
+        except AudioError:
+            self._note_damage()
+            return None
+
+    def _part_pieces(self, reader: TrackReader) -> Iterator[Floats]:
+        start_s = self.position_s
+        for frame, gap_s in self._clock.placed(reader.frames()):
+            if gap_s:
+                yield from self._finished(self._resampler.flush())
+                yield from _silence(frame.layout.nb_channels, gap_s)
+            yield from self._finished(self._resampler.push(frame))
+        stated_s = self._trusted_duration_s()
+        if stated_s and self.position_s < start_s + stated_s - _TRUNCATION_SLACK_S:
+            self._truncations.append(
+                f"the audio ends at {self.position_s:.1f} s, but its header says "
+                f"{start_s + stated_s:.1f} s: the file seems to be truncated"
+            )
+
+    def _finished(self, resampled: Iterator[Floats]) -> Iterator[Floats]:
+        try:
+            for piece in resampled:
+                if not np.isfinite(piece).all():
+                    self._note_damage()
+                    piece = np.nan_to_num(piece, nan=0, posinf=0, neginf=0)
+                yield self._clock.stretched(piece)
+        except (av.FFmpegError, AudioError):  # a frame declares a format that cannot be converted
             self._note_damage()
 
-    def _container_pieces(self) -> Iterator[Floats]:
-        resampler = Resampler()
-        clock_zero_s = (self._container.start_time or 0) / av.time_base - self._position_s
-        may_jump = Flags.ts_discont in Flags(self._container.format.flags)
-        frames = itertools.chain(self._frames(), [None])
-        for current, following in itertools.pairwise(frames):
-            assert current is not None
-            frame, gap_s = current
-            if self._format not in _FORMATS_WITHOUT_CLOCK and frame.time is not None:
-                gap_s = frame.time - clock_zero_s - self._position_s
-            if gap_s < -_TIMESTAMP_JITTER_S or (may_jump and gap_s > _LONG_GAP_S):
-                clock_zero_s += gap_s
-            elif gap_s > _LONG_GAP_S and self._is_mistimed(frame, following and following[0]):
-                self._note_damage()
-            elif gap_s > _TIMESTAMP_JITTER_S:
-                if self._position_s:
-                    self._note_damage()
-                yield from resampler.flush()
-                yield from _silence(frame.layout.nb_channels, gap_s)
-                self._position_s += gap_s
-            try:
-                yield from resampler.push(frame)
-            except av.FFmpegError:
-                self._note_damage()
-            else:
-                self._position_s += frame.samples / frame.sample_rate
-        yield from resampler.flush()
-
-    def _is_mistimed(self, frame: av.AudioFrame, following: av.AudioFrame | None) -> bool:
-        """Believing one bad timestamp could add hours of silence."""
-        if frame.time is None or self._format in _FORMATS_WITHOUT_CLOCK:
-            return False
-        start, length = self._container.start_time or 0, self._container.duration
-        if length and frame.time > (start + length) / av.time_base + _LONG_GAP_S:
-            return True
-        return following is None or (following.time or frame.time) < frame.time
-
-    def _frames(self) -> Iterator[tuple[av.AudioFrame, float]]:
-        """Each with the time lost just before it, going by the bytes that gave no audio."""
-        # Uncompressed audio of unknown length ends in a short packet, which counts as corrupt.
-        is_compressed = not self._track.codec_context.name.startswith("pcm_")
-        read_bytes, lost_bytes, read_s = 0, 0, 0.0
-        for packet in self._packets():
-            if packet.is_corrupt and is_compressed:
-                self._note_damage()
-            try:
-                frames = self._track.decode(packet)
-            except av.FFmpegError:
-                frames = []
-                if not _TAG.search(bytes(packet)):  # files joined end to end keep their tags
-                    self._note_damage()
-                    lost_bytes += packet.size
-            else:
-                read_bytes += packet.size
-            for frame in (frame for frame in frames if frame.samples and frame.sample_rate):
-                yield frame, lost_bytes * read_s / max(1, read_bytes)
-                lost_bytes, read_s = 0, read_s + frame.samples / frame.sample_rate
-
-    def _packets(self) -> Iterator["av.Packet[av.AudioStream]"]:
-        errors_in_a_row, self._is_stuck = 0, False
-        while not self._is_stuck:
-            try:
-                for packet in self._container.demux(self._track):
-                    if errors_in_a_row and packet.size:
-                        self._note_damage()
-                    errors_in_a_row = 0
-                    self._last_packet_at = packet.pos or self._last_packet_at
-                    yield packet
-                return
-            except IndexError:  # PyAV, at the end of a file in which a new stream appeared
-                return
-            except av.FFmpegError as error:
-                errors_in_a_row += 1
-                is_final = isinstance(error, av.error.PatchWelcomeError)
-                self._is_stuck = is_final or errors_in_a_row >= _MAX_READ_ERRORS_IN_A_ROW
+    def _trusted_duration_s(self) -> float | None:
+        if self._part.wav:
+            return self._part.wav.stated_s if self._part.is_cut_short else None
+        format = self._container.format.name.split(",")[0]
+        # Matroska states only the length of its longest stream.
+        is_own_length = format != "matroska" or len(self._container.streams) == 1
+        # An MP3 that has a start time also has the header that states its length.
+        has_mp3_header = format == "mp3" and self._stream.start_time
+        is_stated = has_mp3_header or (format in _FORMATS_STATING_LENGTH and is_own_length)
+        return self.stated_duration_s if is_stated else None
 
     def _note_damage(self) -> None:
         if self._first_damage_s is None:
-            self._first_damage_s = self._position_s
+            self._first_damage_s = self.position_s
 
-    def _report_damage(self) -> None:
-        if self._first_damage_s is not None:
-            self.warnings.append(
-                f"the audio is damaged or has gaps, first near {self._first_damage_s:.1f} s; "
-                "what could be read was transcribed"
-            )
-        # Matroska states only the length of its longest stream.
-        is_own_length = self._format != "matroska" or len(self._container.streams) == 1
-        # An MP3 states it in the same header that gives it a start time.
-        has_mp3_header = self._format == "mp3" and self._track.start_time
-        is_stated = has_mp3_header or (self._format in _FORMATS_STATING_LENGTH and is_own_length)
-        stated_s = self.stated_duration_s if is_stated else self._wav_length.missing_end_s
-        if stated_s and self._position_s < stated_s - _TRUNCATION_SLACK_S:
-            self.warnings.append(
-                f"the audio ends at {self._position_s:.1f} s, but its header says "
-                f"{stated_s:.1f} s: the file seems to be truncated"
-            )
+
+def _centre_of(layout: av.AudioLayout) -> int | None:
+    """A file that names no layout is taken for 5.1 or 7.1 if it has that many channels."""
+    names = [channel.name for channel in layout.channels]
+    if len(names) > 2 and "FC" in names:
+        return names.index("FC")
+    return 2 if len(names) in (6, 8) and "FL" not in names else None
 
 
 def _silence(channels: int, seconds: float) -> Iterator[Floats]:
     total = round(seconds * SAMPLE_RATE)
-    for start in range(0, total, _BLOCK_SAMPLES):
-        yield np.zeros((channels, min(_BLOCK_SAMPLES, total - start)), np.float32)
+    for start in range(0, total, BLOCK_SAMPLES):
+        yield np.zeros((channels, min(BLOCK_SAMPLES, total - start)), np.float32)

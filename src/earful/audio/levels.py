@@ -1,32 +1,57 @@
-"""Mixes channels and brings audio to a level at which the models hear it."""
+"""Brings audio to a level at which the models hear it."""
 
 import numpy as np
 
-from earful.window import Floats
+from earful.window import SAMPLE_RATE, Floats
 
-# Uncorrelated channels keep all their energy when summed, so below this share they cancel.
-_CANCELLING_SHARE = 0.5
 _QUIET_PEAK = 0.1
 _MAX_GAIN = 1000.0
+# Sound crosses zero many times in an eighth of a second. Audio that does not has a DC offset.
+_OFFSET_STEP_SAMPLES = SAMPLE_RATE // 8
+# Many ordinary recordings have a small one. It does harm if it is large, or large beside the sound.
+_LARGE_OFFSET = 0.03
+_LARGE_SHARE_OF_SWING = 0.2
+_LEAST_OFFSET = 0.002
+_AVERAGED_SAMPLES = 512  # subtracting their mean takes away what is below about 15 Hz
 
 
-def mix_down(block: Floats) -> Floats:
-    """The mean of the channels, with those that would cancel the loudest turned over."""
-    if len(block) == 1:
-        mono: Floats = block[0]
-        return mono
-    products = np.einsum("it,jt->ij", block, block, dtype=np.float64)
-    signs = np.ones(len(block), np.float32)
-    if products.sum() < _CANCELLING_SHARE * products.trace():
-        signs[products[products.diagonal().argmax()] < 0] = -1
-    return np.asarray((block * signs[:, None]).mean(axis=0), np.float32)
-
-
-def gain_for(peak: Floats, quiet_peak: float = _QUIET_PEAK) -> Floats:
+def gain_for(peak: Floats) -> Floats:
     """1 for ordinary levels. Raises very quiet audio, and lowers what is past full scale."""
-    peak = np.maximum(peak, quiet_peak / _MAX_GAIN)
-    return np.asarray(np.clip(peak, quiet_peak, 1.0) / peak, np.float32)
+    peak = np.maximum(peak, _QUIET_PEAK / _MAX_GAIN)
+    return np.asarray(np.clip(peak, _QUIET_PEAK, 1.0) / peak, np.float32)
 
 
-def levelled(samples: Floats) -> Floats:
-    return samples * gain_for(np.abs(samples).max(initial=0))
+class OffsetFilter:
+    """Removes a DC offset, which would make quiet speech pass for loud and keep it quiet.
+
+    Audio is left as it is until a harmful offset is seen, and filtered from then on.
+    """
+
+    def __init__(self) -> None:
+        self._recent: Floats = np.zeros((0, 0), np.float32)
+        self._has_offset = False
+
+    def filtered(self, block: Floats) -> Floats:
+        """`block` has shape (channels, samples), and is not empty."""
+        recent = self._recent if len(self._recent) == len(block) else block[:, :0]
+        joined = np.concatenate([recent, block], axis=1)
+        self._recent = joined[:, -_OFFSET_STEP_SAMPLES:].copy()
+        self._has_offset = self._has_offset or _has_harmful_offset(joined)
+        if not self._has_offset:
+            return block
+        missing = max(0, _AVERAGED_SAMPLES - recent.shape[1])
+        joined = np.pad(joined, ((0, 0), (missing, 0)), "mean", stat_length=_AVERAGED_SAMPLES)
+        sums = joined[:, -block.shape[1] - _AVERAGED_SAMPLES :].cumsum(axis=1, dtype=np.float64)
+        means = (sums[:, _AVERAGED_SAMPLES:] - sums[:, :-_AVERAGED_SAMPLES]) / _AVERAGED_SAMPLES
+        return np.asarray(block - means, np.float32)
+
+
+def _has_harmful_offset(samples: Floats) -> bool:
+    """A stream's first blocks may be shorter than a step, and are judged as they are."""
+    step = min(_OFFSET_STEP_SAMPLES, samples.shape[1])
+    steps = samples[:, samples.shape[1] % step :].reshape(len(samples), -1, step)
+    lows, highs = steps.min(axis=2), steps.max(axis=2)
+    offsets = np.maximum(lows.max(axis=1), -highs.min(axis=1))
+    swings = highs.max(axis=1) - lows.min(axis=1)
+    limits = np.clip(_LARGE_SHARE_OF_SWING * swings, _LEAST_OFFSET, _LARGE_OFFSET)
+    return bool((offsets > limits).any())

@@ -1,40 +1,68 @@
 """Converts frames of any rate and sample format to 16 kHz floats, keeping their channels."""
 
+import gc
 from collections.abc import Iterator
 
 import av
 import numpy as np
+from av.filter import Graph
 
+from earful.audio.files.container import check_format
 from earful.window import SAMPLE_RATE, Floats
 
 
 class Resampler:
-    """Follows a stream whose rate, format or layout changes on the way."""
+    """Follows a stream whose rate, format or layout changes on the way.
 
-    def __init__(self) -> None:
-        self._shape: tuple[str, str, int] | None = None
-        self._resampler: av.AudioResampler | None = None
+    With `batches`, it gathers a second of audio for each call to FFmpeg, which is much cheaper than
+    a call for each frame. The samples are the same.
+    """
+
+    def __init__(self, batches: bool = False) -> None:
+        self._batches = batches
+        self._shape: tuple[str, av.AudioLayout, int] | None = None
+        self._waiting = av.AudioFifo()
+        self._resampler = av.AudioResampler()
+
+    @property
+    def layout(self) -> av.AudioLayout | None:
+        """The layout of the block that was yielded last."""
+        return self._shape[1] if self._shape else None
 
     def push(self, frame: av.AudioFrame) -> Iterator[Floats]:
-        shape = (frame.format.name, frame.layout.name, frame.sample_rate)
-        if self._resampler is None or shape != self._shape:
+        shape = (frame.format.name, frame.layout, frame.sample_rate)
+        if shape != self._shape:
             yield from self.flush()
+            check_format(frame.sample_rate, frame.layout.nb_channels)
             self._shape = shape
-            self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
+            # By default, FFmpeg would start a thread for each core that it never uses.
+            self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, threads=1)
         frame.pts = None
+        self._waiting.write(frame)
+        while batch := self._waiting.read(shape[2], partial=not self._batches):
+            yield from self._resampled(batch)
+
+    def flush(self) -> Iterator[Floats]:
+        if rest := self._waiting.read():
+            yield from self._resampled(rest)
+        yield from self._resampled(None)
+        self.close()
+
+    def close(self) -> None:
+        """Drops what is held. A later frame starts a new stream."""
+        # PyAV's graph and its filters refer to each other, so FFmpeg's buffers would stay until
+        # the next full garbage collection. Emptying the graph's tables frees them now.
+        graphs = (each for each in gc.get_referents(self._resampler) if isinstance(each, Graph))
+        for table in gc.get_referents(*graphs):
+            if isinstance(table, dict):
+                table.clear()
+        self._shape, self._waiting, self._resampler = None, av.AudioFifo(), av.AudioResampler()
+
+    def _resampled(self, frame: av.AudioFrame | None) -> Iterator[Floats]:
         try:
             resampled = self._resampler.resample(frame)
         except av.FFmpegError:
-            self._resampler = None  # flushing it would fail too
+            self.close()  # flushing it would fail too
             raise
-        yield from map(_by_channel, resampled)
-
-    def flush(self) -> Iterator[Floats]:
-        resampler, self._resampler = self._resampler, None
-        if resampler is not None:
-            yield from map(_by_channel, resampler.resample(None))
-
-
-def _by_channel(frame: av.AudioFrame) -> Floats:
-    channels = frame.layout.nb_channels
-    return np.asarray(frame.to_ndarray(), np.float32).reshape(-1, channels).T
+        for each in resampled:
+            yield np.asarray(each.to_ndarray(), np.float32).reshape(-1, each.layout.nb_channels).T

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from earful.audio.levels import gain_for
 from earful.errors import ModelError, quoted
@@ -14,11 +15,14 @@ from earful.window import SAMPLE_RATE, Floats
 
 log = logging.getLogger(__name__)
 
+Flags = NDArray[np.bool_]  # one for each frame
+
 FRAME_SAMPLES = 512
 FRAME_S = FRAME_SAMPLES / SAMPLE_RATE
 _CONTEXT_SAMPLES = 64
 _LEVEL_MEMORY_FRAMES = round(10 / FRAME_S)
-_BUILT_IN_MODEL = Path(__file__).parent / "data" / "silero_vad_16k_sequence.onnx"
+# Silero's sequence model, as tests/audio/silero_graph.py rewrites it for speed.
+BUILT_IN_MODEL = Path(__file__).parent / "data" / "silero_vad_16k_products.onnx"
 
 
 @functools.cache
@@ -27,7 +31,7 @@ def open_vad_model(path: str | None) -> Session:
         log.warning("--vad-model names a whisper.cpp file; the built-in Silero model is used")
         return open_vad_model(None)
     try:
-        session = open_session(Path(path or _BUILT_IN_MODEL), threads=1)
+        session = open_session(Path(path or BUILT_IN_MODEL), threads=1)
         SpeechDetector(session).probabilities(np.zeros((2, FRAME_SAMPLES), np.float32))
     except Exception:
         raise ModelError(
@@ -49,21 +53,46 @@ class SpeechDetector:
         self._session = session
         self._state = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
         self._context = np.zeros((1, _CONTEXT_SAMPLES), np.float32)
+        self._frames_seen = 0
         self._recent_peaks = np.zeros(_LEVEL_MEMORY_FRAMES - 1, np.float32)
 
     def probabilities(self, frames: Floats) -> Floats:
         """One probability of speech for each row of `frames`."""
         if not len(frames):
             return np.zeros(0, np.float32)
-        frames = frames * self._gains(frames)[:, None]
+        peaks = self._peaks_with_memory(frames)
+        # After some seconds of digital silence, more of it need not be listened to.
+        is_heard = (peaks > 0) | (self._frames_seen + np.arange(len(frames)) < _LEVEL_MEMORY_FRAMES)
+        self._frames_seen += len(frames)
+        probabilities = np.zeros(len(frames), np.float32)
+        if is_heard.any():
+            # Silero misses quiet speech, so each frame is levelled by the last seconds' peak.
+            probabilities[is_heard] = self._run((frames * gain_for(peaks)[:, None])[is_heard])
+        return probabilities
+
+    def _run(self, frames: Floats) -> Floats:
         contexts = np.concatenate([self._context, frames[:, -_CONTEXT_SAMPLES:]])
         self._context = contexts[-1:]
         inputs = {"input": np.concatenate([contexts[:-1], frames], axis=1)} | self._state
         probabilities, self._state["h"], self._state["c"] = self._session.run(None, inputs)
         return np.asarray(probabilities, np.float32)
 
-    def _gains(self, frames: Floats) -> Floats:
-        """Silero misses quiet speech, so each frame is levelled by the last seconds' peak."""
+    def _peaks_with_memory(self, frames: Floats) -> Floats:
+        """For each frame, the highest peak in it or in the seconds before it."""
         peaks = np.concatenate([self._recent_peaks, np.abs(frames).max(axis=1)])
         self._recent_peaks = peaks[len(frames) :]
-        return gain_for(sliding_window_view(peaks, _LEVEL_MEMORY_FRAMES).max(axis=1))
+        highest: Floats = sliding_window_view(peaks, _LEVEL_MEMORY_FRAMES).max(axis=1)
+        return highest
+
+
+def in_frames(samples: Floats) -> Floats:
+    """Splits the last axis into frames. Zeros fill up the last frame."""
+    if missing := -samples.shape[-1] % FRAME_SAMPLES:
+        samples = np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, missing)])
+    return samples.reshape(*samples.shape[:-1], samples.shape[-1] // FRAME_SAMPLES, FRAME_SAMPLES)
+
+
+def widened(flags: Flags, before: int, after: int) -> Flags:
+    """Also true for that many frames before and after each true frame."""
+    counts = np.convolve(flags, np.ones(before + 1 + after))
+    return counts[before : before + len(flags)] > 0

@@ -1,82 +1,83 @@
 """Reads a recording into windows, a little at a time and off the event loop."""
 
 import asyncio
+import os
 import time
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import BinaryIO
 
-from earful.audio.decode import Recording
+from earful.audio.tracks import Soundtrack
+from earful.audio.vad import open_vad_model
 from earful.options import Options
+from earful.pipeline.readers import long_readers, short_readers
 from earful.pipeline.windowing import Piece, Windower
 from earful.settings import EngineSettings
-from earful.window import Floats
 
-# Hours of silence hold no window, and must not hold a thread either.
-_TURN_S = 0.05
-audio_threads = ThreadPoolExecutor(thread_name_prefix="audio")
+audio_threads = short_readers  # for live streams
+# A file gives its thread back after this long even if it found no window, as in hours of silence.
+_TURN_S = 0.02
+# Past any of these limits, a recording is read by the threads for long ones.
+_SHORT_AUDIO_S = 60.0
+_SHORT_BYTES = 32 << 20
+_SHORT_CPU_S = 0.25
 
 
 class FileSource:
-    def __init__(self, file: BinaryIO, options: Options, settings: EngineSettings) -> None:
-        self._file = file
-        self._options = options
+    """It holds a thread only during `read`, so a recording that waits for the model holds none."""
+
+    def __init__(
+        self, file: BinaryIO, options: Options, settings: EngineSettings, client: str = ""
+    ) -> None:
+        self._client = client
         self._windower = Windower(options, settings)
-        self._recording: Recording | None = None
-        self._max_duration_s = settings.max_duration
-        self._blocks: Iterator[Floats | None] = self._decoded()
+        model = open_vad_model(settings.vad_model)
+        self._soundtrack = Soundtrack(file, options, model, settings.max_duration)
+        self._blocks = self._soundtrack.blocks()
         self._turn: Future[list[Piece]] | None = None
-        self._stated_duration_s = 0.0
+        self._is_large = file.seek(0, os.SEEK_END) > _SHORT_BYTES
+        self._cpu_s = 0.0
         self.has_ended = False
 
     @property
     def duration_s(self) -> float:
         """The best guess so far; exact once the recording has ended."""
         read_s = self._windower.duration_s
-        return read_s if self.has_ended else max(read_s, self._stated_duration_s)
+        return read_s if self.has_ended else max(read_s, self._soundtrack.stated_duration_s)
 
     @property
     def warnings(self) -> list[str]:
-        return self._recording.warnings if self._recording else []
+        return self._soundtrack.warnings
 
     async def read(self) -> list[Piece]:
         """The next pieces; possibly none, even though more will come."""
         while True:
-            self._turn = audio_threads.submit(self._read)
+            readers = long_readers if self._is_long() else short_readers
+            self._turn = readers.submit(self._read, client=self._client)
             pieces = await asyncio.wrap_future(self._turn)
             if self._windower.duration_s or self.has_ended:
                 return pieces
 
     def close(self) -> None:
-        """The decoder is freed once no thread is inside it."""
+        """Frees the decoder and the resampler, as soon as no thread is using them."""
         if self._turn is not None:
-            self._turn.add_done_callback(lambda _: self._release())
+            self._turn.add_done_callback(lambda _: self._blocks.close())
             self._turn = None
 
-    def _release(self) -> None:
-        self._blocks = iter(())
-        if self._recording is not None:
-            self._recording.close()
+    def _is_long(self) -> bool:
+        return self._is_large or self.duration_s > _SHORT_AUDIO_S or self._cpu_s > _SHORT_CPU_S
 
     def _read(self) -> list[Piece]:
-        deadline_s = time.monotonic() + _TURN_S
+        began_cpu_s = time.thread_time()
+        pieces = self._cut_for_one_turn()
+        self._cpu_s += time.thread_time() - began_cpu_s
+        return pieces
+
+    def _cut_for_one_turn(self) -> list[Piece]:
+        deadline_s, was_long = time.monotonic() + _TURN_S, self._is_long()
         for block in self._blocks:
-            pieces = [] if block is None else self._windower.push(block)
-            if pieces or time.monotonic() > deadline_s:
+            self._windower.check_duration(block.position_s)
+            pieces = self._windower.push(block.samples, block.centre)
+            if pieces or time.monotonic() > deadline_s or self._is_long() != was_long:
                 return pieces
         self.has_ended = True
         return self._windower.finish()
-
-    def _decoded(self) -> Iterator[Floats | None]:
-        """None is a chance to pause."""
-        self._recording = Recording(self._file, self._options)
-        self._stated_duration_s = self._recording.stated_duration_s or 0.0
-        if self._stated_duration_s > self._max_duration_s:
-            # Refusing now saves hours of work, but headers lie, so the packets are counted.
-            for length_s in self._recording.running_length_s():
-                self._windower.check_duration(length_s)
-                self._stated_duration_s = length_s
-                yield None
-            self._recording.close()
-            self._recording = Recording(self._file, self._options)
-        yield from self._recording

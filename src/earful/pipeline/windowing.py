@@ -1,12 +1,15 @@
-"""Pushed blocks of audio in, windows out. A file is one source of blocks, and a socket another."""
+"""Turns blocks of audio into windows, whether the blocks come from a file or from a socket."""
 
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
+from earful.audio.crosstalk import CrosstalkGate
 from earful.audio.cutter import Cut, Cutter
-from earful.audio.levels import levelled, mix_down
+from earful.audio.levels import OffsetFilter, gain_for
+from earful.audio.mixing import Mixer
+from earful.audio.quiet_speech import QuietSpeechRaiser
 from earful.audio.vad import SpeechDetector, open_vad_model
 from earful.errors import OptionError, TooLargeError
 from earful.options import Options
@@ -21,11 +24,16 @@ LOUDNESS_STEP_SAMPLES = SAMPLE_RATE // 10
 class Piece:
     window: Window
     horizon_s: float  # no later piece starts before this
-    loudness: Floats | None  # for diarize: (channels, steps) from the window's start
+    loudness: Floats | None  # with diarize, each channel's loudness in each step of the window
     continues: bool  # its speech goes on in the next piece
 
 
 class Windower:
+    """Audio passes through these in order: offset filter, mixer or crosstalk gate, raiser, cutter.
+
+    The raiser must see some seconds ahead, so a live stream goes without it.
+    """
+
     def __init__(self, options: Options, settings: EngineSettings, is_live: bool = False) -> None:
         self._is_live = is_live
         self._options = options
@@ -33,6 +41,11 @@ class Windower:
         self._first_sample = options.offset_ms * SAMPLE_RATE // 1000
         self._wanted_samples = options.duration_ms * SAMPLE_RATE // 1000
         self._channels = 0
+        self._model = open_vad_model(settings.vad_model)
+        self._offset_filter = OffsetFilter()
+        self._mixer = Mixer(self._model)
+        self._gate: CrosstalkGate | None = None
+        self._raisers: list[QuietSpeechRaiser] = []
         self._cutters: list[Cutter] = []
         self._recent_blocks: deque[tuple[int, Floats]] = deque()  # with their first sample
         self._pushed_samples = 0
@@ -48,8 +61,10 @@ class Windower:
                 "file",
             )
 
-    def push(self, block: Floats) -> list[Piece]:
-        """`block` has shape (channels, samples)."""
+    def push(self, block: Floats, centre: int | None = None) -> list[Piece]:
+        """`block` has shape (channels, samples). In surround sound, `centre` is one of them."""
+        if not block.size:
+            return []
         start = self._pushed_samples - self._first_sample
         self._pushed_samples += block.shape[1]
         self.check_duration(self.duration_s)
@@ -61,11 +76,11 @@ class Windower:
             return []
         if self._options.wants_speakers and len(block) != self._channels:  # the layout changed
             block = np.pad(block, ((0, self._channels), (0, 0)))[: self._channels]
+        block = self._offset_filter.filtered(block)
         if self._options.diarize:
             self._recent_blocks.append((max(0, start), block))
-        signals = block if self._options.split_channels else [mix_down(block)]
-        pairs = zip(self._cutters, signals, strict=True)
-        return self._pieces([cutter.push(signal) for cutter, signal in pairs])
+        signals = self._gate.push(block) if self._gate else self._mixer.mixed(block, centre)[None]
+        return self._pieces([self._cut(channel, signal) for channel, signal in enumerate(signals)])
 
     def preview(self) -> Piece | None:
         """The first channel's unfinished window, if it holds speech."""
@@ -75,7 +90,19 @@ class Windower:
         return Piece(self._window(cut, 0), self._seconds(cut.start_sample), None, True)
 
     def finish(self) -> list[Piece]:
-        return self._pieces([cutter.finish() for cutter in self._cutters])
+        cuts: list[list[Cut]] = [[] for _ in self._cutters]
+        for channel, signal in enumerate(self._gate.finish() if self._gate else ()):
+            cuts[channel] += self._cut(channel, signal)
+        for channel, raiser in enumerate(self._raisers):
+            cuts[channel] += self._cutters[channel].push(raiser.finish())
+        for channel, cutter in enumerate(self._cutters):
+            cuts[channel] += cutter.finish()
+        return self._pieces(cuts)
+
+    def _cut(self, channel: int, signal: Floats) -> list[Cut]:
+        if self._raisers:
+            signal = self._raisers[channel].push(signal)
+        return self._cutters[channel].push(signal) if len(signal) else []
 
     def _begin(self, channels: int) -> None:
         options = self._options
@@ -86,10 +113,11 @@ class Windower:
                 "split_channels" if options.split_channels else "diarize",
             )
         self._channels = channels
-        model = open_vad_model(self._settings.vad_model)
-        count = channels if options.split_channels else 1
+        count = channels if options.has_parallel_windows else 1
+        self._gate = CrosstalkGate(count) if count > 1 else None
+        self._raisers = [QuietSpeechRaiser(self._model) for _ in range(count) if not self._is_live]
         self._cutters = [
-            Cutter(options, SpeechDetector(model).probabilities, self._is_live)
+            Cutter(options, SpeechDetector(self._model).probabilities, self._is_live)
             for _ in range(count)
         ]
 
@@ -112,8 +140,9 @@ class Windower:
         return pieces
 
     def _window(self, cut: Cut, channel: int) -> Window:
+        gain = gain_for(np.abs(cut.samples).max(initial=0))
         return Window(
-            levelled(cut.samples),
+            cut.samples * gain,
             self._options,
             offset_s=self._seconds(cut.start_sample),
             channel=channel,
