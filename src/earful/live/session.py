@@ -83,6 +83,7 @@ class LiveSession:
         """Forgets the audio since the last turn."""
         self._stop_guessing()
         await _computed(self._listener.restart, self._options)
+        self._listener.drop_partial_sample()
         turn, self._turn, self._committed_at_s = self._turn, None, self.audio_s
         if turn:
             turn.is_cleared = True
