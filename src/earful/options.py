@@ -23,7 +23,7 @@ _KEYWORD = re.compile(r"(?:\b\d{1,3}(?:,\d{3})++\b|[^,，、\r\n])++")
 
 
 class Needs(Flag):
-    """The work that a reply shows, whether or not the request's options ask for it."""
+    """What a reply's format needs from the pipeline, even if the request did not ask for it."""
 
     NOTHING = 0
     SEGMENT_TIMES = auto()
@@ -145,7 +145,9 @@ class Options(Declared):
     )  # fmt: skip
     channels: int = declare(1, "Channels of headerless audio.", low=1, high=8, rare=True)
 
-    max_line_length: int = declare(42, "Characters in a subtitle line.", low=1, high=10_000)
+    max_line_length: int = declare(
+        42, "Columns in a subtitle line; a Chinese character takes two.", low=1, high=10_000
+    )
     max_line_count: int = declare(2, "Lines in a subtitle.", low=1, high=100)
 
     def __post_init__(self) -> None:

@@ -87,7 +87,7 @@ def test_breaks_fall_at_punctuation_and_pauses():
 
 def test_text_without_spaces_is_wrapped_too():
     text = "今天的会议讨论了三个问题，我们决定下周再见。" * 2
-    cues = parsed(Transcript((Segment(text, 0, 6),), 6, "zh"), "vtt", max_line_length=16)
+    cues = parsed(Transcript((Segment(text, 0, 6),), 6, "zh"), "vtt")
     assert [cue.plaintext for cue in cues] == ["今天的会议讨论了三个问题，\n我们决定下周再见。"] * 2
 
 
@@ -98,3 +98,49 @@ def test_people_who_talk_at_once_take_turns(format, label):
     first, second = parsed(transcript, format)
     assert first.start == 3_600_000 < first.end <= second.start < second.end
     assert label in Reply(format).render(transcript, Options())
+
+
+@pytest.mark.parametrize(("length", "characters"), [(42, 16), (20, 10), (60, 30)])
+@pytest.mark.parametrize("character", "会あ")
+def test_wide_characters_take_two_columns(character, length, characters):
+    transcript = Transcript((Segment(character * 2 * characters, 0, 6),), 6, "zh")
+    (cue,) = parsed(transcript, "srt", max_line_length=length)
+    assert cue.plaintext.split() == [character * characters] * 2
+    longer = Transcript((Segment(character * (2 * characters + 1), 0, 6),), 6, "zh")
+    assert len(parsed(longer, "srt", max_line_length=length)) == 2
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "bound"),
+    [
+        ("fr", "Tu viens demain matin ? Je ne sais pas ; il dit : « non merci » !",
+         ["matin ?", "pas ;", "dit :", "« non", "merci » !"]),
+        ("de", "Wir sehen uns am 20. September bei Prof. Lang, z. B. um acht.",
+         ["20. September", "Prof. Lang", "z. B."]),
+        ("en", "It was John F. Kennedy who met Mr. Gray and J.K. Rowling there.",
+         ["F. Kennedy", "Mr. Gray", "J.K. Rowling"]),
+        ("ja", "彼は「ちょっと待って」と言ったが、コーヒーを飲んでいた。",
+         ["「ち", "ちょっ", "て」", "が、", "コー", "た。"]),
+    ],
+    ids=["fr", "de", "en", "ja"],
+)  # fmt: skip
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_what_belongs_together_stays_on_one_line(language, text, bound, count):
+    transcript = Transcript((Segment(text, 0, 6),), 6, language)
+    for length in range(14, 43):
+        cues = parsed(transcript, "srt", max_line_length=length, max_line_count=count)
+        shown = "\n".join(cue.plaintext for cue in cues)
+        assert [each for each in bound if each not in shown] == []
+
+
+def test_an_english_sentence_may_end_in_a_number():
+    text = "When they moved to the coast she was 20. September came with rain and wind."
+    cues = parsed(Transcript((timed(text),), 9, "en"), "srt")
+    assert cues[0].plaintext.endswith("she was 20.")
+
+
+@pytest.mark.parametrize(("next_s", "end_ms"), [(9, 3000), (2.6, 2600)])
+def test_a_cue_stays_up_until_it_can_be_read(next_s, end_ms):
+    quick = Segment(" These sixty characters were said in little more than no time", 0, 1.3)
+    first, _ = parsed(Transcript((quick, timed("Yes.", next_s)), 12, "en"), "srt")
+    assert first.end == end_ms

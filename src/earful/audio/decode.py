@@ -10,7 +10,7 @@ import numpy as np
 from earful.audio.files.clock import Clock
 from earful.audio.files.container import open_container
 from earful.audio.files.frames import TrackReader
-from earful.audio.files.parts import Part, parts_of
+from earful.audio.files.parts import Part, Parts
 from earful.audio.files.tracks import Track, candidates, tracks_of
 from earful.audio.resample import Resampler
 from earful.audio.vad import FRAME_SAMPLES
@@ -34,11 +34,11 @@ class Recording:
     def __init__(self, file: BinaryIO, options: Options, track: int | None = None) -> None:
         """`track` is a number that overrides the one in `options`."""
         self._file = file
-        self._parts = parts_of(file, options)
+        self._parts = Parts(file, options)
         self._resampler = Resampler(batches=True)
         self._first_damage_s: float | None = None
         self._truncations: list[str] = []
-        self._part = next(self._parts)
+        self._part = self._parts.first()
         self._container = open_container(file, self._part)
         try:
             self.tracks: list[Track] = tracks_of(self._container)
@@ -110,11 +110,15 @@ class Recording:
         return TrackReader(self._container, self._stream, self._note_damage)
 
     def _pieces(self) -> Iterator[Floats]:
-        yield from self._part_pieces(self._reader())
-        for part in self._parts:
-            yield np.zeros((1, 0), np.float32)
-            if reader := self._open_next(part):
+        reader: TrackReader | None = self._reader()
+        while True:
+            if reader:
                 yield from self._part_pieces(reader)
+            part = self._parts.after(self._part, reader.last_packet_byte if reader else None)
+            if part is None:
+                break
+            yield np.zeros((1, 0), np.float32)
+            reader = self._open_next(part)
         yield from self._finished(self._resampler.flush())
 
     def _open_next(self, part: Part) -> TrackReader | None:

@@ -54,7 +54,7 @@ class Resampler:
         # the next full garbage collection. Emptying the graph's tables frees them now.
         graphs = (each for each in gc.get_referents(self._resampler) if isinstance(each, Graph))
         for table in gc.get_referents(*graphs):
-            if isinstance(table, dict):
+            if isinstance(table, dict | list):
                 table.clear()
         self._shape, self._waiting, self._resampler = None, av.AudioFifo(), av.AudioResampler()
 
@@ -65,4 +65,5 @@ class Resampler:
             self.close()  # flushing it would fail too
             raise
         for each in resampled:
-            yield np.asarray(each.to_ndarray(), np.float32).reshape(-1, each.layout.nb_channels).T
+            interleaved = each.to_ndarray().reshape(-1, each.layout.nb_channels)
+            yield np.ascontiguousarray(interleaved.T, np.float32)

@@ -75,11 +75,11 @@ class Soundtrack:
         if chosen is None:
             readable = (track for track in tracks[:MAX_TRACKS] if track not in self._errors)
             chosen = next(readable, tracks[0])
-        for track, error in self._errors.items():
-            self.warnings.append(f"{track} was left out: {error}")
+        notes = [f"{track} cannot be decoded ({error})" for track, error in self._errors.items()]
         if chosen != tracks[0]:
-            cause = "cannot be decoded" if tracks[0] in self._errors else "holds no speech"
-            self.warnings.append(f"{tracks[0]} {cause}, so {chosen} was transcribed instead")
+            cause = notes.pop(0) if tracks[0] in self._errors else f"{tracks[0]} holds no speech"
+            notes.insert(0, f"{cause}, so {chosen} was transcribed instead")
+        self.warnings += notes
         with self._opened(chosen) as recording:
             yield from self._read(recording)
         for track in [*unsearched, *tracks[MAX_TRACKS : MAX_TRACKS + 1]]:

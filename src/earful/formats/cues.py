@@ -3,27 +3,30 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from earful.formats.breaks import (
+    LONG_PAUSE_S,
+    SENTENCE_END_COST,
+    break_cost,
+    columns,
+    is_wide,
+    unbreakable,
+)
+from earful.options import Options
 from earful.text import split_words
 from earful.transcript import Segment, Transcript, Word
 
-_SENTENCE_ENDS = tuple(".!?…。！？؟।")
-_CLAUSE_ENDS = tuple(",;:—–、，；：،")
-_CLOSERS = "\"'”’»)]」』）"
-_TITLES = frozenset({"Mr.", "Mrs.", "Ms.", "Dr.", "St."})
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-
-_SHORT_PAUSE_S = 0.3
-_LONG_PAUSE_S = 1.2  # no cue stays up across it
 _LONGEST_CUE_S = 7.0
 _MAX_CUE_WORDS = 100
-_READABLE_S = 1.0  # shorter cues stay up this long, where there is room
+# Where the pause after it leaves room, a cue stays up for this long, and until it can be read.
+_READABLE_S = 1.0
+_COLUMNS_READ_PER_S = 20
 _BRIEFEST_S = 0.05
 _CUE_COST = 1.0
-_SENTENCE_END_COST = -1.7
-_MID_PHRASE_COST = 3.0
+_WIDE_SCRIPT_COLUMNS = 32  # 16 Chinese characters say as much as a full line of Latin letters
 
 
 @dataclass(frozen=True)
@@ -35,24 +38,38 @@ class Cue:
 
 
 def readable_cues(transcript: Transcript, line_length: int, line_count: int) -> list[Cue]:
-    """A word longer than a line stays whole."""
+    """`line_length` is in columns. A word longer than a line stays whole."""
     # Whisper ends segments in mid-phrase, so cues are made from each speaker's whole turn.
-    turns = itertools.groupby(transcript.segments, lambda segment: segment.speaker)
-    cues = [
-        Cue(words[0].start, words[-1].end, _balanced_lines(words, line_length), speaker)
-        for speaker, turn in turns
-        for words in _phrases([w for s in turn for w in timed_words(s)], line_length, line_count)
-    ]
+    turns = itertools.groupby(
+        transcript.segments, lambda each: (each.speaker, each.language or transcript.language)
+    )
+    cues = []
+    for (speaker, language), turn in turns:
+        words = [word for segment in turn for word in timed_words(segment)]
+        length = _line_length_for(joined(words), line_length)
+        for own in _phrases(unbreakable(words, language, length), length, line_count):
+            cues.append(Cue(own[0].start, own[-1].end, _balanced_lines(own, length), speaker))
     cues = without_overlap(cues)
     limits_s = [*(cue.start for cue in cues[1:]), transcript.duration]
     return [
-        replace(cue, end=max(cue.end, min(cue.start + _READABLE_S, limit_s)))
+        replace(cue, end=max(cue.end, min(cue.start + _reading_time_s(cue), limit_s)))
         for cue, limit_s in zip(cues, limits_s, strict=False)
     ]
 
 
+def _line_length_for(text: str, asked: int) -> int:
+    """Chinese, Japanese and Korean get shorter lines, unless longer ones were asked for."""
+    is_wide_script = sum(map(is_wide, text)) > len(text) / 4
+    is_usual = asked <= Options.max_line_length
+    return min(asked, _WIDE_SCRIPT_COLUMNS) if is_wide_script and is_usual else asked
+
+
+def _reading_time_s(cue: Cue) -> float:
+    return max(_READABLE_S, columns(" ".join(cue.lines)) / _COLUMNS_READ_PER_S)
+
+
 def without_overlap(cues: Sequence[Cue]) -> list[Cue]:
-    """When two people talk at once, the later cue waits a little and then takes over."""
+    """When two people talk at once, the first cue gets a second, and then the next replaces it."""
     ordered: list[Cue] = []
     for cue in sorted(cues, key=lambda cue: cue.start):
         start = cue.start
@@ -86,25 +103,25 @@ def joined(words: Sequence[Word]) -> str:
 
 def _phrases(words: list[Word], line_length: int, line_count: int) -> list[list[Word]]:
     """The cheapest division into cues: few, of even length, and broken where speech breaks."""
+    # For each number of words: the least cost of dividing them, and where the last cue starts.
     best: list[tuple[float, int]] = [(0.0, 0), *[(math.inf, 0)] * len(words)]
+    costs_after = [*itertools.starmap(break_cost, itertools.pairwise(words)), 0.0]
     for first in range(len(words)):
-        characters, holds_sentence_end = 0, False
-        for last, line in enumerate(
-            _line_numbers(words[first : first + _MAX_CUE_WORDS], line_length), first
-        ):
+        width, holds_sentence_end = 0, False
+        lines = _line_numbers(words[first : first + _MAX_CUE_WORDS], line_length, columns)
+        for last, line in enumerate(lines, first):
             if last > first and (
                 line >= line_count
-                or words[last].start - words[last - 1].end >= _LONG_PAUSE_S
+                or words[last].start - words[last - 1].end >= LONG_PAUSE_S
                 or words[last].end - words[first].start > _LONGEST_CUE_S
             ):
                 break
-            characters += len(words[last].text)
-            unused = max(0.0, 1 - characters / (line_length * line_count))
-            break_cost = _break_cost(words, last + 1)
-            cost = best[first][0] + _CUE_COST + unused**2 + break_cost
-            if holds_sentence_end and break_cost > 0:  # the next sentence's start would dangle
+            width += columns(words[last].text)
+            unused = max(0.0, 1 - width / (line_length * line_count))
+            cost = best[first][0] + _CUE_COST + unused**2 + costs_after[last]
+            if holds_sentence_end and costs_after[last] > 0:  # it would end on half a sentence
                 cost += _CUE_COST
-            holds_sentence_end |= break_cost == _SENTENCE_END_COST
+            holds_sentence_end |= costs_after[last] == SENTENCE_END_COST
             best[last + 1] = min(best[last + 1], (cost, first))
     phrases, stop = [], len(words)
     while stop:
@@ -113,41 +130,34 @@ def _phrases(words: list[Word], line_length: int, line_count: int) -> list[list[
     return phrases[::-1]
 
 
-def _break_cost(words: Sequence[Word], index: int) -> float:
-    """Of a break before `words[index]`."""
-    if index == len(words):
-        return 0.0
-    before = words[index - 1].text.strip().rstrip(_CLOSERS)
-    if before.endswith(_SENTENCE_ENDS) and before not in _TITLES:
-        return _SENTENCE_END_COST
-    if before.endswith(_CLAUSE_ENDS):
-        return 0.0
-    has_pause = words[index].start - words[index - 1].end >= _SHORT_PAUSE_S
-    return _CUE_COST if has_pause else _MID_PHRASE_COST
-
-
-def _line_numbers(words: Sequence[Word], line_length: int) -> Iterator[int]:
+def _line_numbers(
+    words: Sequence[Word], line_length: int, measure: Callable[[str], int]
+) -> Iterator[int]:
     line, used = -1, math.inf
     for word in words:
-        used += len(word.text)
+        used += measure(word.text)
         if used > line_length:
-            line, used = line + 1, len(word.text.lstrip())
+            line, used = line + 1, measure(word.text.lstrip())
         yield line
 
 
-def wrapped(words: Sequence[Word], line_length: int) -> list[list[Word]]:
-    numbered = zip(_line_numbers(words, line_length), words, strict=True)
+def wrapped(
+    words: Sequence[Word], line_length: int, measure: Callable[[str], int] = len
+) -> list[list[Word]]:
+    numbered = zip(_line_numbers(words, line_length, measure), words, strict=True)
     return [[word for _, word in line] for _, line in itertools.groupby(numbered, lambda p: p[0])]
 
 
 def _balanced_lines(words: list[Word], line_length: int) -> tuple[str, ...]:
-    lines = wrapped(words, line_length)
+    lines = wrapped(words, line_length, columns)
     if len(lines) == 2:
         costs = {len(lines[0]): math.inf}
         for index in range(1, len(words)):
-            longest = max(len(joined(words[:index])), len(joined(words[index:])))
+            longest = max(columns(joined(words[:index])), columns(joined(words[index:])))
             if longest <= line_length:
-                costs[index] = 10 * longest / line_length + _break_cost(words, index)
+                costs[index] = 10 * longest / line_length + break_cost(
+                    *words[index - 1 : index + 1]
+                )
         index = min(costs, key=costs.__getitem__)
         lines = [words[:index], words[index:]]
     return tuple(map(joined, lines))

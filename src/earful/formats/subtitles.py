@@ -1,4 +1,4 @@
-"""Writes cues as SRT or WebVTT, in which their text can only be text."""
+"""Writes cues as SRT or WebVTT, so that no player takes their text for markup."""
 
 import html
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from earful.formats.cues import Cue
 
-# SRT has no escapes, so what players would read as markup becomes its full-width twin.
+# SRT has no escapes, so characters that would start markup are written in their full-width form.
 _SRT_MARKUP = re.compile(r"<(?=\s*[/!?A-Za-z])|<\s*$|[{}\\]|(?<=--)>")
 # Many players read SSA overrides such as {\an8} in WebVTT too.
 _SSA_MARKUP = {ord(character): f"&#{ord(character)};" for character in "{}\\"}

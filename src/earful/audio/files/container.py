@@ -25,7 +25,9 @@ _SELF_CONTAINED_ONLY = {
     "protocol_whitelist": "none",
 }
 _PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat")
-_WAV_PACKET_BYTES = 1 << 15  # fewer, larger packets cost less time in Python
+# Fewer, larger packets cost less time in Python. FFmpeg searches the first ones for compressed
+# audio disguised as PCM. That is slow, so it gets no more bytes for it than it would by default.
+_LARGE_WAV_PACKETS = {"max_size": str(1 << 15), "max_probe_packets": "2"}
 
 
 class _View:
@@ -70,7 +72,7 @@ def open_container(file: BinaryIO, part: Part) -> InputContainer:
         settings |= {"sample_rate": str(part.raw.sample_rate), "ch_layout": f"{part.raw.channels}c"}
     elif part.wav:
         settings["ignore_length"] = "1"  # the part already ends where the audio does
-        settings |= {"max_size": str(_WAV_PACKET_BYTES)} if part.wav.is_uncompressed else {}
+        settings |= _LARGE_WAV_PACKETS if part.wav.is_uncompressed else {}
     view = _View(file, part)
     try:
         container = av.open(

@@ -36,6 +36,8 @@ class TrackReader:
             if stream.index != track.index:
                 stream.discard = Discard.all  # a film's pictures need not even be read
         self._container, self._track, self._note_damage = container, track, note_damage
+        self._is_only_stream = len(container.streams) == 1
+        self.last_packet_byte: int | None = None  # None if other streams may go on after it
 
     def frames(self) -> Iterator[Decoded]:
         """Lost time is estimated from the bytes that gave no audio."""
@@ -58,6 +60,8 @@ class TrackReader:
                     lost_bytes += packet.size
                 continue
             read_bytes += packet.size
+            if frames and self._is_only_stream:
+                self.last_packet_byte = packet.pos or self.last_packet_byte
             for frame in frames:
                 if frame.samples and frame.sample_rate:
                     yield frame, lost_bytes * read_s / max(1, read_bytes) if lost_bytes else 0.0

@@ -6,7 +6,6 @@ are only a row of frames, such as MP3, need no such care.
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
@@ -60,21 +59,37 @@ class Part:
         return bool(self.wav and self.end < self.wav.data_start + self.wav.data_bytes)
 
 
-def parts_of(file: BinaryIO, options: Options) -> Iterator[Part]:
-    """`file` must be seekable."""
-    size = file.seek(0, os.SEEK_END)
-    if not size:
-        raise AudioError("the file is empty", "file")
-    if options.encoding and options.sample_rate:
-        yield Part(0, size, RawFormat(options.encoding, options.sample_rate, options.channels))
-        return
-    start = 0
-    for _ in range(MAX_PARTS):
-        part, start = _part_at(file, start, size)
-        yield part
-        if start >= size:
-            return
-    raise AudioError(f"the file is more than {MAX_PARTS} files joined end to end", "file")
+class Parts:
+    """Gives a file's parts one after another."""
+
+    def __init__(self, file: BinaryIO, options: Options) -> None:
+        self._file, self._options = file, options
+        self._size = file.seek(0, os.SEEK_END)
+        self._next_start = self._count = 0
+
+    def first(self) -> Part:
+        options = self._options
+        if not self._size:
+            raise AudioError("the file is empty", "file")
+        if options.encoding and options.sample_rate:
+            self._next_start = self._size
+            raw = RawFormat(options.encoding, options.sample_rate, options.channels)
+            return Part(0, self._size, raw)
+        return self._take()
+
+    def after(self, part: Part, read_bytes: int | None) -> Part | None:
+        """`read_bytes` is how far into `part` audio was found. Another file may hide past that."""
+        if read_bytes and not part.raw:
+            hidden = _search(self._file, part.start + read_bytes + 1, part.end)
+            self._next_start = hidden if hidden < part.end else self._next_start
+        return self._take() if self._next_start < self._size else None
+
+    def _take(self) -> Part:
+        self._count += 1
+        if self._count > MAX_PARTS:
+            raise AudioError(f"the file is more than {MAX_PARTS} files joined end to end", "file")
+        part, self._next_start = _part_at(self._file, self._next_start, self._size)
+        return part
 
 
 def _part_at(file: BinaryIO, start: int, size: int) -> tuple[Part, int]:
@@ -95,7 +110,7 @@ def _part_at(file: BinaryIO, start: int, size: int) -> tuple[Part, int]:
         # Each stream of one Ogg file has its own first page, and those come before all others.
         first_pages_bytes = _read(file, start, _SEARCH_BYTES).find(b"OggS\0\0")
         end = _search(file, start + max(1, first_pages_bytes), size, kind)
-    else:
+    else:  # only its own kind is looked for, because its header may quote that of another kind
         end = _search(file, start + 1, size, kind)
     return Part(start, end), end
 
