@@ -14,7 +14,8 @@ _REFUSED = 3
 
 
 def try_file(path: Path) -> None:
-    command = [sys.executable, "-m", __name__, str(path)]
+    # Without -P, a file such as numpy.py in the working folder would be imported and run.
+    command = [sys.executable, "-P", "-m", __name__, str(path)]
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,7 +30,7 @@ _FILE_SUFFIXES = (".bin", ".gguf", ".safetensors", ".pt")
 
 def locate(name: str) -> Path:
     """Downloads the model if it is named by a short name or hub id and is not cached."""
-    path = Path(name).expanduser()
+    path = expanded(name)
     is_local = path.is_file() or (path / "config.json").is_file()
     repository = None if is_local else hub_repository(name)
     if repository is not None:
@@ -51,19 +52,27 @@ def full_name(name: str) -> str:
 
 def hub_repository(name: str) -> str | None:
     match = _HUB_ID.fullmatch(full_name(name))
-    if match is None or match[1].endswith(_FILE_SUFFIXES) or Path(match[0]).exists():
+    if match is None or match[1].endswith(_FILE_SUFFIXES) or os.path.exists(match[0]):
         return None
     return match[1]
 
 
 def public_name(name: str) -> str:
     """The id that clients see. It does not reveal the server's folders."""
-    return name if hub_repository(name) else Path(name).expanduser().absolute().name
+    return name if hub_repository(name) else expanded(name).absolute().name
+
+
+def expanded(name: str) -> Path:
+    """`~user` stays as it is if there is no such user. `Path.expanduser` would raise."""
+    try:
+        return Path(name).expanduser()
+    except (RuntimeError, ValueError):
+        return Path(name)
 
 
 @contextlib.contextmanager
 def blaming_model(name: str, but: type[Exception] | tuple[()] = ()) -> Iterator[None]:
-    """Whatever a foreign or damaged file provokes becomes one line that names the model."""
+    """Turns any error from a foreign or damaged file into one line that names the model."""
     try:
         yield
     except but:
