@@ -24,6 +24,7 @@ class FakeModel:
     def __init__(self, capacity=4, step_s=0.0, workers=1):
         self.capacity, self.step_s, self.workers = capacity, step_s, workers
         self.engines, self.finished, self.faults = [], [], []
+        self.is_broken = False
         self.may_run = threading.Event()
         self.may_run.set()
 
@@ -44,7 +45,7 @@ class FakeEngine:
         return min(self.capacity, window.options.beam_size)
 
     def admit(self, key, window):
-        self.held[key] = [window, len(window.samples)]
+        self.held[key] = [window, 1 if key < 0 else len(window.samples)]  # a probe takes one step
         if sum(self.rows_for(each) for each, _ in list(self.held.values())) > self.capacity:
             self.model.faults.append("over capacity")
 
@@ -61,6 +62,8 @@ class FakeEngine:
         outcomes = {}
         for key, entry in [(key, entry) for key in keys if (entry := self.held.get(key))]:
             name = entry[0].options.prompt
+            if self.model.is_broken:
+                name = "fail"
             if name.startswith("kill"):
                 self.is_dead = True
                 raise RuntimeError("the engine is lost")

@@ -63,6 +63,48 @@ def test_long_requests_take_turns():
     assert model.finished[:5].count("second") == 2
 
 
+def test_clients_take_turns_before_their_requests_do():
+    with held_pool(capacity=1) as (model, pool):
+        futures = [pool.submit(window("many"), Account("many")) for _ in range(20)]
+        wait_until(lambda: pool.running)
+        futures += [pool.submit(window("few"), Account("few")) for _ in range(2)]
+        finish(model, futures)
+    assert model.finished[:5] == ["many", "few", "many", "few", "many"]
+
+
+@pytest.mark.parametrize("priority", [Priority.INTERACTIVE, Priority.BULK])
+def test_a_client_with_one_window_gets_a_row_and_steps_of_its_own(priority):
+    sizes, model = [], FakeModel(capacity=8, step_s=0.001)
+    with contextlib.closing(LocalPool(model, sizes.append)) as pool:
+        many = [pool.submit(window("many", 10**6, priority), Account("many")) for _ in range(30)]
+        wait_until(lambda: pool.running == (6 if priority == Priority.INTERACTIVE else 4))
+        sizes.clear()
+        finish(model, [pool.submit(window("one", 60, priority), Account("one"))])
+        assert sizes.count(1) == 60
+        assert max(sizes) > 1  # the other client went on meanwhile
+        assert not any(future.done() for future in many)
+
+
+def test_many_clients_with_one_window_each_share_their_steps():
+    sizes, model = [], FakeModel(capacity=8, step_s=0.001)
+    with contextlib.closing(LocalPool(model, sizes.append)) as pool:
+        for client in "abcdefgh":
+            pool.submit(window(client, 10**6), Account(client))
+        wait_until(lambda: 8 in sizes)
+
+
+def test_a_pool_reports_a_broken_engine_until_it_works_again():
+    with held_pool() as (model, pool):
+        finish(model, [pool.submit(window("fail"), Account())])
+        assert pool.failure is None
+        model.is_broken = True
+        finish(model, [pool.submit(window("good"), Account())])
+        assert "the engine has failed" in pool.failure
+        model.is_broken = False
+        finish(model, [pool.submit(window("good"), Account())])
+        assert pool.failure is None
+
+
 def test_work_is_spread_over_the_workers():
     with held_pool(workers=3) as (model, pool):
         futures = [pool.submit(window("w"), Account()) for _ in range(3)]
@@ -119,7 +161,7 @@ def test_every_request_ends_exactly_once_and_nothing_leaks(seed, monkeypatch):
         requests[name] = pool.submit(work, dice.choice(accounts))
         requests[name].add_done_callback(lambda _: (endings.update([name]), lease.close()))
 
-    registry, accounts = Registry(open_pool), [Account() for _ in range(4)]
+    registry, accounts = Registry(open_pool), [Account(client) for client in "aabc"]
     registry.load_all(["first"])
     for number in range(150):
         roll = dice.random()

@@ -33,7 +33,7 @@ class Pool(Protocol):
 
     @property
     def failure(self) -> str | None:
-        """Why the pool cannot go on, if it cannot."""
+        """Why the engine does not work, if it does not. A window that succeeds may clear it."""
 
     def submit(self, window: Window, account: Account) -> "Future[WindowResult]":
         """Cancelling the future drops the window, even while it runs."""

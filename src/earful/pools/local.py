@@ -14,7 +14,6 @@ from earful.window import Window, WindowResult
 
 log = logging.getLogger(__name__)
 
-_MAX_DEATHS_IN_A_ROW = 5
 _REST_AFTER_IDLE_S = 5.0
 
 
@@ -23,11 +22,10 @@ class LocalPool:
         self._model: Model | None = model
         self.capabilities = model.capabilities
         self.description = model.description
-        self.failure: str | None = None
+        self._stop_reason: str | None = None
         self._observe_step = observe_step
         self._changed = threading.Condition()
         self._queue = FairQueue()
-        self._deaths_in_a_row = 0
         self._workers = [Worker(model.new_engine(i), observe_step) for i in range(model.workers)]
         self.read_ahead = sum(worker.engine.capacity // 2 + 1 for worker in self._workers)
         self._threads = [
@@ -45,19 +43,24 @@ class LocalPool:
     def running(self) -> int:
         return sum(len(worker.tickets) for worker in self._workers)
 
+    @property
+    def failure(self) -> str | None:
+        faults = (f"the engine has failed: {w.fault}" for w in self._workers if w.fault)
+        return self._stop_reason or next(faults, None)
+
     def submit(self, window: Window, account: Account) -> "Future[WindowResult]":
         ticket = Ticket(window, account)
         ticket.when_done(self._withdraw)
         with self._changed:
-            if self.failure is None:
+            if self._stop_reason is None:
                 self._queue.add(ticket)
                 self._changed.notify_all()
             else:
-                ticket.settle(UnavailableError(self.failure))
+                ticket.settle(UnavailableError(self._stop_reason))
         return ticket.future
 
     def close(self) -> None:
-        self._stop("the model was unloaded")
+        self._stop(self.failure or "the model was unloaded")
         for thread in self._threads:
             thread.join()
         self._workers = []
@@ -68,10 +71,10 @@ class LocalPool:
 
     def _stop(self, reason: str) -> None:
         with self._changed:
-            self.failure = self.failure or reason
+            self._stop_reason = self._stop_reason or reason
             running = [ticket for worker in self._workers for ticket in worker.tickets.values()]
             for ticket in self._queue.drain() + running:
-                ticket.settle(UnavailableError(self.failure))
+                ticket.settle(UnavailableError(self._stop_reason))
             self._changed.notify_all()
 
     def _withdraw(self, ticket: Ticket) -> None:
@@ -82,7 +85,7 @@ class LocalPool:
             self._changed.notify_all()
 
     def _supervise(self, model: Model, index: int) -> None:
-        while self.failure is None:
+        while self._stop_reason is None:
             try:
                 self._work(self._workers[index])
             except Exception as error:
@@ -92,7 +95,6 @@ class LocalPool:
     def _replace(self, model: Model, index: int, error: Exception) -> None:
         """Each window of the dead worker gets one more try."""
         with self._changed:
-            self._deaths_in_a_row += 1
             dead = self._workers[index]
             lost, dead.tickets = dead.tickets.values(), {}
             for ticket in lost:
@@ -102,16 +104,15 @@ class LocalPool:
                     ticket.was_retried = True
                     self._queue.add(ticket)
         try:
-            if self._deaths_in_a_row >= _MAX_DEATHS_IN_A_ROW:
-                raise error
             self._workers[index] = Worker(model.new_engine(index), self._observe_step)
+            self._workers[index].probe()
         except Exception as fatal:
             log.error("the engine cannot go on: %s", fatal)
             self._stop(f"the engine has failed: {fatal}")
 
     def _work(self, worker: Worker) -> None:
         has_rested = True
-        while self.failure is None:
+        while self._stop_reason is None:
             if self._step(worker, None if has_rested else _REST_AFTER_IDLE_S):
                 has_rested = False
             elif not has_rested:
@@ -122,17 +123,20 @@ class LocalPool:
     def _step(self, worker: Worker, patience_s: float | None) -> bool:
         """False if no work came."""
         with self._changed:
-            self._changed.wait_for(lambda: self.failure or self._admit(worker), patience_s)
+            self._changed.wait_for(lambda: self._stop_reason or self._admit(worker), patience_s)
             if not worker.tickets:
                 return False
-            batch = worker.next_batch()
+            lane, batch = worker.next_batch()
             competing = {
                 t.window.priority for t in [*worker.tickets.values(), *self._queue.heads()]
             }
-        outcomes = worker.step(batch, competing)
+        outcomes = worker.step(lane, batch, competing)
+        if any(isinstance(o, Exception) and key in worker.tickets for key, o in outcomes.items()):
+            worker.probe()
+        elif any(isinstance(outcome, WindowResult) for outcome in outcomes.values()):
+            worker.fault = None
         with self._changed:
             for key, outcome in outcomes.items():
-                self._deaths_in_a_row = 0
                 if ticket := worker.tickets.pop(key, None):
                     ticket.settle(
                         _explained(outcome) if isinstance(outcome, Exception) else outcome
@@ -141,18 +145,22 @@ class LocalPool:
 
     def _admit(self, worker: Worker) -> bool:
         """Takes what the worker has room for, and tells whether it has anything to do."""
-        while ticket := worker.pick([t for t in self._queue.heads() if self._suits(worker, t)]):
+        while ticket := worker.pick(self._offers_to(worker)):
             self._queue.remove(ticket)
             worker.admit(ticket)
             self._changed.notify_all()
         return bool(worker.tickets)
 
-    def _suits(self, worker: Worker, ticket: Ticket) -> bool:
-        """Work goes to the least busy worker, but no priority waits for another's long step."""
+    def _offers_to(self, worker: Worker) -> list[Ticket]:
+        """Work goes to the least busy worker.
+
+        When all are busy, a window may also go to a worker that has none of its priority, so
+        that it need not wait until a long step of the least busy one has ended.
+        """
         least = min(len(other.tickets) for other in self._workers)
-        return len(worker.tickets) == least or (
-            least > 0 and not worker.runs(ticket.window.priority)
-        )
+        if len(worker.tickets) == least:
+            return self._queue.heads()
+        return [t for t in self._queue.heads() if least and not worker.runs(t.window.priority)]
 
 
 def _explained(error: Exception) -> Exception:

@@ -7,12 +7,15 @@ from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from earful.pools.base import Account
 from earful.window import Priority, Window, WindowResult
 
 # Shares of a worker's time while priorities compete. None is 0, so none starves.
 _TIME_SHARES = {Priority.INTERACTIVE: 8.0, Priority.BULK: 1.0, Priority.PARTIAL: 3.0}
+# Within a priority, clients with few windows get this many times the share of those with many.
+_LIGHT_CLIENTS_ADVANTAGE = 3.0
 _keys = itertools.count()
 
 
@@ -20,7 +23,7 @@ _keys = itertools.count()
 class Ticket:
     window: Window
     account: Account
-    # It stays pending while the window runs, so that it can still be cancelled.
+    # The future stays pending while the window runs, so that the window can still be cancelled.
     future: "Future[WindowResult]" = field(default_factory=Future)
     key: int = field(default_factory=_keys.__next__)
     was_retried: bool = False
@@ -39,52 +42,96 @@ class Ticket:
 
 
 class FairQueue:
-    """Within a priority, requests take turns, however many windows each has waiting."""
+    """Within a priority, clients take turns. A client's requests take turns in its turns.
+
+    The order of each dict is the order of the turns.
+    """
 
     def __init__(self) -> None:
-        self._lines: dict[Priority, dict[Account, deque[Ticket]]] = {p: {} for p in Priority}
+        self._clients: dict[Priority, dict[str, dict[Account, deque[Ticket]]]] = {
+            priority: {} for priority in Priority
+        }
         self._size = 0
 
     def __len__(self) -> int:
         return self._size
 
     def add(self, ticket: Ticket) -> None:
-        self._lines[ticket.window.priority].setdefault(ticket.account, deque()).append(ticket)
+        requests = self._clients[ticket.window.priority].setdefault(ticket.account.client, {})
+        requests.setdefault(ticket.account, deque()).append(ticket)
         self._size += 1
 
     def heads(self) -> list[Ticket]:
-        """The next ticket of each priority that has one."""
-        return [next(iter(lines.values()))[0] for lines in self._lines.values() if lines]
+        """Each client's next ticket of each priority, in the order of their turns."""
+        return [
+            next(iter(requests.values()))[0]
+            for clients in self._clients.values()
+            for requests in clients.values()
+        ]
 
     def remove(self, ticket: Ticket) -> None:
-        """Sends the ticket's request to the back. A ticket that is not waiting is ignored."""
-        lines = self._lines[ticket.window.priority]
-        if ticket in lines.get(ticket.account, ()):
-            line = lines.pop(ticket.account)
+        """Sends the ticket's request and client to the back.
+
+        A ticket that has just finished running is removed once more. That puts its client behind
+        any client that arrived while it ran.
+        """
+        clients = self._clients[ticket.window.priority]
+        requests = clients.pop(ticket.account.client, {})
+        if ticket in requests.get(ticket.account, ()):
+            line = requests.pop(ticket.account)
             line.remove(ticket)
             self._size -= 1
             if line:
-                lines[ticket.account] = line
+                requests[ticket.account] = line
+        if requests:
+            clients[ticket.account.client] = requests
 
     def drain(self) -> list[Ticket]:
-        tickets = [t for lines in self._lines.values() for line in lines.values() for t in line]
-        for ticket in tickets:
-            self.remove(ticket)
+        tickets = []
+        while heads := self.heads():
+            tickets += heads
+            for ticket in heads:
+                self.remove(ticket)
         return tickets
 
 
+class Lane(NamedTuple):
+    """Windows that a worker advances in the same step.
+
+    A step takes longer the more windows it has. So the clients that fill the batch get a lane of
+    their own, and do not slow down every step of a client that sent one clip.
+    """
+
+    priority: Priority
+    is_heavy: bool = False
+
+
 class TimeShares:
-    """Stride scheduling: the priority that has used least of its share goes next."""
+    """Stride scheduling: the priority that has used least of its share goes next.
+
+    The two lanes of a priority divide its time in the same way.
+    """
 
     def __init__(self) -> None:
         self._used = dict.fromkeys(Priority, 0.0)
+        self._heavy_lead = dict.fromkeys(Priority, 0.0)  # over the light lane, in seconds
 
     def rank(self, priority: Priority) -> tuple[float, Priority]:
         return self._used[priority], priority
 
-    def charge(self, priority: Priority, seconds: float, competing: Collection[Priority]) -> None:
-        # A priority with no work saves nothing up, and one without rivals runs up no debt
-        # beyond its last step.
-        floor = min(self._used[rival] for rival in (priority, *competing))
+    def choose(self, lanes: Collection[Lane]) -> Lane:
+        priority = min((lane.priority for lane in lanes), key=self.rank)
+        heavy, light = Lane(priority, True), Lane(priority, False)
+        if heavy in lanes and light in lanes:
+            return heavy if self._heavy_lead[priority] < 0 else light
+        self._heavy_lead[priority] = 0.0
+        return heavy if heavy in lanes else light
+
+    def charge(self, lane: Lane, seconds: float, competing: Collection[Priority]) -> None:
+        # Use is counted from that of the least served priority that has work. So a priority
+        # cannot save time up while it is idle, and is not punished later for running alone.
+        floor = min(self._used[rival] for rival in (lane.priority, *competing))
         self._used = {each: max(0.0, used - floor) for each, used in self._used.items()}
-        self._used[priority] += seconds / _TIME_SHARES[priority]
+        self._used[lane.priority] += seconds / _TIME_SHARES[lane.priority]
+        weight = 1.0 if lane.is_heavy else -1 / _LIGHT_CLIENTS_ADVANTAGE
+        self._heavy_lead[lane.priority] += weight * seconds

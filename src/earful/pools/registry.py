@@ -1,4 +1,4 @@
-"""The models being served: which one a request gets, and swapping one for another."""
+"""The models being served: which one a request gets, swapping them, and reloading them."""
 
 import contextlib
 import logging
@@ -7,14 +7,16 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from earful.errors import NotFoundError, UnavailableError, quoted
+from earful.errors import EngineError, NotFoundError, UnavailableError, quoted
 from earful.host.threads import in_background
 from earful.models.store.locate import full_name, public_name
-from earful.pools.base import Pool
+from earful.pools.base import Account, Pool
+from earful.pools.probe import probe_window
 
 log = logging.getLogger(__name__)
 
 _HOSTED_NAMES = ("whisper-1", "gpt-")
+_PROBE_PATIENCE_S = 60.0  # time for Ray to replace a replica by itself
 
 
 @dataclass(eq=False)
@@ -28,6 +30,17 @@ class Served:
 
 def _means(name: str, source: str) -> bool:
     return name == public_name(source) or full_name(name) == full_name(source)
+
+
+def _probe(pool: Pool) -> None:
+    probing = pool.submit(probe_window(), Account())
+    try:
+        probing.result(_PROBE_PATIENCE_S)
+    except TimeoutError:
+        probing.cancel()
+        raise EngineError(f"it gave no result within {_PROBE_PATIENCE_S:g} s") from None
+    if pool.failure:  # of another worker than the one that took the probe
+        raise EngineError(pool.failure)
 
 
 class Registry:
@@ -58,6 +71,27 @@ class Registry:
             kept = [served for served in self.served[1:] if served.source != source]
             new = self._load(source, beside=kept)
             self._serve_only((new, *kept))
+
+    def repair(self, failed: Served) -> None:
+        """Loads a failed model again, unless it has recovered. Raises if it still does not work.
+
+        Meanwhile `failed` stays in its place, so /health and requests go on giving its failure.
+        """
+        with contextlib.suppress(Exception):
+            _probe(failed.pool)
+            return
+        with self._loading:
+            if failed not in self.served:  # /load has replaced it
+                return
+            log.warning("reloading %s: %s", quoted(failed.name), failed.pool.failure)
+            failed.pool.close()  # the device may have no room for two copies
+            new = self._load(failed.source, [each for each in self.served if each is not failed])
+            try:
+                _probe(new.pool)
+            except Exception:
+                self._release(new)
+                raise
+            self._serve_only(tuple(new if each is failed else each for each in self.served))
 
     def close(self) -> None:
         self._serve_only(())
@@ -113,5 +147,5 @@ class Registry:
             served.users -= 1
             if served.users == 0:
                 self._open.remove(served)
-                # Closing waits for a step to end, which the event loop must not.
+                # Closing waits for a step to end, and the caller may be the event loop.
                 in_background(served.pool.close, "unload")

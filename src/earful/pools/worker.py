@@ -1,21 +1,27 @@
 """One worker's batch: what it has room for, and which windows its next step advances."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Collection
 
 from earful.engines.base import Engine, Outcomes
-from earful.pools.queue import Ticket, TimeShares
+from earful.pools.probe import probe_window
+from earful.pools.queue import Lane, Ticket, TimeShares
 from earful.window import Priority
 
 StepObserver = Callable[[int], None]  # is told the size of each step's batch
 
+_LIGHT_CLIENT_ROWS = 2
+_PROBE_KEY = -1  # tickets' keys are never negative
+
 
 class Worker:
-    """The pool's lock guards everything but `step`."""
+    """The pool's lock guards everything but `step` and `probe`."""
 
     def __init__(self, engine: Engine, observe_step: StepObserver) -> None:
         self.engine = engine
         self.tickets: dict[int, Ticket] = {}
+        self.fault: Exception | None = None  # what the last probe raised, until a window succeeds
         self._observe_step = observe_step
         self._shares = TimeShares()
 
@@ -29,20 +35,26 @@ class Worker:
         if retried := [ticket for ticket in heads if ticket.was_retried]:
             # It may be what killed a worker, so it runs alone.
             return None if self.tickets else retried[0]
-        capacity = self.engine.capacity
         used = sum(self.engine.rows_for(ticket.window) for ticket in self.tickets.values())
-
-        def urgency(ticket: Ticket) -> tuple[bool, tuple[float, Priority]]:
-            return self.runs(ticket.window.priority), self._shares.rank(ticket.window.priority)
-
-        for ticket in sorted(heads, key=urgency):
-            priority, needed = ticket.window.priority, used + self.engine.rows_for(ticket.window)
+        held = Counter(map(_holder, self.tickets.values()))
+        waiting = {ticket.window.priority for ticket in heads}
+        for priority in sorted(waiting, key=lambda p: (self.runs(p), self._shares.rank(p))):
+            own = (ticket for ticket in heads if ticket.window.priority == priority)
+            ticket = min(own, key=lambda each: held[_holder(each)])
+            needed = used + self.engine.rows_for(ticket.window)
             if not self.runs(priority):
                 # If it does not fit, nothing else may take the rows that it is waiting for.
-                return ticket if needed <= capacity else None
-            if needed <= (capacity - 1 if priority == Priority.INTERACTIVE else capacity // 2):
+                return ticket if needed <= self.engine.capacity else None
+            if needed <= self._row_limit(priority, is_newcomer=not held[_holder(ticket)]):
                 return ticket
         return None
+
+    def _row_limit(self, priority: Priority, is_newcomer: bool) -> int:
+        """A client that is running already leaves rows free for another client or priority."""
+        capacity = self.engine.capacity
+        if priority == Priority.INTERACTIVE:
+            return capacity if is_newcomer else capacity - 2
+        return min(capacity - 1, capacity // 2 + is_newcomer)
 
     def admit(self, ticket: Ticket) -> None:
         self.tickets[ticket.key] = ticket
@@ -54,18 +66,40 @@ class Worker:
         if self.tickets.pop(key, None):
             self.engine.drop(key)
 
-    def next_batch(self) -> list[Ticket]:
-        """The windows of the priority whose turn it is. The others pause."""
-        tickets = self.tickets.values()
-        turn = min((ticket.window.priority for ticket in tickets), key=self._shares.rank)
-        return [ticket for ticket in tickets if ticket.window.priority == turn]
+    def next_batch(self) -> tuple[Lane, list[Ticket]]:
+        """The lane whose turn it is, and its windows. The other windows pause."""
+        by_holder: dict[tuple[Priority, str], list[Ticket]] = {}
+        for ticket in self.tickets.values():
+            by_holder.setdefault(_holder(ticket), []).append(ticket)
+        lanes: dict[Lane, list[Ticket]] = {}
+        for (priority, _), own in by_holder.items():
+            rows = sum(self.engine.rows_for(ticket.window) for ticket in own)
+            is_heavy = len(own) > 1 and rows > _LIGHT_CLIENT_ROWS
+            lanes.setdefault(Lane(priority, is_heavy), []).extend(own)
+        lane = self._shares.choose(lanes)
+        return lane, lanes[lane]
 
-    def step(self, batch: list[Ticket], competing: Collection[Priority]) -> Outcomes:
+    def step(self, lane: Lane, batch: list[Ticket], competing: Collection[Priority]) -> Outcomes:
         began_s = time.perf_counter()
         outcomes = self.engine.step([ticket.key for ticket in batch])
         spent_s = time.perf_counter() - began_s
-        self._shares.charge(batch[0].window.priority, spent_s, competing)
+        self._shares.charge(lane, spent_s, competing)
         for ticket in batch:
             ticket.account.compute_s += spent_s / len(batch)
         self._observe_step(len(batch))
         return outcomes
+
+    def probe(self) -> None:
+        """Finds out whether the engine works at all, and sets `fault`. It needs one free row."""
+        try:
+            self.engine.admit(_PROBE_KEY, probe_window())
+            while (outcome := self.engine.step([_PROBE_KEY]).get(_PROBE_KEY)) is None:
+                pass
+            self.fault = outcome if isinstance(outcome, Exception) else None
+        except Exception as error:
+            self.engine.drop(_PROBE_KEY)
+            self.fault = error
+
+
+def _holder(ticket: Ticket) -> tuple[Priority, str]:
+    return ticket.window.priority, ticket.account.client

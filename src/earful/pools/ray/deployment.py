@@ -38,7 +38,7 @@ def _connect(address: str) -> None:
 class Deployment:
     def __init__(self, model: str, engine: EngineSettings, cluster: ClusterSettings) -> None:
         _connect(str(cluster.ray))
-        # More than a replica aims for, so that the autoscaler sees when there is a backlog.
+        # The autoscaler sees a backlog only if replicas get more windows than their target.
         self.windows_a_replica = cluster.ray_batch + cluster.ray_batch // 4 + 1
         self._name = f"earful-{secrets.token_hex(4)}"
         self._cleanup = contextlib.ExitStack()
@@ -85,7 +85,7 @@ class Deployment:
         self._cleanup.close()
 
     def _delete(self) -> None:
-        """It would outlive this process. A cluster that is gone must not hold up the exit."""
+        """Replicas outlive this process unless deleted. The wait is short: Ray may be gone."""
         with contextlib.suppress(Exception):
             in_background(lambda: serve.delete(self._name), "delete").result(5)
 

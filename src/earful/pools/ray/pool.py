@@ -27,7 +27,8 @@ class RayPool:
         self._deployment = deployment
         self.capabilities, own_description = deployment.handle.describe.remote().result()
         self.description = f"Ray replicas of {own_description}"
-        self.failure: str | None = None
+        self._stop_reason: str | None = None
+        self._outage: str | None = None  # until a window succeeds
         self._replicas = max(1, deployment.count_replicas())
         self._queue = FairQueue()
         self._sent: dict[Ticket, asyncio.Task[None]] = {}
@@ -48,17 +49,22 @@ class RayPool:
     def running(self) -> int:
         return len(self._sent)
 
+    @property
+    def failure(self) -> str | None:
+        return self._stop_reason or self._outage
+
     def submit(self, window: Window, account: Account) -> "Future[WindowResult]":
         ticket = Ticket(window, account)
-        if self.failure:
-            ticket.settle(UnavailableError(self.failure))
+        if self._stop_reason:
+            ticket.settle(UnavailableError(self._stop_reason))
         else:
             self._loop.call_soon_threadsafe(self._add, ticket)
         return ticket.future
 
     def close(self) -> None:
         self._closed.set()
-        self._loop.call_soon_threadsafe(self._stop, "the model was unloaded")
+        self._stop_reason = self.failure or "the model was unloaded"
+        self._loop.call_soon_threadsafe(self._dispatch)
         self._deployment.close()
         self._loop.call_soon_threadsafe(self._loop.stop)
 
@@ -75,21 +81,25 @@ class RayPool:
 
     def _dispatch(self) -> None:
         """Each priority has its own allowance. The replicas share their time among them."""
-        if self.failure:
-            self._stop(self.failure)
-        while heads := [head for head in self._queue.heads() if self._has_room_for(head)]:
-            self._queue.remove(heads[0])
-            self._sent[heads[0]] = self._loop.create_task(self._run(heads[0]))
+        if self._stop_reason:
+            for ticket in [*self._queue.drain(), *self._sent]:
+                ticket.settle(UnavailableError(self._stop_reason))
+        while head := next(filter(self._has_room_for, self._queue.heads()), None):
+            self._queue.remove(head)
+            self._sent[head] = self._loop.create_task(self._run(head))
 
     def _has_room_for(self, ticket: Ticket) -> bool:
+        """A client with no window under way may exceed the allowance by half."""
         priority = ticket.window.priority
-        return sum(sent.window.priority == priority for sent in self._sent) < self.read_ahead
+        clients = [sent.account.client for sent in self._sent if sent.window.priority == priority]
+        return len(clients) < self.read_ahead * (1 if ticket.account.client in clients else 1.5)
 
     async def _run(self, ticket: Ticket) -> None:
         ticket.account.started_at_s = ticket.account.started_at_s or time.monotonic()
         outcome: WindowResult | EarfulError = EngineError("this audio was lost with its replicas")
         for _ in range(_TRIES):
-            response = self._deployment.handle.recognise.remote(ticket.window)
+            recognise = self._deployment.handle.recognise
+            response = recognise.remote(ticket.window, ticket.account.client)
             try:
                 outcome, compute_s = await response
             except asyncio.CancelledError:
@@ -100,7 +110,10 @@ class RayPool:
                 await asyncio.sleep(_RETRY_AFTER_S)
             else:
                 ticket.account.compute_s += compute_s
+                self._outage = None
                 break
+        else:
+            self._outage = "the engine has failed: its replicas lose their windows"
         ticket.settle(outcome)
 
     def _watch_replicas(self) -> None:
@@ -108,17 +121,14 @@ class RayPool:
             try:
                 replicas = self._deployment.count_replicas()
             except LookupError as error:
-                self.failure = f"the engine has failed: {error}"
+                self._stop_reason = f"the engine has failed: {error}"
             except Exception as error:  # Ray restarts its controller
                 log.debug("cannot count replicas: %s", error)
             else:
+                if not replicas:
+                    self._outage = "the engine has failed: Ray has no running replica"
                 if max(1, replicas) != self._replicas:
                     log.info("%d replicas are running", replicas)
                 self._replicas = max(1, replicas)
             with contextlib.suppress(RuntimeError):
                 self._loop.call_soon_threadsafe(self._dispatch)
-
-    def _stop(self, reason: str) -> None:
-        self.failure = self.failure or reason
-        for ticket in [*self._queue.drain(), *self._sent]:
-            ticket.settle(UnavailableError(self.failure))

@@ -18,12 +18,16 @@ class Replica:
     async def describe(self) -> tuple[Capabilities, str]:
         return self._pool.capabilities, self._pool.description
 
-    async def recognise(self, window: Window) -> tuple[WindowResult | EarfulError, float]:
-        """The outcome and its compute time. What is raised instead is worth a retry elsewhere."""
-        account = Account()
+    async def recognise(
+        self, window: Window, client: str
+    ) -> tuple[WindowResult | EarfulError, float]:
+        """The outcome and its compute time. If this raises, another replica may try the window."""
+        account = Account(client)
         try:
             return await asyncio.wrap_future(self._pool.submit(window, account)), account.compute_s
         except EngineError as error:
+            if self._pool.failure:
+                raise
             return error, account.compute_s
 
     def check_health(self) -> None:
