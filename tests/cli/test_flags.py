@@ -11,7 +11,7 @@ from earful.settings import ServerSettings
 FLAGS_OF_REPLACED_SERVERS = """
     host=::1 port=1 public=. request-path=/a inference-path=/b convert tmp-dir=. model=m threads=1
     processors=1 no-gpu device=0 flash-attn no-flash-attn ov-e-device=CPU dtw=tiny language=en
-    detect-language translate prompt=a carry-initial-prompt offset-t=1 offset-n=1
+    detect-language translate prompt=a carry-initial-prompt offset-t=1 offset-n=1 duration=1
     best-of=2 beam-size=-1 max-context=-1 audio-ctx=0 entropy-thold=2.4 logprob-thold=-1
     no-speech-thold=0.6 no-fallback suppress-nst max-len=0 split-on-word word-thold=0.01
     no-timestamps no-language-probabilities diarize vad vad-model=m vad-threshold=0.5

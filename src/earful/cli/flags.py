@@ -10,7 +10,11 @@ from earful.fields import Declared, Field, fields_of
 
 D = TypeVar("D", bound=Declared)
 
+# whisper-server's names. `duration` is no alias, since other servers' clients send such a field.
+_OTHER_FLAGS = {"duration_ms": ["--duration"]}
 _OTHER_VARIABLES = {"device": "WHISPER_ARG_DEVICE"}
+# An empty variable counts as unset, except for these: a missing secret must not open the server.
+_SECRETS = ("api_key", "admin_key")
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,6 +35,7 @@ def add_flags(parser: Parser, groups: Sequence[type[Declared]], show_rare: bool)
         )
         for field in fields:
             names = [_flag(name) for name in (field.name, *field.aliases)]
+            names += _OTHER_FLAGS.get(field.name, [])
             hidden = field.rare and not show_rare
             section.add_argument(
                 *([field.short] if field.short else []),
@@ -59,6 +64,8 @@ def _from_environment(field: Field) -> tuple[str | list[str] | None, str]:
     names = [f"EARFUL_{name.upper()}" for name in (field.name, *field.aliases)]
     for name in [*names, _OTHER_VARIABLES.get(field.name, "")]:
         value = os.environ.get(name)
+        if field.name in _SECRETS and value is not None and not value.strip():
+            raise OptionError(f"{name} is set but empty: give it a key, or unset it")
         # Kubernetes sets EARFUL_PORT=tcp://... for a Service named earful.
         if value and not value.startswith("tcp://"):
             return ([item.strip() for item in value.split(",")] if field.is_list else value), name
