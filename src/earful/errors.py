@@ -1,4 +1,4 @@
-"""Every failure that Earful can explain. The doors map them to statuses and exit codes."""
+"""Every failure that Earful can explain. Each becomes an HTTP status or an exit code."""
 
 
 class EarfulError(Exception):
@@ -30,7 +30,7 @@ class NotFoundError(EarfulError):
 
 
 class NotReadyError(EarfulError):
-    """The job has no result, or none yet."""
+    """The job is in no state for this: it has no result, or cannot be retried."""
 
 
 class KeyRequiredError(EarfulError):
@@ -46,11 +46,11 @@ class TooLargeError(EarfulError):
 
 
 class UploadStalledError(EarfulError):
-    """The client stopped sending its request."""
+    """The client stopped sending, or sends too slowly."""
 
 
 class QueueFullError(EarfulError):
-    """Too many requests are waiting."""
+    """The server, or this client's share of it, is full for now."""
 
 
 class ClientGoneError(EarfulError):
@@ -59,6 +59,10 @@ class ClientGoneError(EarfulError):
 
 class UnavailableError(EarfulError):
     """The model is loading or broken, or the server is stopping."""
+
+
+class StorageError(UnavailableError):
+    """The jobs folder cannot be used, for now."""
 
 
 class DeadlineError(EarfulError):

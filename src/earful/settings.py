@@ -1,9 +1,11 @@
 """How a process runs: its models' share of the machine, and the server's limits and access."""
 
+import ipaddress
+import math
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from earful.errors import OptionError, TooLargeError
+from earful.errors import OptionError, TooLargeError, quoted
 from earful.fields import Declared, declare
 
 T = TypeVar("T")
@@ -74,6 +76,12 @@ class ServerSettings(Declared):
     host: str = declare("127.0.0.1", "Address to listen on.")
     port: int = declare(8080, "Port to listen on; 0 picks a free one.", low=0, high=65_535)
     api_key: tuple[str, ...] = declare((), "Require this key. May be repeated.")
+    admin_key: tuple[str, ...] = declare(
+        (), "Only this key may call /load, and it reaches every key's jobs. May be repeated."
+    )
+    trusted_proxy: tuple[str, ...] = declare(
+        (), "Believe X-Forwarded-For from this address or network. May be repeated.", rare=True
+    )
     cors_origin: tuple[str, ...] = declare(
         (), "Let only pages of this origin call the server. May be repeated.", rare=True
     )
@@ -83,6 +91,14 @@ class ServerSettings(Declared):
     max_upload: int = declare(
         2 * GIB, "Largest upload, in bytes or as in 500MiB.", low=1, is_size=True
     )
+    max_uploads: int = declare(
+        256, "Most uploads that one client may have under way.", low=1, rare=True
+    )
+    max_spool: int | None = declare(
+        None, "Most disk that requests' uploads may hold; one client may hold half. "
+        "By default, 8 times --max-upload.",
+        low=1, is_size=True, rare=True,
+    )  # fmt: skip
     max_json: int = declare(128 * MIB, "Largest JSON body.", low=1, is_size=True, rare=True)
     max_field: int = declare(64 * 1024, "Largest text field.", low=1, is_size=True, rare=True)
     max_connections: int = declare(64, "Most live connections at once.", low=1, rare=True)
@@ -96,6 +112,17 @@ class ServerSettings(Declared):
     upload_timeout: float = declare(
         60.0, "Give up on an upload that sends nothing for this many seconds.", low=0.01, rare=True
     )
+    min_upload_rate: int = declare(
+        500, "Give up on an upload that stays below this many bytes a second; 0 for never.",
+        low=0, is_size=True, rare=True,
+    )  # fmt: skip
+    header_timeout: float = declare(
+        10.0, "Seconds that a connection gets to send a request's headers.", low=0.01, rare=True
+    )
+    idle_timeout: float = declare(
+        300.0, "Close a live connection that sends nothing for this many seconds; 0 for never.",
+        low=0, rare=True,
+    )  # fmt: skip
     request_timeout: float = declare(
         0.0, "Give up on a request after this many seconds; 0 for never.", low=0, rare=True
     )
@@ -109,13 +136,25 @@ class ServerSettings(Declared):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if any(not key.strip() for key in self.api_key):
-            raise OptionError("--api-key must not be empty", "api_key")
+        for flag, keys in (("--api-key", self.api_key), ("--admin-key", self.admin_key)):
+            if any(not key.strip() for key in keys):
+                raise OptionError(f"{flag} must not be empty", flag[2:].replace("-", "_"))
+        for proxy in self.trusted_proxy:
+            try:
+                ipaddress.ip_network(proxy)
+            except ValueError:
+                raise OptionError(
+                    "--trusted-proxy must be an address, or a network such as 10.0.0.0/8, "
+                    f"not {quoted(proxy)}"
+                ) from None
         if self.ssl_keyfile and not self.ssl_certfile:
             raise OptionError("--ssl-keyfile needs --ssl-certfile", "ssl_keyfile")
         self._settle("request_path", f"/{self.request_path.strip('/')}".rstrip("/"))
         self._settle("inference_path", f"/{self.inference_path.lstrip('/')}")
-        self._settle("cors_origin", tuple(origin.rstrip("/") for origin in self.cors_origin))
+
+    def seconds_earned_by(self, size_bytes: int) -> float:
+        """How long an upload may take over this many bytes."""
+        return size_bytes / self.min_upload_rate if self.min_upload_rate else math.inf
 
     def check_upload_size(self, size_bytes: int) -> None:
         if size_bytes > self.max_upload:
@@ -129,9 +168,12 @@ class JobSettings(Declared):
     """Where jobs are kept, and for how long."""
 
     data_dir: str | None = declare(None, "Folder for jobs. By default, the user's data folder.")
-    job_retention: float = declare(7.0, "Days for which a job's result is kept.", low=0, rare=True)
+    job_retention: float = declare(7.0, "Days for which an ended job is kept.", low=0, rare=True)
+    job_tries: int = declare(
+        10, "Engine errors in a row after which a job fails.", low=1, rare=True
+    )
     job_quota: int = declare(
-        20 * GIB, "Most audio that unfinished jobs may hold.", low=0, is_size=True, rare=True
+        20 * GIB, "Most audio that jobs may hold.", low=0, is_size=True, rare=True
     )
 
 

@@ -1,12 +1,22 @@
-"""On a server's PYTHONPATH, lets a request's prompt provoke faults in the real engine."""
+"""On a server's PYTHONPATH, lets a test provoke faults in the real server.
+
+A request's prompt provokes a fault in its own window. A file in the folder SWITCHES provokes one
+for as long as the file exists.
+"""
 
 import os
+import time
 
 from earful.engines.whisper.engine import WhisperEngine, WhisperModel
+from earful.jobs.store import Store
 
 _admit, _step = WhisperEngine.admit, WhisperEngine.step
-_new_engine = WhisperModel.new_engine
+_new_engine, _sweep = WhisperModel.new_engine, Store.sweep
 _kills, _lost_checkpoints = [], []
+
+
+def is_on(switch):
+    return "SWITCHES" in os.environ and os.path.exists(f"{os.environ['SWITCHES']}/{switch}")
 
 
 def admit(engine, key, window):
@@ -17,7 +27,10 @@ def admit(engine, key, window):
             print(window.offset_s, file=file)
     if fault == "kill the process":
         os._exit(9)
-    if fault == "fail this window":
+    if is_on("lose the device"):  # for good, until the model is loaded again
+        _lost_checkpoints.append(engine._checkpoint)
+    is_lost = any(lost is engine._checkpoint for lost in _lost_checkpoints)
+    if is_lost or fault == "fail this window" or (fault and is_on("fail prompted windows")):
         engine._tasks[key].decoding = (1 / 0 for _ in "x")
     if fault == "kill the worker once" and not _kills:
         engine.is_doomed = True
@@ -28,7 +41,7 @@ def admit(engine, key, window):
 
 
 def new_engine(model, worker_index):
-    if model._checkpoint in _lost_checkpoints:
+    if any(lost is model._checkpoint for lost in _lost_checkpoints):
         raise RuntimeError("the device is gone")
     return _new_engine(model, worker_index)
 
@@ -36,8 +49,17 @@ def new_engine(model, worker_index):
 def step(engine, keys):
     if getattr(engine, "is_doomed", False):
         raise RuntimeError("provoked")
+    if is_on("stand still"):
+        time.sleep(0.02)
+        return {}
     return _step(engine, keys)
 
 
+def sweep(store, retention_s):
+    if is_on("break the runner"):
+        raise KeyError("provoked")
+    _sweep(store, retention_s)
+
+
 WhisperEngine.admit, WhisperEngine.step = admit, step
-WhisperModel.new_engine = new_engine
+WhisperModel.new_engine, Store.sweep = new_engine, sweep

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import signal
 import sqlite3
-from pathlib import Path
 
 import pysubs2
 
@@ -12,10 +11,17 @@ from harness import spoken
 from harness.audio import wav
 from harness.raw_client import open_upload
 from harness.server import Server, wait_until
-from tests.server.helpers import HELLO, THREE, error_of, long_recording, raw_error_of, three_windows
+from tests.server.helpers import (
+    FAULTS,
+    HELLO,
+    THREE,
+    error_of,
+    long_recording,
+    raw_error_of,
+    three_windows,
+)
 
 NAMES = spoken.SENTENCES * 5
-FAULTS = {"PYTHONPATH": str(Path(__file__).parents[1] / "faults")}
 
 
 @functools.cache
@@ -108,6 +114,7 @@ def test_a_file_that_keeps_killing_the_server_fails_alone(tmp_path):
         assert "the server died 3 times" in ended(server, killer)["error"]["message"]
         assert "died" in error_of(server.http.get(f"{killer}/result"), 409)["message"]
         assert spoken.landmarks_in(result(server, innocent).text) == NAMES
+        assert [path.name for path in (tmp_path / "audio").iterdir()] == [killer.split("/")[-1]]
 
 
 def test_progress_yielding_cancelling_and_the_quota(tmp_path):
@@ -146,6 +153,19 @@ def test_owners_pages_and_retention(tmp_path):
             error_of(server.http.request(method, path, headers=bob), 404)
         assert all(ended(server, job) for job in jobs)
         assert b"ann-key" not in (tmp_path / "jobs.sqlite").read_bytes()
+        server.http.delete(jobs[1])
+        after = {"after": first["last_id"]}
+        assert server.http.get("/v1/jobs", params=after).json()["last_id"] == second["last_id"]
+        error_of(server.http.get("/v1/jobs", params=after, headers=bob), 404)
+    admin = {"authorization": "Bearer admin-key"}
+    with serving(tmp_path, "--api-key", "bob-key", "--admin-key", "admin-key") as server:
+        error_of(server.http.get(jobs[0], headers=ann), 401)  # her key has been rotated out
+        error_of(server.http.get(jobs[0], headers=bob), 404)
+        assert len(server.http.get("/v1/jobs", headers=admin).json()["data"]) == 2
+        assert "welcome" in server.http.get(f"{jobs[0]}/result", headers=admin).text
+        assert server.http.delete(jobs[0], headers=admin).json()["deleted"]
+        assert "--admin-key" in server.http.post("/load", headers=bob).json()["error"]
+        assert "missing" in server.http.post("/load", headers=admin).json()["error"]
     with serving(tmp_path, "--job-retention", 0):
         wait_until(
             lambda: not stored(tmp_path, "SELECT 1 FROM jobs UNION SELECT 1 FROM transcripts")

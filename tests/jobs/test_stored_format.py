@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from earful.jobs import database
+from earful.jobs import database, records
 from earful.jobs.store import Store
 from harness import spoken
 from tests.jobs.test_jobs import result, serving
@@ -37,8 +37,14 @@ def test_a_released_data_folder_opens_whole(tmp_path, release):
                 assert result(server, job, **fields).json() == expected["transcript"]
             elif name == "interrupted":
                 assert spoken.landmarks_in(result(server, job).text) == expected["landmarks"]
+            elif name == "retriable":
+                assert server.http.post(f"{job}/retry").status_code == 202
+                assert "welcome" in result(server, job).text
             else:
                 assert server.http.get(job).json()["status"] == name
+                error_of(server.http.post(f"{job}/retry"), 409)
+        if erased := expected.get("erased"):
+            assert server.http.get("/v1/jobs", params={"after": erased}).json()["data"]
 
 
 @pytest.mark.parametrize(
@@ -62,10 +68,17 @@ def test_a_store_that_cannot_be_used_is_explained_and_left_alone(folder, trouble
     assert {each: each.read_bytes() for each in folder.rglob("*") if each.is_file()} == before
 
 
+def test_a_stored_request_opens_without_newer_fields_and_past_newer_limits():
+    options = {"language": "de", "keywords": [f"term{number}" for number in range(5000)]}
+    stored = {"options": options, "max_segment_characters": 0, "warnings": []}
+    loaded = records.Request.loads(json.dumps(stored)).options
+    assert (loaded.language, loaded.keywords[0]) == ("de", "term0")
+
+
 def test_a_migration_applies_whole_or_not_at_all(folder, monkeypatch):
     jobs, released = Store(folder).select("1"), database.MIGRATIONS
     monkeypatch.setattr(database, "MIGRATIONS", [*released, ["CREATE TABLE later (a)", "NONSENSE"]])
-    with pytest.raises(database.UnavailableError):
+    with pytest.raises(database.StorageError):
         Store(folder)
     monkeypatch.setattr(database, "MIGRATIONS", [*released, ["CREATE TABLE later (a)"]])
     assert (

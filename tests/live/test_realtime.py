@@ -252,12 +252,14 @@ def test_an_unknown_route_is_not_found(server):
 
 
 def test_a_client_that_vanishes_leaves_no_work(server):
+    speech, heard_s = spoken.in_a_row(spoken.SENTENCES * 20), server.metric("audio_seconds_total")
     with client_of(server) as client:
         client.configure(**MANUAL)
-        client.append(pcm16(spoken.in_a_row(spoken.SENTENCES * 2)), 10**6)
+        client.append(pcm16(speech), 10**8)  # one message, so the server has all of it
         wait_until(lambda: server.metric("windows_running"))
         client.socket.socket.close()
     wait_until(lambda: server.metric("live_connections") == server.metric("windows_running") == 0)
+    assert 0 < server.metric("audio_seconds_total") - heard_s < len(speech) / 16000 / 2
     assert "Traceback" not in server.log
 
 

@@ -1,5 +1,4 @@
 import asyncio
-import re
 import socket
 
 import numpy as np
@@ -7,17 +6,19 @@ import pytest
 from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncTcpClient
+from wyoming.event import Event
 from wyoming.info import Describe, Info
 
 from harness import spoken
 from harness.audio import pcm16, read_samples
+from harness.floods import wyoming_port
 from harness.server import Server
 
 
 @pytest.fixture(scope="module")
 def port():
     with Server("--model", "tiny", "--wyoming-port", 0) as server:
-        yield int(re.search(r"Wyoming is listening on port (\d+)", server.log)[1])
+        yield wyoming_port(server)
         assert "Traceback" not in server.log
 
 
@@ -53,6 +54,7 @@ def test_its_own_client_gets_info_and_transcripts(port):
     ("line", "cause"),
     [
         ('{"type": "audio-chunk", "payload_length": 99999999999}', "--max-message"),
+        ('{"type": "transcribe", "data_length": 12000000}', "data is larger"),
         ('{"type": "audio-chunk", "data": {"rate": 5, "width": 2}}', "sample_rate"),
         ('{"type": "transcribe", "data": {"language": "klingon"}}', "klingon"),
         ("[]", "not a Wyoming event"),
@@ -62,4 +64,36 @@ def test_a_bad_event_gets_an_error(port, line, cause):
     with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
         connection.sendall(f"{line}\n".encode())
         connection.shutdown(socket.SHUT_WR)
-        assert cause in connection.makefile().read()
+        error, transcript = connection.makefile().read().split('{"type": "transcript"')
+        assert cause in error
+        assert '"text": ""' in transcript
+
+
+def turn(name, extra=b"", rate=16000):
+    data = pcm16(spoken.samples(name)) + extra
+    chunks = [AudioChunk(rate, 2, 1, data[at : at + 9001]) for at in range(0, len(data), 9001)]
+    return [each.event() for each in (AudioStart(rate, 2, 1), *chunks, AudioStop())]
+
+
+@pytest.mark.parametrize(
+    ("before", "replies"),
+    [
+        (lambda: turn("garden", extra=b"\x01"), [spoken.TEXTS["garden"]]),
+        (lambda: turn("garden", extra=b"\x01")[:-1], []),
+        (lambda: turn("garden", rate=5), ["error", ""]),
+        (lambda: turn("garden", rate=5)[:-1], ["error", ""]),
+        (lambda: [Transcribe(language="klingon").event(), *turn("garden")], ["error", ""]),
+    ],
+    ids=["odd byte", "abandoned", "failed", "failed and abandoned", "bad language"],
+)
+def test_a_turn_leaves_nothing_behind_for_the_next(port, before, replies):
+    async def converse():
+        async with AsyncTcpClient("127.0.0.1", port) as client:
+            for event in [*before(), *turn("river"), Event("ping")]:
+                await client.write_event(event)
+            heard = []
+            while (event := await client.read_event()).type != "pong":
+                heard.append(event.data["text"] if event.type == "transcript" else event.type)
+            return heard
+
+    assert asyncio.run(converse()) == [*replies, spoken.TEXTS["river"]]

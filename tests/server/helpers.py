@@ -1,11 +1,30 @@
+import contextlib
 import functools
 import json
+from pathlib import Path
 
 from harness import spoken
 from harness.audio import wav
 
 HELLO = spoken.PATHS["hello"].read_bytes()
 THREE = ["garden", "river", "doctor"]
+FAULTS = {"PYTHONPATH": str(Path(__file__).parents[1] / "faults")}
+
+
+class Switches:
+    """Turns on the faults of tests/faults, in a server that was started with `env`."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        self.env = FAULTS | {"SWITCHES": str(folder)}
+
+    @contextlib.contextmanager
+    def on(self, name):
+        (self._folder / name).touch()
+        try:
+            yield
+        finally:
+            (self._folder / name).unlink()
 
 
 @functools.cache

@@ -4,16 +4,18 @@ import contextlib
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from harness import spoken
+from harness import floods, spoken
 from harness.audio import wav
 from harness.raw_client import open_upload
 from harness.server import Server, wait_until
-from tests.server.helpers import HELLO, error_of, events_of, long_recording, raw_error_of
+from tests.jobs.test_jobs import result, submit
+from tests.server.helpers import HELLO, Switches, error_of, events_of, long_recording, raw_error_of
 
 
 @pytest.fixture(scope="module", params=["whisper", "gguf"])
@@ -50,11 +52,19 @@ def exits_cleanly(server):
 def test_a_hang_up_frees_everything(running, moment):
     gone = running.metric("requests_total", status="499")
     share = 0.5 if moment == "uploading" else 1
+    finished_s = running.metric("audio_seconds_total")
     with open_upload(running, long_recording(), share, stream=moment == "streaming"):
         wait_until(running.spooled)
-        wait_until(lambda: running.metric("queue_depth" if share < 1 else "windows_running"))
+        wait_until(lambda: running.metric("uploads" if share < 1 else "windows_running"))
     wait_until(lambda: running.metric("requests_total", status="499") == gone + 1)
-    for gauge in ("queue_depth", "requests_running", "windows_waiting", "windows_running"):
+    assert running.metric("audio_seconds_total") == finished_s  # it did not run to its end
+    for gauge in (
+        "uploads",
+        "queue_depth",
+        "requests_running",
+        "windows_waiting",
+        "windows_running",
+    ):
         assert running.metric(gauge) == 0
     assert running.spooled() == []
     wait_until(lambda: running.log.count("status=499") == gone + 1)
@@ -97,7 +107,7 @@ def test_shutdown_lets_running_requests_finish(model_flags):
     with Server(*model_flags, "--shutdown-grace", 200) as server, contextlib.ExitStack() as stack:
         started = stack.enter_context(open_upload(server, wav(spoken.in_a_row(names))))
         uploading = stack.enter_context(open_upload(server, HELLO, share=0.5))
-        wait_until(lambda: server.metric("requests_running") and server.metric("queue_depth"))
+        wait_until(lambda: server.metric("requests_running") and server.metric("uploads"))
         server.process.send_signal(signal.SIGTERM)
         assert "shutting down" in raw_error_of(uploading, 503)
         assert server.http.get("/health").json() == {"status": "shutting down"}
@@ -154,24 +164,41 @@ def test_request_timeout_and_keep_alive():
         Server("--model", "tiny", "--request-timeout", 6) as server,
         ThreadPoolExecutor(1) as thread,
     ):
-        streamed = thread.submit(server.post, long_recording(), stream="true")
-        assert "--request-timeout" in error_of(server.post(long_recording()), 504)["message"]
+        an_hour = floods.long_mp3(60)  # in few bytes, so that its stream begins at once
+        streamed = thread.submit(server.post, an_hour, stream="true")
+        assert "--request-timeout" in error_of(server.post(an_hour), 504)["message"]
         assert ": keep-alive\n\n" in streamed.result().text
         assert events_of(streamed.result().text)[-1]["error"]["code"] == "timeout"
         assert server.metric("windows_running") == 0
 
 
-def test_engine_faults():
-    faults = {"PYTHONPATH": str(Path(__file__).parents[1] / "faults")}
-    with Server("--model", "tiny", env=faults) as server, ThreadPoolExecutor(3) as threads:
+def test_engine_faults(tmp_path):
+    switches = Switches(tmp_path)
+    with Server("--model", "tiny", env=switches.env) as server, ThreadPoolExecutor(3) as threads:
         for fault, status in (("fail this window", 500), ("kill the worker once", 200)):
             replies = threads.map(lambda prompt: server.post(HELLO, prompt=prompt), ["", fault, ""])
             assert [reply.status_code for reply in replies] == [200, status, 200]
         assert "a worker died" in server.log
         streamed = server.post(HELLO, prompt="fail this window", stream="true")
         assert events_of(streamed.text)[-1]["error"]["type"] == "server_error"
+        assert server.http.get("/health").is_success  # one bad request is no reason to reload
+        assert "reloading" not in server.log
+
         error_of(server.post(HELLO, prompt="kill the engine"), 503)
-        health = server.http.get("/health")
-        assert (health.status_code, health.json()["status"]) == (503, "engine failed")
-        assert server.http.post("/load", data={"model": "tiny"}).status_code == 200
+        wait_until(lambda: server.http.get("/health").is_success)
         assert "welcome" in server.transcribe(HELLO)["text"]
+        assert server.log.count("reloading") == 1
+
+        with switches.on("lose the device"):  # every window fails, in a reloaded model too
+            error_of(server.post(HELLO), 500)
+            job = submit(server, HELLO)
+            while "still does not work" not in server.log:
+                health = server.http.get("/health")
+                assert (health.status_code, health.json()["status"]) == (503, "engine failed")
+                time.sleep(0.05)
+            assert "engine has failed" in error_of(server.post(HELLO), 503)["message"]
+            assert "engine has failed" in server.http.get(job).json()["warnings"][0]
+        wait_until(lambda: server.http.get("/health").is_success)
+        assert "welcome" in server.transcribe(HELLO)["text"]
+        assert "welcome" in result(server, job).text
+        wait_until(lambda: server.metric("models_in_memory") == 1)

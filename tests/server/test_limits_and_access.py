@@ -1,4 +1,3 @@
-import contextlib
 import json
 import resource
 import ssl
@@ -8,7 +7,8 @@ import httpx
 import pytest
 from starlette.requests import HTTPConnection
 
-from earful.errors import ForbiddenError
+from earful.engines.gguf.trial import try_file
+from earful.errors import ForbiddenError, ModelError
 from earful.server.http.access import check_admin, is_loopback
 from earful.settings import ServerSettings
 from harness.audio import silence, wav
@@ -25,7 +25,7 @@ PAGE = "https://app.example"
 def strict():
     with Server(
         "--model", "tiny", "--api-key", "first-secret", "--api-key", "second-secret",
-        "--cors-origin", PAGE, "--max-queue", 2, "--max-upload", "3MiB", "--max-json", "100KB",
+        "--cors-origin", "HTTPS://App.Example:443/", "--max-upload", "3MiB", "--max-json", "100KB",
         "--max-duration", 60, "--upload-timeout", 2, "--log-format", "json",
         client={"headers": KEY},
     ) as server:  # fmt: skip
@@ -54,6 +54,33 @@ def test_cors(strict, server):
     refused = strict.http.post(TRANSCRIPTIONS, headers={"origin": "https://other.example"})
     assert "--cors-origin" in error_of(refused, 403)["message"]
     assert "access-control-allow-origin" not in refused.headers
+    for origin, status in ((f"{PAGE}:443", 200), (PAGE.upper(), 200), (f"{PAGE}:80", 403),
+                           ("http://app.example", 403), (f"{PAGE}:1443", 403)):  # fmt: skip
+        assert strict.http.get("/v1/models", headers={"origin": origin}).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [("EARFUL_API_KEY", ""), ("EARFUL_API_KEY", "a,"), ("EARFUL_ADMIN_KEY", " ")],
+)
+def test_an_empty_key_stops_the_start(variable, value):
+    with pytest.raises(RuntimeError, match=r"(KEY|key) .*empty"):
+        Server("--model", "tiny", env={variable: value}, wait=False).close()
+
+
+@pytest.mark.parametrize("name", ["~no-such-user/x.bin", "~\0", "a\0b", "b" * 5000], ids=len)
+def test_a_path_that_cannot_exist_is_a_bad_model(server, name):
+    reply = server.http.post("/load", data={"model": name})
+    assert (reply.status_code, reply.json()["error"][:16]) == (400, "cannot use model")
+
+
+def test_the_gguf_trial_imports_nothing_from_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("open('imported', 'w')")
+    (tmp_path / "bad.gguf").write_bytes(b"GGUF")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ModelError, match="refuses it"):
+        try_file(tmp_path / "bad.gguf")
+    assert not (tmp_path / "imported").exists()
 
 
 @pytest.mark.parametrize(
@@ -77,17 +104,6 @@ def test_a_client_on_another_machine_is_not_local():
     with pytest.raises(ForbiddenError):
         check_admin(HTTPConnection(scope), ServerSettings())
     assert is_loopback("::ffff:127.0.0.1") and not is_loopback("0.0.0.0")
-
-
-def test_a_full_queue_refuses_before_the_body(strict):
-    with contextlib.ExitStack() as uploads:
-        for _ in range(2):
-            uploads.enter_context(open_upload(strict, HELLO, 0.5, KEY))
-        wait_until(lambda: strict.metric("queue_depth") == 2)
-        reply = uploads.enter_context(open_upload(strict, HELLO, 0, KEY)).getresponse()
-        assert (reply.status, reply.headers["retry-after"]) == (429, "2")
-        assert b"--max-queue" in reply.read()
-    wait_until(lambda: strict.metric("queue_depth") == 0)
 
 
 def test_size_limits_name_their_flag(strict):

@@ -8,7 +8,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from earful.jobs.database import storage_errors_explained
-from earful.jobs.records import UNFINISHED, Job
 from earful.jobs.store import Store
 
 
@@ -22,8 +21,8 @@ class Custody:
             self._lock = FileLock(self._lock_path(self.server), thread_local=False)
             self._lock.acquire()
 
-    def own_jobs(self, models: Collection[str], limit: int) -> list[Job]:
-        """The unfinished ones, oldest first, after adopting those whose server is gone.
+    def adopt_orphans(self, models: Collection[str]) -> None:
+        """Takes over the unfinished jobs of servers that are gone.
 
         Jobs made for another model are adopted only at start-up, since their own server may just
         be restarting.
@@ -34,8 +33,6 @@ class Custody:
                 with contextlib.suppress(Timeout), FileLock(self._lock_path(server), timeout=0):
                     self._adopt_from(server, models)
         self._has_adopted = True
-        clause = f"status IN {UNFINISHED} AND server = ? ORDER BY number LIMIT ?"
-        return self._store.select(clause, self.server, limit)
 
     def _adopt_from(self, server: str, models: Collection[str]) -> None:
         for job in self._store.select("ended_at IS NULL AND server = ?", server):

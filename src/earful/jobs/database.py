@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from earful.errors import DiskFullError, UnavailableError
+from earful.errors import DiskFullError, StorageError
 
 # Entry N takes a database from version N to N + 1. Released entries never change.
 MIGRATIONS: list[list[str]] = [
@@ -42,7 +42,20 @@ MIGRATIONS: list[list[str]] = [
             job TEXT PRIMARY KEY REFERENCES jobs (id) ON DELETE CASCADE,
             transcript TEXT NOT NULL
         )""",
-    ]
+    ],
+    [
+        "ALTER TABLE jobs ADD COLUMN client TEXT NOT NULL DEFAULT ''",
+        "UPDATE jobs SET client = owner",
+        "ALTER TABLE jobs ADD COLUMN waiting_for TEXT",
+        # A page of the job list may start after a job that has been erased since.
+        """CREATE TABLE erased (
+            id TEXT PRIMARY KEY,
+            number INTEGER NOT NULL,
+            owner TEXT NOT NULL,
+            erased_at REAL NOT NULL
+        )""",
+        "CREATE INDEX erased_by_time ON erased (erased_at)",
+    ],
 ]
 _BUSY_TIMEOUT_S = 30
 
@@ -56,7 +69,7 @@ class Database:
         with self.transaction() as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > len(MIGRATIONS):
-                raise UnavailableError(
+                raise StorageError(
                     f"the jobs database is from a newer release of Earful (format {version}; this "
                     f"one reads up to {len(MIGRATIONS)}): upgrade, or use another --data-dir"
                 )
@@ -88,12 +101,12 @@ def storage_errors_explained() -> Iterator[None]:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise full from None
-        raise UnavailableError(f"jobs cannot use --data-dir: {error.strerror}") from None
+        raise StorageError(f"jobs cannot use --data-dir: {error.strerror or error}") from None
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
             raise full from None
-        raise UnavailableError(f"jobs cannot use their database in --data-dir: {error}") from None
+        raise StorageError(f"jobs cannot use their database in --data-dir: {error}") from None
     except sqlite3.DatabaseError as error:
-        raise UnavailableError(
+        raise StorageError(
             f"the jobs database in --data-dir is damaged ({error}): restore it, or move it away"
         ) from None

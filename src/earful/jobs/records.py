@@ -1,10 +1,11 @@
 """Jobs and their results as stored JSON. Every later release must read what this writes."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from earful.options import Options
+from earful.options import Options, keywords_within_limits
 from earful.transcript import Segment, Skipped, Token, Transcript, Word
 from earful.window import WindowResult
 
@@ -16,6 +17,7 @@ class Request:
     options: Options
     max_segment_characters: int = 0
     warnings: tuple[str, ...] = ()  # about its fields
+    max_duration_s: float = math.inf  # the limit that it was accepted under; unknown in format 1
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))
@@ -23,8 +25,9 @@ class Request:
     @staticmethod
     def loads(text: str) -> "Request":
         stored = json.loads(text)
-        options = Options(**stored["options"])
-        return Request(options, stored["max_segment_characters"], tuple(stored["warnings"]))
+        keywords = keywords_within_limits(stored["options"]["keywords"])  # format 1 had no limit
+        options = Options(**stored["options"] | {"keywords": keywords})
+        return Request(**stored | {"options": options, "warnings": tuple(stored["warnings"])})
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,16 @@ class Job:
     audio_bytes: int  # still on disk
     position_s: float  # every window that starts before this is stored
     duration_s: float
-    deaths: int  # of servers that were running it, since it last got further
+    deaths: int  # how often a server died while running it, since its last stored window
     ended_at: float | None
     error: str | None
+    client: str  # whose turn it takes: a hash of the key, or without keys of the address
+    waiting_for: str | None  # why it was put back in the queue
+
+    @property
+    def can_retry(self) -> bool:
+        """A job's request is erased when its audio is given up."""
+        return self.status == "failed" and bool(self.request)
 
     @property
     def progress(self) -> float:

@@ -1,44 +1,29 @@
-"""Runs this server's jobs through the pipeline, storing each window as it finishes."""
+"""Starts this server's jobs, and decides what becomes of one that does not get through."""
 
 import asyncio
 import contextlib
 import functools
 import logging
-from dataclasses import dataclass, replace
-from pathlib import Path
+import time
 from typing import BinaryIO
 
 import platformdirs
 
-from earful.errors import DiskFullError, EarfulError, UnavailableError
+from earful.errors import EarfulError, NotReadyError
+from earful.jobs.attempt import Attempt
 from earful.jobs.custody import Custody
-from earful.jobs.records import Job, Request
-from earful.jobs.store import Store
-from earful.pipeline.settling import settle
-from earful.pipeline.transcription import Transcription
+from earful.jobs.records import UNFINISHED, Job, Request
+from earful.jobs.setbacks import Cause, Setback, cause_of
+from earful.jobs.store import Store, off_loop
+from earful.jobs.turns import AT_ONCE, MAX_DEATHS, Turns
+from earful.models.store.locate import expanded
 from earful.pools.registry import Registry
 from earful.settings import EngineSettings, JobSettings
-from earful.transcriber import open_audio
-from earful.window import Window, WindowResult
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE = 4
-_MAX_DEATHS = 3
-_LOOK_EVERY_S = 10.0  # for other servers' orphans, old results, and a disk with room again
+_LOOK_EVERY_S = 10.0  # for other servers' orphans, old results, and a folder that works again
 _DAY_S = 86_400
-
-
-@dataclass(frozen=True)
-class _Journal:
-    store: Store
-    job_id: str
-
-    async def recall(self, window: Window) -> WindowResult | None:
-        return await asyncio.to_thread(self.store.recall, self.job_id, window)
-
-    async def record(self, window: Window, result: WindowResult) -> None:
-        await asyncio.to_thread(self.store.record, self.job_id, window, result)
 
 
 class Runner:
@@ -46,9 +31,11 @@ class Runner:
         self._settings, self._engine, self._models = settings, engine, models
         self._opened: tuple[Store, Custody] | None = None
         self._opening = asyncio.Lock()
-        self._running: dict[str, tuple[Job, asyncio.Task[bool]]] = {}
+        self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._setbacks: dict[str, Setback] = {}
+        self._turns = Turns()
         self._wake = asyncio.Event()
-        self.trouble: str | None = None  # why jobs are not getting on
+        self._trouble: str | None = None  # why no job can be started
 
     @property
     def running(self) -> int:
@@ -57,37 +44,68 @@ class Runner:
     async def store(self) -> Store:
         return (await self._open())[0]
 
-    async def add(self, owner: str, model: str, request: Request, audio: BinaryIO) -> Job:
+    def why_waiting(self, job: Job) -> str | None:
+        """A full disk keeps the reason from being stored, so the one in memory comes first."""
+        if job.status not in UNFINISHED:
+            return None
+        setback = None if job.id in self._running else self._setbacks.get(job.id)
+        return (setback.reason if setback else job.waiting_for) or self._trouble
+
+    async def add(
+        self, owner: str, client: str, model: str, request: Request, audio: BinaryIO
+    ) -> Job:
         store, custody = await self._open()
         quota = self._settings.job_quota
-        job = await asyncio.to_thread(
-            store.add, owner, custody.server, model, request, audio, quota
-        )
-        self.trouble = None
+        try:
+            return await off_loop(
+                store.add, owner, client, custody.server, model, request, audio, quota
+            )
+        finally:
+            self._wake.set()
+
+    async def retry(self, job: Job) -> None:
+        """Queues a failed job again, or ends the wait of one that has had a setback."""
+        store, custody = await self._open()
+        if job.status not in UNFINISHED and not await off_loop(store.retry, job.id, custody.server):
+            cause = "its audio is gone" if job.status == "failed" else f"it is {job.status}"
+            raise NotReadyError(f"the job cannot be retried, since {cause}")
+        self._setbacks.pop(job.id, None)
         self._wake.set()
-        return job
 
     async def delete(self, job: Job) -> bool:
         """Erases all that the job holds. True if that cancelled it, which leaves its status."""
         store = await self.store()
-        if not await asyncio.to_thread(store.end, job.id, "cancelled"):
-            await asyncio.to_thread(store.erase, job.id)
+        if not await off_loop(store.cancel, job.id):
+            await off_loop(store.erase, job.id)
             return False
+        self._setbacks.pop(job.id, None)
         if job.id in self._running:
             self._running[job.id][1].cancel()
         return True
+
+    def reconsider(self) -> None:
+        """Ends every job's wait. Call it when a model has been swapped or repaired."""
+        for setback in self._setbacks.values():
+            setback.until_s = 0.0
+        self._wake.set()
 
     async def run(self) -> None:
         """Until it is cancelled. Call it once the models are loaded."""
         try:
             while True:
                 self._wake.clear()
+                began_s = time.monotonic()
                 try:
                     await self._look()
-                except EarfulError as error:
-                    self._note(error)
+                    self._trouble = None
+                except Exception as error:
+                    trouble = _explained(error, "the job runner")
+                    if trouble != self._trouble:
+                        log.warning("jobs are on hold: %s", trouble)
+                    self._trouble = trouble
+                due_s = [each.until_s for each in self._setbacks.values() if each.until_s > began_s]
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_LOOK_EVERY_S):
+                    async with asyncio.timeout_at(min([began_s + _LOOK_EVERY_S, *due_s])):
                         await self._wake.wait()
         finally:
             tasks = [task for _, task in self._running.values() if task.cancel()]
@@ -100,90 +118,71 @@ class Runner:
         async with self._opening:
             if self._opened is None:
                 chosen = self._settings.data_dir
-                folder = (
-                    Path(chosen).expanduser() if chosen else platformdirs.user_data_path("earful")
-                )
-                store = await asyncio.to_thread(Store, folder)
-                self._opened = store, await asyncio.to_thread(Custody, store)
+                folder = expanded(chosen) if chosen else platformdirs.user_data_path("earful")
+                store = await off_loop(Store, folder)
+                self._opened = store, await off_loop(Custody, store)
             return self._opened
 
     async def _look(self) -> None:
         store, custody = await self._open()
-        await asyncio.to_thread(store.sweep, self._settings.job_retention * _DAY_S)
-        names = [served.name for served in self._models.served]
-        for job in await asyncio.to_thread(custody.own_jobs, names, _AT_ONCE):
-            if job.id in self._running:
-                continue
-            # A job on its last try runs alone, so that it cannot take others' last tries with it.
-            company = [job, *(other for other, _ in self._running.values())]
-            has_suspect = any(each.deaths == _MAX_DEATHS - 1 for each in company)
-            if len(company) > (1 if has_suspect else _AT_ONCE):
-                break
+        await off_loop(store.sweep, self._settings.job_retention * _DAY_S)
+        await off_loop(custody.adopt_orphans, [served.name for served in self._models.served])
+        waiting = [job_id for job_id, setback in self._setbacks.items() if setback.is_waiting]
+        ready = await off_loop(store.oldest, custody.server, AT_ONCE, [*waiting, *self._running])
+        for job in self._turns.choose(ready, [job for job, _ in self._running.values()]):
             task = asyncio.create_task(self._supervise(store, job))
             task.add_done_callback(functools.partial(self._forget, job.id))
             self._running[job.id] = job, task
 
-    def _forget(self, job_id: str, task: "asyncio.Task[bool]") -> None:
+    def _forget(self, job_id: str, task: "asyncio.Task[None]") -> None:
         del self._running[job_id]
-        if task.cancelled() or task.result():
-            self._wake.set()
+        self._wake.set()
 
-    async def _supervise(self, store: Store, job: Job) -> bool:
-        """False if the job must wait, through no fault of its own."""
+    async def _supervise(self, store: Store, job: Job) -> None:
+        def forget_setback() -> None:
+            self._setbacks.pop(job.id, None)
+
         try:
-            await self._conclude(store, job)
-        except (DiskFullError, UnavailableError) as error:
-            self._note(error)
-            return False
-        finally:
+            if job.deaths >= MAX_DEATHS:
+                reason = f"the server died {job.deaths} times at the same place in this recording"
+                await self._fail(store, job, reason, keeps_audio=True)
+            else:
+                await Attempt(store, job, self._models, self._engine, forget_setback).run()
+            forget_setback()
+        except asyncio.CancelledError:
             with contextlib.suppress(EarfulError):
-                await asyncio.to_thread(store.pause, job.id)
-        return True
+                await off_loop(store.pause, job.id, None)
+            raise
+        except Exception as error:
+            await self._set_back(store, job, error)
 
-    async def _conclude(self, store: Store, job: Job) -> None:
-        if job.deaths >= _MAX_DEATHS:
-            cause = f"the server died {job.deaths} times at the same place in this recording"
-        else:
-            try:
-                await self._transcribe(store, job)
-                return
-            except (DiskFullError, UnavailableError):
-                raise
-            except EarfulError as error:
-                cause = error.message
-            except Exception:
-                log.exception("job %d failed", job.number)
-                cause = f"internal error; the server's log has it under job {job.number}"
-        await asyncio.to_thread(store.end, job.id, "failed", cause)
-        log.info(
-            "job", extra={"fields": {"number": job.number, "status": "failed", "error": cause}}
-        )
+    async def _set_back(self, store: Store, job: Job, error: Exception) -> None:
+        cause, reason = cause_of(error), _explained(error, f"job {job.number}")
+        setback = self._setbacks.setdefault(job.id, Setback())
+        is_news = reason != setback.reason
+        try:
+            if setback.add(cause, reason, self._settings.job_tries):
+                if is_news:
+                    fields = {"number": job.number, "status": "waiting", "error": reason}
+                    log.info("job", extra={"fields": fields})
+                await off_loop(store.pause, job.id, reason)
+            else:
+                await self._fail(store, job, reason, keeps_audio=cause != Cause.AUDIO)
+                self._setbacks.pop(job.id, None)
+        except Exception as unstored:
+            if not setback.is_waiting:
+                reason = _explained(unstored, f"job {job.number}")
+                setback.add(Cause.OUTAGE, reason, self._settings.job_tries)
 
-    async def _transcribe(self, store: Store, job: Job) -> None:
-        if not await asyncio.to_thread(store.begin, job.id):
-            return
-        request = Request.loads(job.request)
-        is_served = any(served.name == job.model for served in self._models.served)
-        lease = self._models.lease(job.model if is_served else None)
-        with lease as served, open_audio(store.audio_path(job.id)) as file:
-            settled = settle(request.options, served.pool.capabilities)
-            transcription = Transcription(
-                served.pool, file, settled, self._engine, journal=_Journal(store, job.id)
-            )
-            async with contextlib.aclosing(transcription.updates()) as updates:
-                async for update in updates:
-                    place = (update.position_s, update.duration_s)
-                    if not await asyncio.to_thread(store.advance, job.id, *place):
-                        return
-                    self.trouble = None
-        result = transcription.transcript()
-        swapped = () if is_served else (f"it was made for {job.model}, but ran on {served.name}",)
-        result = replace(result, warnings=result.warnings + request.warnings + swapped)
-        await asyncio.to_thread(store.end, job.id, "done", None, result)
-        fields = {"number": job.number, "status": "done", "audio_s": round(result.duration, 3)}
+    async def _fail(self, store: Store, job: Job, reason: str, keeps_audio: bool) -> None:
+        await off_loop(store.fail, job.id, reason, keeps_audio)
+        fields = {"number": job.number, "status": "failed", "error": reason}
         log.info("job", extra={"fields": fields})
 
-    def _note(self, error: EarfulError) -> None:
-        if error.message != self.trouble:
-            log.warning("jobs are on hold: %s", error)
-        self.trouble = error.message
+
+def _explained(error: Exception, subject: str) -> str:
+    """What a client may be told. An error that we did not expect goes to the log instead."""
+    if isinstance(error, EarfulError):
+        return error.message
+    log.error("%s failed", subject, exc_info=error)
+    return f"internal error; the server's log has it under {subject}"

@@ -16,6 +16,7 @@ from earful.server.api import whisper_cpp as whisper_cpp_routes
 from earful.server.api.openai import routes as openai_routes
 from earful.server.api.realtime import connection
 from earful.server.http import access, statuses
+from earful.server.http.exchange import Exchange
 from earful.server.http.gate import Gate
 from earful.server.http.service import Service
 from earful.server.web import page
@@ -66,8 +67,8 @@ def make_app(service: Service) -> FastAPI:
 
 
 async def _check_key(request: HTTPConnection) -> None:
-    """No route declares a body, so this runs before any of one is read."""
-    access.check_key(request, Service.of(request).settings)
+    """Also names the client. No route declares a body, so this runs before the body is read."""
+    Exchange.of(request).account.client = access.client_of(request, Service.of(request).settings)
 
 
 async def _no_such_socket(socket: WebSocket) -> None:

@@ -1,5 +1,6 @@
 """The server's life: bind, load in the background, serve, drain."""
 
+import asyncio
 import logging
 import socket
 import time
@@ -12,6 +13,7 @@ import uvicorn
 from earful.errors import OptionError, quoted
 from earful.host.threads import in_background
 from earful.server.app import make_app
+from earful.server.http.connections import KEEP_ALIVE_S, Connections
 from earful.server.http.listening import is_private, listen
 from earful.server.http.service import Configuration, Service
 from earful.server.sidecars import Sidecars
@@ -23,12 +25,18 @@ _LAST_REPLIES_S = 2.0  # for a client that does not read its 503
 
 
 class _Server(uvicorn.Server):
-    """uvicorn would close its listener at the first signal, and then nobody could be told 503."""
+    """Goes on accepting connections after a signal, so that it can answer them with 503."""
 
     def __init__(
-        self, config: uvicorn.Config, service: Service, sidecars: Sidecars, signals: list[int]
+        self,
+        config: uvicorn.Config,
+        listener: socket.socket,
+        service: Service,
+        sidecars: Sidecars,
+        signals: list[int],
     ) -> None:
         super().__init__(config)
+        self._listener = listener
         self._service = service
         self._sidecars = sidecars
         self._signals = signals
@@ -38,7 +46,9 @@ class _Server(uvicorn.Server):
         )
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+        await super().startup(sockets=[])
+        connections = Connections(self.config, self.server_state, self._service.settings)
+        self._accepting = asyncio.create_task(connections.accept_from(self._listener))
         await self._sidecars.start(self.loading)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
@@ -55,7 +65,7 @@ class _Server(uvicorn.Server):
         if len(self._signals) > 1:
             self._grace_ends_s = min(self._grace_ends_s, now_s)
         service.stop(spare_started=now_s < self._grace_ends_s)
-        is_idle = self._sidecars.stop() and not service.exchanges and not service.live.count
+        is_idle = self._sidecars.stop() and not (service.admission.exchanges or service.live.count)
         return is_idle or now_s > self._grace_ends_s + _LAST_REPLIES_S
 
 
@@ -68,7 +78,7 @@ def serve(
     service = Service(configuration)
     config = uvicorn.Config(
         make_app(service),
-        http="h11",  # httptools loses the body of a request that offers `Upgrade: h2c`
+        loop="asyncio",
         ws="websockets-sansio",
         ws_max_size=settings.max_message,
         ws_per_message_deflate=False,
@@ -76,9 +86,10 @@ def serve(
         lifespan="off",
         log_config=None,
         access_log=False,
-        proxy_headers=False,
+        proxy_headers=bool(settings.trusted_proxy),
+        forwarded_allow_ips=list(settings.trusted_proxy),
         server_header=False,
-        timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection
+        timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=1,
         ssl_certfile=settings.ssl_certfile,
         ssl_keyfile=settings.ssl_keyfile,
@@ -96,8 +107,8 @@ def serve(
         log.warning(
             "listening beyond this machine with no --api-key: anyone who can reach it may use it"
         )
-    server = _Server(config, service, sidecars, signals)
-    server.run([listener])
+    server = _Server(config, listener, service, sidecars, signals)
+    server.run()
     if server.loading.done() and not signals:
         server.loading.result()
 

@@ -1,4 +1,4 @@
-"""What runs beside the HTTP server on its event loop: the jobs, and the Wyoming listener."""
+"""What runs beside the HTTP server on its event loop: jobs, Wyoming, and model repair."""
 
 import asyncio
 import functools
@@ -7,11 +7,15 @@ import logging
 import socket
 from concurrent.futures import Future
 
-from earful.errors import OptionError
+from earful.errors import OptionError, quoted
+from earful.host.threads import in_background
 from earful.server.http.listening import is_private, listen
 from earful.server.http.service import Service
 
 log = logging.getLogger(__name__)
+
+_WATCH_EVERY_S = 1.0
+_LONGEST_REPAIR_PAUSE_S = 60.0
 
 
 class Sidecars:
@@ -19,7 +23,7 @@ class Sidecars:
         self._service = service
         self._wyoming = _listen_for_wyoming(service)
         self._wyoming_server: asyncio.Server | None = None
-        self._jobs: asyncio.Task[None] | None = None
+        self._tasks: list[asyncio.Task[None]] = []
 
     async def start(self, loading: "Future[None]") -> None:
         async def run_jobs() -> None:
@@ -27,7 +31,7 @@ class Sidecars:
             if not loaded.exception():
                 await self._service.jobs.run()
 
-        self._jobs = asyncio.create_task(run_jobs())
+        self._tasks = [asyncio.create_task(run_jobs()), asyncio.create_task(self._repair_models())]
         if self._wyoming:
             from earful.server.api.wyoming import serve_client
 
@@ -41,9 +45,26 @@ class Sidecars:
         """Tells whether they have stopped. Jobs need no grace, since they resume."""
         if self._wyoming_server:
             self._wyoming_server.close()
-        if self._jobs and not self._jobs.cancelling():
-            self._jobs.cancel()
-        return self._jobs is None or self._jobs.done()
+        for task in self._tasks:
+            if not task.cancelling():
+                task.cancel()
+        return all(task.done() for task in self._tasks)
+
+    async def _repair_models(self) -> None:
+        models, pause_s = self._service.models, _WATCH_EVERY_S
+        while True:
+            await asyncio.sleep(pause_s)
+            is_still_broken = False
+            for failed in [served for served in models.served if served.pool.failure]:
+                repairing = in_background(functools.partial(models.repair, failed), "repair")
+                try:
+                    await asyncio.wrap_future(repairing)
+                    self._service.jobs.reconsider()
+                except Exception as error:
+                    log.error("%s still does not work: %s", quoted(failed.name), error)
+                    is_still_broken = True
+            longer_s = min(2 * pause_s, _LONGEST_REPAIR_PAUSE_S)
+            pause_s = longer_s if is_still_broken else _WATCH_EVERY_S
 
 
 def _listen_for_wyoming(service: Service) -> socket.socket | None:

@@ -33,11 +33,11 @@ class Intake:
     pool: Pool
 
     @staticmethod
-    async def of(request: Request) -> "Intake":
+    async def of(request: Request, needs_engine: bool = True) -> "Intake":
         service, exchange = Service.of(request), Exchange.of(request)
-        service.admit(exchange)
+        service.admit(exchange, needs_engine)
         service.set_deadline(exchange)
-        form = await read_form(request, service.settings)
+        form = await read_form(request)
         served = exchange.cleanup.enter_context(service.models.lease(form.text("model")))
         return Intake(service, exchange, form, served.name, served.pool)
 

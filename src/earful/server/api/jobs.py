@@ -1,6 +1,5 @@
 """/v1/jobs."""
 
-import asyncio
 import contextlib
 from dataclasses import dataclass, replace
 
@@ -10,7 +9,8 @@ from earful.errors import NotReadyError, OptionError
 from earful.fields import Declared, declare
 from earful.formats.openai import Json
 from earful.jobs import records
-from earful.jobs.records import UNFINISHED, Job
+from earful.jobs.records import Job
+from earful.jobs.store import off_loop
 from earful.options import Needs, Options
 from earful.server.api import schema
 from earful.server.api.intake import Intake, rendered
@@ -44,27 +44,26 @@ async def create_job(request: Request) -> Json:
     """Stores a recording, and transcribes it in the background."""
     service = Service.of(request)
     store, quota = await service.jobs.store(), service.configuration.jobs.job_quota
-    await asyncio.to_thread(store.check_quota, least_audio_bytes(request), quota)
-    intake = await Intake.of(request)
+    await off_loop(store.check_quota, least_audio_bytes(request), quota)
+    intake = await Intake.of(request, needs_engine=False)
     settled, _, _ = read_request(intake, _NEEDS_OF_ANY_FORMAT)
     async with contextlib.aclosing(intake.start(settled).updates()) as updates:
-        await anext(updates)  # a file that is bad from its first bytes gets its status now
-    extra = intake.whisper_cpp
-    stored = records.Request(settled.wanted, extra.max_len, extra.warnings(settled.wanted))
+        await anext(updates)  # a file that cannot be opened gets a 400, not a failed job
+    extra, limit_s = intake.whisper_cpp, service.configuration.engine.max_duration
+    stored = records.Request(settled.wanted, extra.max_len, extra.warnings(settled.wanted), limit_s)
     assert intake.form.file is not None
-    owner = access.check_key(request, service.settings)
-    return _described(
-        await service.jobs.add(owner, intake.model, stored, intake.form.file), service
-    )
+    owner, client = access.check_key(request, service.settings), intake.exchange.account.client
+    added = await service.jobs.add(owner, client, intake.model, stored, intake.form.file)
+    return _described(added, service)
 
 
 @router.get("", openapi_extra=schema.query_operation(_Page))
 async def jobs(request: Request) -> Json:
-    """The caller's jobs, newest first."""
+    """The caller's jobs, newest first. The admin key gets everybody's."""
     service, page = Service.of(request), _query(request).over(_Page())
-    access.check_admin(request, service.settings)
-    store, owner = await service.jobs.store(), access.check_key(request, service.settings)
-    found = await asyncio.to_thread(store.page, owner, page.after, page.limit + 1)
+    access.check_trusted(request, service.settings)
+    store, owner = await service.jobs.store(), _viewer(request)
+    found = await off_loop(store.page, owner, page.after, page.limit + 1)
     data = [_described(job, service) for job in found[: page.limit]]
     last_id = data[-1]["id"] if data else None
     return {"object": "list", "data": data, "has_more": len(found) > page.limit, "last_id": last_id}
@@ -77,7 +76,7 @@ async def job(id: str, request: Request) -> Json:
     body = _described(found, service)
     if (since_s := _query(request).over(_Peek()).since) is not None:
         store = await service.jobs.store()
-        segments = await asyncio.to_thread(store.segments_so_far, found, since_s)
+        segments = await off_loop(store.segments_so_far, found, since_s)
         body["segments"] = [{"start": s.start, "end": s.end, "text": s.text} for s in segments]
     return body
 
@@ -99,13 +98,21 @@ async def job_result(id: str, request: Request) -> Response:
     layout = {key: value for key, value in query.given(Options).items() if "max_line" in key}
     options = replace(stored.options, word_timestamps=wants_words, **layout)
     store = await Service.of(request).jobs.store()
-    transcript = await asyncio.to_thread(store.transcript, found.id)
+    transcript = await off_loop(store.transcript, found.id)
     return await rendered(
         transcript,
         stored.max_segment_characters,
         reply.media_type,
         lambda t: reply.render(t, options),
     )
+
+
+@router.post("/{id}/retry", status_code=202)
+async def retry_job(id: str, request: Request) -> Json:
+    """Runs a failed job again, or a waiting one now."""
+    service = Service.of(request)
+    await service.jobs.retry(await _find(id, request))
+    return _described(await _find(id, request), service)
 
 
 @router.delete("/{id}")
@@ -117,9 +124,14 @@ async def delete_job(id: str, request: Request) -> Json:
 
 
 async def _find(job_id: str, request: Request) -> Job:
-    service = Service.of(request)
-    store = await service.jobs.store()
-    return await asyncio.to_thread(store.get, job_id, access.check_key(request, service.settings))
+    store = await Service.of(request).jobs.store()
+    return await off_loop(store.get, job_id, _viewer(request))
+
+
+def _viewer(request: Request) -> str | None:
+    """Whose jobs the caller may reach; None for everybody's."""
+    settings = Service.of(request).settings
+    return None if access.has_admin_key(request, settings) else access.check_key(request, settings)
 
 
 def _query(request: Request) -> Form:
@@ -127,7 +139,7 @@ def _query(request: Request) -> Form:
 
 
 def _described(job: Job, service: Service) -> Json:
-    trouble = service.jobs.trouble if job.status in UNFINISHED else None
+    trouble = service.jobs.why_waiting(job)
     return {
         "id": job.id,
         "object": "job",
@@ -138,4 +150,5 @@ def _described(job: Job, service: Service) -> Json:
         "created_at": int(job.created_at),
         "ended_at": job.ended_at and int(job.ended_at),
         "error": job.error and {"message": job.error},
+        "can_retry": job.can_retry,
     } | ({"warnings": [trouble]} if trouble else {})

@@ -29,13 +29,18 @@ class _InferenceFields(Declared):
 
 
 @dataclass(frozen=True, kw_only=True)
+class _Duration(Declared):
+    duration: int | None = declare(None, "The same as duration_ms.", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class _LoadFields(Declared):
     model: str = declare("", "A path on the server, a short name or a hub id.")
 
 
 def make_router(inference_path: str) -> APIRouter:
     router = APIRouter(tags=[WHISPER_SERVER_TAG])
-    operation = schema.audio_operation(_InferenceFields, Options, WhisperCppOptions)
+    operation = schema.audio_operation(_InferenceFields, _Duration, Options, WhisperCppOptions)
     router.post(inference_path, openapi_extra=operation)(inference)
     router.post("/load", openapi_extra=schema.form_operation(_LoadFields))(load)
     return router
@@ -47,7 +52,9 @@ async def inference(request: Request) -> Response:
     asked = (intake.form.text("response_format") or "").lower()
     format = asked if asked in whisper_cpp.MEDIA_TYPES else "json"  # as whisper-server does
     extra = intake.whisper_cpp
-    settled = intake.settle(whisper_cpp.needs(format, extra))
+    duration_ms = intake.form.over(_Duration()).duration
+    implied = {} if duration_ms is None else {"duration_ms": duration_ms}
+    settled = intake.settle(whisper_cpp.needs(format, extra), **implied)
     return await intake.answer(
         settled,
         whisper_cpp.MEDIA_TYPES[format],
@@ -59,9 +66,10 @@ async def load(request: Request) -> Response:
     """Loads a model beside the first one, then swaps them. No request fails meanwhile."""
     service, exchange = Service.of(request), Exchange.of(request)
     access.check_admin(request, service.settings)
-    service.admit(exchange)
-    source = (await read_form(request, service.settings)).text("model")
+    service.admit(exchange, needs_engine=False)
+    source = (await read_form(request)).text("model")
     if source is None:
         raise OptionError("the field 'model' is missing", "model")
     await asyncio.wrap_future(in_background(lambda: service.models.swap(source), "load"))
+    service.jobs.reconsider()
     return Response("Load was successful!", media_type="application/text")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 from dataclasses import replace
 from typing import Any, cast
@@ -18,23 +19,28 @@ from earful.options import Options
 from earful.pipeline.settling import Settled
 from earful.pools.base import Account
 from earful.server.body.form import Form
+from earful.server.http.access import client_at
 from earful.server.http.service import Service
+from earful.settings import MIB
 
 log = logging.getLogger("earful.request")
 
 _ENCODING_BY_WIDTH = {"1": "u8", "2": "s16le", "3": "s24le", "4": "s32le"}
 _ATTRIBUTION = info.Attribution("Earful", "")
+_MAX_DATA_BYTES = MIB  # of an event's JSON, which takes far more memory once it is parsed
 
 
 async def serve_client(
     service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
+    # Wyoming has no keys, so its clients are counted apart from those of the other protocols.
+    client = f"wyoming {client_at((writer.get_extra_info('peername') or [''])[0])}"
     try:
         service.check_ready()
-        with service.live.slot():
-            await _Connection(service, reader, writer).converse()
+        with service.live.slot(client):
+            await _Connection(service, Account(client), reader, writer).converse()
     except EarfulError as error:
-        await _send(Error(error.message).event(), writer)
+        await _send_error(error, writer)
     finally:
         writer.close()
 
@@ -44,13 +50,24 @@ async def _send(event: Event, writer: asyncio.StreamWriter) -> None:
         await async_write_event(event, writer)
 
 
+async def _send_error(error: EarfulError, writer: asyncio.StreamWriter) -> None:
+    """Older Home Assistant ignores an error event, and waits until a transcript comes."""
+    await _send(Error(error.message).event(), writer)
+    await _send(asr.Transcript("").event(), writer)
+
+
 class _BoundedReader:
-    """The package would read an event of any stated size."""
+    """Refuses large events. The wyoming package would read one of any stated size."""
 
     def __init__(self, reader: asyncio.StreamReader, limit_bytes: int) -> None:
-        self.readline = reader.readline
         self._reader = reader
         self._limit_bytes = limit_bytes
+
+    async def readline(self) -> bytes:
+        line = await self._reader.readline()
+        if line and (json.loads(line).get("data_length") or 0) > _MAX_DATA_BYTES:
+            raise TooLargeError(f"an event's data is larger than {_MAX_DATA_BYTES} bytes")
+        return line
 
     async def readexactly(self, count: int) -> bytes:
         if count > self._limit_bytes:
@@ -62,7 +79,11 @@ class _BoundedReader:
 
 class _Connection:
     def __init__(
-        self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        service: Service,
+        account: Account,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
     ) -> None:
         self._service, self._writer = service, writer
         self._reader = cast(
@@ -70,14 +91,18 @@ class _Connection:
         )
         self._model: str | None = None
         self._options = service.configuration.options
+        self._is_mid_turn = False  # audio has begun, and has not stopped
+        self._has_failed = False  # this turn has had its error and its empty transcript
         self.session = LiveSession(
             lambda: service.models.pool(self._model), self._settled(self._options),
-            service.configuration.engine, Account(), self._emit, guesses=False,
+            service.configuration.engine, account, self._emit, guesses=False,
         )  # fmt: skip
 
     async def converse(self) -> None:
         try:
-            await self._service.live.converse(self.session, self.receive, self.handle)
+            reason = await self._service.live.converse(self.session, self.receive, self.handle)
+            if reason:
+                await self.send_error(reason)
         finally:
             if audio_s := self.session.audio_s:
                 fields = {"method": "wyoming", "audio_s": round(audio_s, 3)}
@@ -103,16 +128,30 @@ class _Connection:
             elif event.type == "ping":
                 await self._send(Event("pong", {"text": data.get("text")}))
             elif event.type == "transcribe":
+                self._is_mid_turn = self._has_failed = False
                 self._prepare(data)
-            elif event.type == "audio-chunk":
+            elif event.type == "audio-start":
+                if self._is_mid_turn:  # the client has abandoned that turn
+                    await self._forget_turn()
+                await self.session.clear()
+                self._is_mid_turn = True
+            elif event.type == "audio-chunk" and not self._has_failed:
+                self._is_mid_turn = True
                 self._follow_format(data)
                 await self.session.push(event.payload or b"")
             elif event.type == "audio-stop":
-                await self.session.commit()
-                await self.session.flush()
-                self._prepare({})
+                if not self._has_failed:
+                    await self.session.commit()
+                    await self.session.flush()
+                await self._forget_turn()
         except EarfulError as error:
+            self._has_failed = event.type != "audio-stop"
             await self.send_error(error)
+
+    async def _forget_turn(self) -> None:
+        self._is_mid_turn = self._has_failed = False
+        await self.session.clear()
+        self._prepare({})
 
     def _prepare(self, data: dict[str, Any]) -> None:
         form = Form(self._service.settings)
@@ -155,7 +194,7 @@ class _Connection:
             await self.send_error(event.error)
 
     async def send_error(self, error: EarfulError) -> None:
-        await self._send(Error(error.message).event())
+        await _send_error(error, self._writer)
 
     async def _send(self, event: Event) -> None:
         await _send(event, self._writer)

@@ -12,6 +12,7 @@ from earful.settings import ServerSettings
 D = TypeVar("D", bound=Declared)
 
 _MAX_FIELDS = 1000
+_MAX_NAME_CHARACTERS = 1024
 _MAX_NESTING = 3
 _MEANINGFUL_WHEN_EMPTY = ("language", "prompt")
 # What scripts send for a value that they do not have.
@@ -37,6 +38,7 @@ class Form:
         self._count += 1
         if self._count > _MAX_FIELDS:
             raise TooLargeError(f"the request has more than {_MAX_FIELDS} fields")
+        _check_name(name)
         self.check_size(name, len(value.encode()))
         stem, bracket, index = name.rpartition("[")
         is_item = bracket and (index == "]" or index[:-1].isdigit())
@@ -44,6 +46,7 @@ class Form:
 
     def add_json(self, name: str, value: Any, depth: int = 0) -> None:
         """Flattens a value as OpenAI's SDKs do for a multipart body."""
+        _check_name(name)  # each nested field gets a copy of it
         if depth > _MAX_NESTING:
             raise OptionError(f"field {quoted(name)} is nested too deeply")
         if isinstance(value, dict):
@@ -53,7 +56,8 @@ class Form:
             for item in value:
                 self.add_json(name, item, depth + 1)
         elif value is not None:
-            self.add(name, str(value).encode(errors="replace").decode())
+            self.check_size(name, len(text := str(value)))
+            self.add(name, text.encode(errors="replace").decode())
 
     def check_size(self, name: str, size_bytes: int) -> None:
         if size_bytes > self.settings.max_field:
@@ -88,3 +92,10 @@ class Form:
                 if parsed := tuple(each.parse(text, label) for text in texts):
                     found[each.name] = parsed if each.is_list else parsed[-1]
         return found
+
+
+def _check_name(name: str) -> None:
+    if len(name) > _MAX_NAME_CHARACTERS:
+        raise TooLargeError(
+            f"the name of field {quoted(name)} is longer than {_MAX_NAME_CHARACTERS} characters"
+        )

@@ -1,20 +1,24 @@
-"""Reads a JSON body that carries its audio as base64."""
+"""Reads a JSON body that carries its audio as base64, and bounds the cost of clients' JSON."""
 
 import base64
 import binascii
 import json
 import re
-import threading
 from typing import Any, BinaryIO
 
-from earful.errors import OptionError
+from earful.errors import OptionError, TooLargeError
 from earful.server.body.form import Form
 
-_BLOCK_CHARACTERS = 1 << 20  # decoding holds the GIL
+_BLOCK_CHARACTERS = 1 << 20  # short, since the GIL is held while a block is decoded
 _LAYOUT = b" \t\r\n="
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
-# A body takes several times its size while it is parsed.
-_one_at_a_time = threading.Lock()
+_MAX_VALUES = 100_000
+
+
+def check_json_cost(text: str) -> None:
+    """Call this before parsing a client's JSON: three bytes, `{},`, become an object of 70."""
+    if sum(map(text.count, "{[,")) > _MAX_VALUES:
+        raise TooLargeError(f"the JSON has more than {_MAX_VALUES} commas and opening brackets")
 
 
 def starts_an_object(head: bytes) -> bool:
@@ -22,26 +26,32 @@ def starts_an_object(head: bytes) -> bool:
 
 
 def read_json_body(body: BinaryIO, form: Form, audio_spool: BinaryIO) -> None:
-    with _one_at_a_time:
-        body.seek(0)
-        try:
-            # Not strict: shell scripts paste in base64 with its raw line breaks.
-            fields = json.loads(body.read(), strict=False)
-        except (ValueError, RecursionError) as error:
-            raise OptionError(f"the body is not valid JSON: {error}") from None
-        if not isinstance(fields, dict):
-            raise OptionError("the JSON body must be an object")
-        nested = fields.pop("input_audio", None)
-        carriers = {
-            "audio_base64": fields.pop("audio_base64", None),
-            "file": fields.pop("file", None),
-            "input_audio.data": nested.get("data") if isinstance(nested, dict) else nested,
-        }
-        for name, value in fields.items():
-            form.add_json(name, value)
-        if name := next((name for name, encoded in carriers.items() if encoded), ""):
-            _decode_base64(carriers[name], name, audio_spool)
-            form.file = audio_spool
+    try:
+        # Not strict: shell scripts paste in base64 with its raw line breaks.
+        fields = json.loads(_text_of(body), strict=False)
+    except (ValueError, RecursionError) as error:
+        raise OptionError(f"the body is not valid JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise OptionError("the JSON body must be an object")
+    nested = fields.pop("input_audio", None)
+    carriers = {
+        "audio_base64": fields.pop("audio_base64", None),
+        "file": fields.pop("file", None),
+        "input_audio.data": nested.get("data") if isinstance(nested, dict) else nested,
+    }
+    for name, value in fields.items():
+        form.add_json(name, value)
+    if name := next((name for name, encoded in carriers.items() if encoded), ""):
+        _decode_base64(carriers[name], name, audio_spool)
+        form.file = audio_spool
+
+
+def _text_of(body: BinaryIO) -> str:
+    body.seek(0)
+    content = body.read()
+    text = content.decode(json.detect_encoding(content), "surrogatepass")
+    check_json_cost(text)
+    return text
 
 
 def _decode_base64(encoded: Any, name: str, target: BinaryIO) -> None:

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import errno
 import tempfile
+import time
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO, cast
 from urllib.parse import parse_qsl
 
@@ -16,16 +18,21 @@ from earful.server.body.form import Form
 from earful.server.body.json_body import read_json_body, starts_an_object
 from earful.server.body.multipart_body import MultipartBody
 from earful.server.http.exchange import Exchange
+from earful.server.http.service import Service
 from earful.settings import MIB, ServerSettings
 
 _IN_MEMORY_BYTES = MIB
 _FRAMING_BYTES = MIB  # allowed beyond --max-upload, for the other fields
 _URL_ENCODED = b"application/x-www-form-urlencoded"
+# JSON takes several times its size while it is parsed, so large bodies go one at a time.
+_LARGE_BODY_BYTES = 4 * MIB
+_large_body_thread = ThreadPoolExecutor(1, "json")
 
 
-async def read_form(request: Request, settings: ServerSettings) -> Form:
+async def read_form(request: Request) -> Form:
     """A JSON body's fields beat the query's, which beat a form's."""
-    exchange = Exchange.of(request)
+    service, exchange = Service.of(request), Exchange.of(request)
+    settings = service.settings
     media_type, parameters = parse_options_header(request.headers.get("content-type"))
     form, query = Form(settings), Form.of_query(request.query_params.multi_items(), settings)
     with _full_disk_explained():
@@ -40,28 +47,30 @@ async def read_form(request: Request, settings: ServerSettings) -> Form:
             is_json = media_type.lower() == b"application/json"
             async for chunk in _chunks(request, settings, is_json):
                 await asyncio.to_thread(spool.write, chunk)
-            audio_spool = _new_spool(exchange, settings)
-            await asyncio.to_thread(_read_whole, spool, media_type, form, audio_spool)
+            await _read_whole(spool, media_type, form, _new_spool(exchange, settings))
             form.values = query.values | form.values
         if form.file:
             form.file.flush()
+    service.admission.enqueue(exchange)
     exchange.abort_on_hang_up(request.receive)
     return form
 
 
 def least_audio_bytes(request: Request) -> int:
-    """Going by the stated length, before any of the body is read. It may be wrapped base64."""
+    """The least audio that a body of the stated length can hold: it may be wrapped base64."""
     return max(1, (int(request.headers.get("content-length", 0)) - _FRAMING_BYTES) * 7 // 10)
 
 
-def _read_whole(body: BinaryIO, media_type: bytes, form: Form, audio_spool: BinaryIO) -> None:
-    """curl labels any `-d` body as URL-encoded, so the bytes have the last word."""
+async def _read_whole(body: BinaryIO, media_type: bytes, form: Form, audio_spool: BinaryIO) -> None:
+    """curl labels any `-d` body as URL-encoded, so the body's own bytes decide what it is."""
     size_bytes = body.tell()
     body.seek(0)
     head = body.read(form.settings.max_field)
     if media_type.lower() == b"application/json" or starts_an_object(head):
         _check_size(size_bytes, form.settings, is_json=True)
-        read_json_body(body, form, audio_spool)
+        threads = _large_body_thread if size_bytes > _LARGE_BODY_BYTES else None
+        loop = asyncio.get_running_loop()
+        await loop.run_in_executor(threads, read_json_body, body, form, audio_spool)
     elif media_type == _URL_ENCODED and size_bytes == len(head) and b"=" in head and head.isascii():
         for name, value in parse_qsl(head.decode(), keep_blank_values=True):
             form.add(name, value)
@@ -72,22 +81,31 @@ def _read_whole(body: BinaryIO, media_type: bytes, form: Form, audio_spool: Bina
 async def _chunks(
     request: Request, settings: ServerSettings, is_json: bool = False, slack_bytes: int = 0
 ) -> AsyncIterator[bytes]:
-    _check_size(int(request.headers.get("content-length", 0)) - slack_bytes, settings, is_json)
-    stream, size_bytes = request.stream(), 0
+    admission, exchange = Service.of(request).admission, Exchange.of(request)
+    exchange.stated_bytes = int(request.headers.get("content-length", 0))
+    _check_size(exchange.stated_bytes - slack_bytes, settings, is_json)
+    admission.check_disk(exchange)
+    stream, patience_s = request.stream(), settings.upload_timeout
     while True:
+        began_s = time.monotonic()
         try:
-            async with asyncio.timeout(settings.upload_timeout):
+            async with asyncio.timeout(patience_s):
                 chunk = await anext(stream, b"")
         except TimeoutError:
             raise UploadStalledError(
-                f"the upload sent nothing for {settings.upload_timeout:g} s (--upload-timeout)"
+                f"the upload stopped for {settings.upload_timeout:g} s (--upload-timeout), or "
+                f"stayed below {settings.min_upload_rate} bytes a second (--min-upload-rate)"
             ) from None
         except ClientDisconnect:
             raise ClientGoneError("the client hung up during its upload") from None
         if not chunk:
             return
-        size_bytes += len(chunk)
-        _check_size(size_bytes - slack_bytes, settings, is_json)
+        # Waiting for the client uses patience up, and its bytes earn it back.
+        patience_s += settings.seconds_earned_by(len(chunk)) - (time.monotonic() - began_s)
+        patience_s = min(patience_s, settings.upload_timeout)
+        exchange.received_bytes += len(chunk)
+        _check_size(exchange.received_bytes - slack_bytes, settings, is_json)
+        admission.check_disk(exchange)
         yield chunk
 
 

@@ -26,6 +26,9 @@ class Exchange:
         self.queued_at_s: float | None = None
         self.account = Account()
         self.audio_s = 0.0
+        self.is_uploading = True
+        self.stated_bytes = 0  # of the body, by its Content-Length
+        self.received_bytes = 0
         self.status: int | None = None  # once the reply has begun
         self.is_event_stream = False
         self.is_answered = False

@@ -19,7 +19,7 @@ log = logging.getLogger("earful.request")
 
 WHISPER_SERVER_TAG = "whisper-server"
 _POLLED_ROUTES = ("health", "metrics", "job", "page_file")
-_JOB_SECRET = re.compile("(?<=job_[0-9a-f]{8})[0-9a-f]+")  # an id is enough to read the transcript
+_JOB_SECRET = re.compile("(?<=job_[0-9a-f]{8})[0-9a-f]+")  # a whole id would unlock the transcript
 
 
 class Gate:
@@ -43,7 +43,7 @@ class Gate:
         try:
             await exchange.handle(self._handle(request, receive, reply))
         except EarfulError as error:
-            # Its traceback would keep the request's audio in memory.
+            # The error's traceback would keep the request's audio in memory.
             failure = error.with_traceback(None)
         except Exception:
             log.exception("request %s failed", exchange.id)

@@ -1,9 +1,12 @@
-"""Opens the server's sockets."""
+"""Opens the server's listening sockets."""
 
 import socket
+import sys
 
 from earful.errors import BindError
 from earful.server.http.access import is_loopback
+
+_UNREAD_REPLY_MS = 300_000
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -15,10 +18,13 @@ def listen(host: str, port: int) -> socket.socket:
     except (OSError, TypeError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise BindError(f"cannot listen on {host}:{port}: {cause}") from None
-    # Connections inherit this. Without it, a reply's body waits for the ACK of its headers.
+    # Connections inherit these options. Without the first, a reply's body would wait for the ACK
+    # of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # Or an idle client that lost its network would hold its live connection for ever.
+    # These end the connection of a client that lost its network, or never reads its reply.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_REPLY_MS)
     return listener
 
 

@@ -5,51 +5,71 @@ import contextlib
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
-from earful.errors import QueueFullError
+from earful.errors import EarfulError, QueueFullError, UnavailableError, UploadStalledError
 from earful.live.session import LiveSession
+from earful.settings import ServerSettings
 
 T = TypeVar("T")
 
+STOPPING = "the server is shutting down"
+
 
 class LiveConnections:
-    def __init__(self, limit: int) -> None:
-        self.count = 0
+    def __init__(self, settings: ServerSettings) -> None:
         self.stopping = asyncio.Event()
-        self._limit = limit
+        self._settings = settings
+        self._clients: list[str] = []  # one entry for each connection
+
+    @property
+    def count(self) -> int:
+        return len(self._clients)
 
     @contextlib.contextmanager
-    def slot(self) -> Iterator[None]:
-        if self.count >= self._limit:
-            raise QueueFullError(f"{self._limit} live connections are open (--max-connections)")
-        self.count += 1
+    def slot(self, client: str) -> Iterator[None]:
+        """A client with no connection gets one past the limit, so nobody can lock it out."""
+        limit = self._settings.max_connections
+        if self.count >= (limit if client in self._clients else 2 * limit):
+            raise QueueFullError(f"{self.count} live connections are open (--max-connections)")
+        self._clients.append(client)
         try:
             yield
         finally:
-            self.count -= 1
+            self._clients.remove(client)
 
     async def converse(
         self,
         session: LiveSession,
         receive: Callable[[], Awaitable[T | None]],
         handle: Callable[[T], Awaitable[None]],
-    ) -> bool:
-        """Handles messages until `receive` gives None, or else until the server stops.
+    ) -> EarfulError | None:
+        """Handles messages until the client leaves, which `receive` tells by giving None.
 
-        Then the last words are flushed, and the result is True.
+        If the server ends the connection instead, the last words are sent first, and the result
+        is the reason to give the client.
         """
+        idle_s = self._settings.idle_timeout
+        reason: EarfulError | None = None
         async with asyncio.TaskGroup() as tasks:
             decoding = tasks.create_task(session.run())
             stopping = tasks.create_task(self.stopping.wait())
             while not stopping.done():
                 receiving = tasks.create_task(_awaited(receive))
-                await asyncio.wait([receiving, stopping], return_when=asyncio.FIRST_COMPLETED)
+                ended, _ = await asyncio.wait(
+                    [receiving, stopping],
+                    timeout=idle_s or None,
+                    return_when=asyncio.FIRST_COMPLETED,
+                )
+                if not ended:
+                    reason = UploadStalledError(f"nothing came for {idle_s:g} s (--idle-timeout)")
                 if receiving.cancel() or (message := receiving.result()) is None:
                     break
                 await handle(message)
-            if is_stopping := not stopping.cancel():
+            if not stopping.cancel():
+                reason = UnavailableError(STOPPING)
+            if reason:
                 await session.flush()
             decoding.cancel()
-        return is_stopping
+        return reason
 
 
 async def _awaited(call: Callable[[], Awaitable[T]]) -> T:

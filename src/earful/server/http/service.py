@@ -7,19 +7,18 @@ from dataclasses import dataclass
 from starlette.requests import HTTPConnection
 
 from earful.compat import WhisperCppOptions
-from earful.errors import DeadlineError, OptionError, QueueFullError, UnavailableError
+from earful.errors import DeadlineError, OptionError, UnavailableError
 from earful.jobs.runner import Runner
 from earful.options import Options
 from earful.pipeline.settling import Settled, for_live, settle
 from earful.pools.base import Pool
 from earful.pools.registry import Registry
+from earful.server.http.admission import Admission
 from earful.server.http.exchange import Exchange
-from earful.server.http.live_connections import LiveConnections
+from earful.server.http.live_connections import STOPPING, LiveConnections
 from earful.server.http.metrics import Metrics
 from earful.settings import ClusterSettings, EngineSettings, JobSettings, ServerSettings
 from earful.transcriber import open_pool
-
-STOPPING = "the server is shutting down"
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,13 @@ class Service:
             raise OptionError("--ray needs the ray extra: pip install '.[ray]'")
         self.models = models = Registry(self._open_pool)
         self.jobs = Runner(configuration.jobs, configuration.engine, models)
-        self.live = LiveConnections(self.settings.max_connections)
+        self.live = LiveConnections(self.settings)
         self.is_stopping = False
-        self.exchanges: set[Exchange] = set()  # those that were admitted
+        self.admission = admission = Admission(self.settings)
         gauge = metrics.gauge
-        gauge("queue_depth", "Requests that no worker has started", lambda: self.waiting)
-        gauge("requests_running", "Requests started", lambda: len(self.exchanges) - self.waiting)
+        gauge("uploads", "Requests still sending their body", lambda: len(admission.uploading))
+        gauge("queue_depth", "Requests that no worker has started", lambda: len(admission.waiting))
+        gauge("requests_running", "Requests started", lambda: len(admission.running))
         gauge("windows_waiting", "Windows queued", lambda: sum(p.waiting for p in models.pools))
         gauge("windows_running", "Windows in batches", lambda: sum(p.running for p in models.pools))
         gauge("models_in_memory", "Models served or still in use", lambda: len(models.pools))
@@ -62,10 +62,6 @@ class Service:
     def of(request: HTTPConnection) -> "Service":
         service: Service = request.app.state.service
         return service
-
-    @property
-    def waiting(self) -> int:
-        return sum(not exchange.has_started for exchange in self.exchanges)
 
     def trouble(self) -> dict[str, str] | None:
         """Why the server cannot take work, in the shape of /health's reply."""
@@ -84,14 +80,13 @@ class Service:
             raise UnavailableError(STOPPING)
         self.models.find(None)  # refuses while the first model loads
 
-    def admit(self, exchange: Exchange) -> None:
+    def admit(self, exchange: Exchange, needs_engine: bool = True) -> None:
         """Gives a request a place, before any of its body is read."""
-        settings = self.settings
         self.check_ready()
-        if self.waiting >= settings.max_queue:
-            raise QueueFullError(f"{settings.max_queue} requests are already waiting (--max-queue)")
-        self.exchanges.add(exchange)
-        exchange.cleanup.callback(self.exchanges.remove, exchange)
+        failures = [served.pool.failure for served in self.models.served]
+        if needs_engine and all(failures):
+            raise UnavailableError(f"{failures[0]}; the model is being reloaded")
+        self.admission.admit(exchange)
 
     def set_deadline(self, exchange: Exchange) -> None:
         if timeout_s := self.settings.request_timeout:
@@ -102,6 +97,6 @@ class Service:
     def stop(self, spare_started: bool) -> None:
         self.is_stopping = True
         self.live.stopping.set()
-        for exchange in self.exchanges:
+        for exchange in self.admission.exchanges:
             if not (spare_started and exchange.has_started):
                 exchange.abort(UnavailableError(STOPPING))

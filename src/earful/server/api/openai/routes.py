@@ -63,7 +63,7 @@ async def _respond(intake: Intake, translates: bool) -> Response:
     transcription = intake.start(request)
     updates = transcription.updates()
     await intake.exchange.cleanup.enter_async_context(contextlib.aclosing(updates))
-    await anext(updates)  # a file that is bad from its first bytes gets its status
+    await anext(updates)  # a file that cannot be opened gets a 400, not an error event
 
     async def events() -> AsyncGenerator[Json, None]:
         index = 0
@@ -86,7 +86,7 @@ async def _respond(intake: Intake, translates: bool) -> Response:
         transcript = intake.finish(transcription.transcript(), request)
         whole = reply if reply.format == "verbose_json" else Reply(logprobs=reply.logprobs)
         done = whole.body(transcript, options)
-        del done["usage"]  # this event may carry only the kind that counts tokens
+        del done["usage"]  # OpenAI allows only token counts here, and ours is in seconds
         yield {"type": "transcript.text.done"} | done
 
     return EventStream(events())

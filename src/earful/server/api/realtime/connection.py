@@ -4,26 +4,30 @@ import base64
 import contextlib
 import itertools
 import json
+import string
 import time
 from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from earful.errors import EarfulError, OptionError, UnavailableError, quoted
+from earful.errors import ClientGoneError, EarfulError, OptionError, UnavailableError, quoted
 from earful.formats.openai import Json
 from earful.live import events
 from earful.live.session import LiveSession
 from earful.pipeline.settling import Settled
 from earful.server.api.realtime.configuration import Configuration
 from earful.server.api.realtime.dialects import OpenAiDialect, VllmDialect
+from earful.server.body.json_body import check_json_cost
 from earful.server.http.exchange import Exchange
-from earful.server.http.service import STOPPING, Service
+from earful.server.http.service import Service
 from earful.window import SAMPLE_RATE
 
 router = APIRouter()
 
+_NORMAL_CLOSURE = 1000
 _SERVICE_RESTART = 1012
+_SPACES = string.whitespace.encode()
 
 
 class _BadEventError(EarfulError):
@@ -36,7 +40,7 @@ class _BadEventError(EarfulError):
 async def realtime(socket: WebSocket) -> None:
     service, exchange = Service.of(socket), Exchange.of(socket)
     service.check_ready()
-    with service.live.slot():
+    with service.live.slot(exchange.account.client):
         connection = _Connection(socket, service, exchange)
         await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
         try:
@@ -47,7 +51,7 @@ async def realtime(socket: WebSocket) -> None:
 
 class _Connection:
     def __init__(self, socket: WebSocket, service: Service, exchange: Exchange) -> None:
-        self._socket, self._service = socket, service
+        self._socket, self._service, self._exchange = socket, service, exchange
         self._id, self._event_numbers = f"sess_{exchange.id}", itertools.count(1)
         is_beta = "realtime=v1" in socket.headers.get("openai-beta", "")
         is_beta |= "openai-beta.realtime-v1" in socket.scope["subprotocols"]
@@ -63,13 +67,14 @@ class _Connection:
 
     async def converse(self) -> None:
         prefix = "transcription_" if self._openai.is_beta else ""
-        # The same greeting must suit vLLM's clients, which have not shown themselves yet.
+        # The client's dialect is not known yet, so the greeting has vLLM's fields too.
         for_vllm = {"id": self._id, "created": int(time.time())}
         await self._send({"type": f"{prefix}session.created", **self._described(), **for_vllm})
-        if await self._service.live.converse(self.session, self._receive, self._handle):
-            await self._send(self._dialect.error(UnavailableError(STOPPING), None, None))
+        if reason := await self._service.live.converse(self.session, self._receive, self._handle):
+            await self._send(self._dialect.error(reason, None, None))
+            code = _SERVICE_RESTART if isinstance(reason, UnavailableError) else _NORMAL_CLOSURE
             with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-                await self._socket.close(_SERVICE_RESTART)
+                await self._socket.close(code)
 
     async def _receive(self) -> str | None:
         message = await self._socket.receive()
@@ -139,11 +144,15 @@ class _Connection:
 
     async def _send(self, message: Json) -> None:
         numbered = message | {"event_id": f"event_{next(self._event_numbers)}"}
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # `_receive` will notice
+        try:
             await self._socket.send_text(json.dumps(numbered))
+        except (WebSocketDisconnect, RuntimeError):
+            # `_receive` would notice only after all the audio that is already here.
+            self._exchange.abort(ClientGoneError("the client hung up"))
 
 
 def _parsed(text: str) -> Json:
+    check_json_cost(text)
     event: Any = None
     with contextlib.suppress(ValueError, RecursionError):
         event = json.loads(text)
@@ -154,6 +163,6 @@ def _parsed(text: str) -> Json:
 
 def _audio_of(event: Json) -> bytes:
     try:
-        return base64.b64decode("".join(event["audio"].split()), validate=True)
+        return base64.b64decode(event["audio"].encode().translate(None, _SPACES), validate=True)
     except (KeyError, AttributeError, ValueError):
         raise _BadEventError("invalid_audio", "audio must be base64 text", "audio") from None

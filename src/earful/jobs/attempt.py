@@ -1,0 +1,81 @@
+"""One try at a job: runs it through the pipeline, storing each window as it finishes."""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from earful.errors import OptionError, TooLargeError
+from earful.jobs.database import storage_errors_explained
+from earful.jobs.records import Job, Request
+from earful.jobs.setbacks import OutageError, SetUpError
+from earful.jobs.store import Store, off_loop
+from earful.pipeline.settling import Settled, settle
+from earful.pipeline.transcription import Transcription
+from earful.pools.base import Account
+from earful.pools.registry import Registry, Served
+from earful.settings import EngineSettings
+from earful.window import Window, WindowResult
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    store: Store
+    job: Job
+    models: Registry
+    engine: EngineSettings
+    on_progress: Callable[[], None]
+
+    async def run(self) -> None:
+        store, job, request = self.store, self.job, Request.loads(self.job.request)
+        is_served = any(served.name == job.model for served in self.models.served)
+        with self.models.lease(job.model if is_served else None) as served:
+            settled = _settled(request, served)
+            if not await off_loop(store.begin, job.id):
+                return
+            try:
+                transcription = await self._transcribe(served, settled)
+            except TooLargeError as error:
+                if request.max_duration_s <= self.engine.max_duration:
+                    raise
+                raise SetUpError(f"the job waits for a higher limit: {error}") from None
+        if transcription is None:
+            return
+        result = transcription.transcript()
+        swapped = () if is_served else (f"it was made for {job.model}, but ran on {served.name}",)
+        result = replace(result, warnings=result.warnings + request.warnings + swapped)
+        await off_loop(store.finish, job.id, result)
+        fields = {"number": job.number, "status": "done", "audio_s": round(result.duration, 3)}
+        log.info("job", extra={"fields": fields})
+
+    async def _transcribe(self, served: Served, settled: Settled) -> Transcription | None:
+        """None if the job was cancelled meanwhile, through another server."""
+        store, job = self.store, self.job
+        with storage_errors_explained(), store.open_audio(job.id) as file:
+            transcription = Transcription(
+                served.pool, file, settled, self.engine, Account(job.client), journal=self
+            )
+            async with contextlib.aclosing(transcription.updates()) as updates:
+                async for update in updates:
+                    place = (update.position_s, update.duration_s)
+                    if not await off_loop(store.advance, job.id, *place):
+                        return None
+        return transcription
+
+    async def recall(self, window: Window) -> WindowResult | None:
+        return await off_loop(self.store.recall, self.job.id, window)
+
+    async def record(self, window: Window, result: WindowResult) -> None:
+        await off_loop(self.store.record, self.job.id, window, result)
+        self.on_progress()
+
+
+def _settled(request: Request, served: Served) -> Settled:
+    if failure := served.pool.failure:
+        raise OutageError(failure)
+    try:
+        return settle(request.options, served.pool.capabilities)
+    except OptionError as error:
+        raise SetUpError(f"the job waits for another model than {served.name}: {error}") from None
