@@ -1,0 +1,40 @@
+"""The rules of access, on made-up requests with no server."""
+
+import pytest
+from starlette.requests import HTTPConnection
+
+from earful.errors import ForbiddenError, KeyRequiredError
+from earful.server.http.access import check_admin, check_key, check_origin
+from earful.settings import ServerSettings
+
+
+def local_request(headers):
+    pairs = [(n.encode(), v.encode()) for n, v in ({"host": "localhost:8080"} | headers).items()]
+    return HTTPConnection({"type": "http", "client": ("127.0.0.1", 1), "headers": pairs})
+
+
+@pytest.mark.parametrize(
+    "header", ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"]
+)
+def test_a_request_through_a_proxy_is_not_local(header):
+    check_admin(local_request({}), ServerSettings())
+    with pytest.raises(ForbiddenError):
+        check_admin(local_request({header: "127.0.0.1"}), ServerSettings())
+
+
+def test_the_servers_own_page_works_when_origins_are_narrowed():
+    settings = ServerSettings(cors_origin=("https://app.example",))
+    check_origin(local_request({"origin": "http://localhost:8080"}), settings)
+    with pytest.raises(ForbiddenError):
+        check_origin(local_request({"origin": "http://localhost:8081"}), settings)
+
+
+@pytest.mark.parametrize("wrong", ["secre", "secrets", "SECRET", ""])
+def test_only_the_whole_key_is_accepted_in_either_header(wrong):
+    settings = ServerSettings(api_key=("secret",))
+    owners = set()
+    for header, prefix in (("authorization", "Bearer "), ("x-api-key", "")):
+        owners.add(check_key(local_request({header: f"{prefix}secret"}), settings))
+        with pytest.raises(KeyRequiredError):
+            check_key(local_request({header: prefix + wrong}), settings)
+    assert len(owners) == 1
