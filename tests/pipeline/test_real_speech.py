@@ -14,15 +14,6 @@ def by_language(real_speech):
     }
 
 
-def test_the_defaults_are_about_as_accurate_as_the_unmodified_model(tiny, real_speech):
-    """On so few clips, one word is 0.4 points. The accuracy benchmark measures this finely."""
-    clips = real_speech("clips", 12)
-    with earful.Transcriber("tiny", fold=False, precision="float32", threads=1) as unmodified:
-        theirs = [unmodified.transcribe(clip.path, vad=False).text for clip in clips]
-    ours = [tiny.transcribe(clip.path).text for clip in clips]
-    assert corpus.clips_error_rate(clips, ours) < corpus.clips_error_rate(clips, theirs) + 2 < 20
-
-
 def test_no_sentence_of_a_chapter_is_missing(tiny, real_speech):
     chapter = real_speech("chapters")[64:84]
     text = tiny.transcribe(wav(corpus.joined_samples(chapter))).text
