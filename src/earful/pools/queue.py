@@ -127,11 +127,17 @@ class TimeShares:
         self._heavy_lead[priority] = 0.0
         return heavy if heavy in lanes else light
 
-    def charge(self, lane: Lane, seconds: float, competing: Collection[Priority]) -> None:
+    def charge(
+        self,
+        priority: Priority,
+        seconds: float,
+        competing: Collection[Priority],
+        is_heavy: bool = False,
+    ) -> None:
         # Use is counted from that of the least served priority that has work. So a priority
         # cannot save time up while it is idle, and is not punished later for running alone.
-        floor = min(self._used[rival] for rival in (lane.priority, *competing))
+        floor = min(self._used[rival] for rival in (priority, *competing))
         self._used = {each: max(0.0, used - floor) for each, used in self._used.items()}
-        self._used[lane.priority] += seconds / _TIME_SHARES[lane.priority]
-        weight = 1.0 if lane.is_heavy else -1 / _LIGHT_CLIENTS_ADVANTAGE
-        self._heavy_lead[lane.priority] += weight * seconds
+        self._used[priority] += seconds / _TIME_SHARES[priority]
+        weight = 1.0 if is_heavy else -1 / _LIGHT_CLIENTS_ADVANTAGE
+        self._heavy_lead[priority] += weight * seconds

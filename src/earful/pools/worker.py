@@ -83,7 +83,7 @@ class Worker:
         began_s = time.perf_counter()
         outcomes = self.engine.step([ticket.key for ticket in batch])
         spent_s = time.perf_counter() - began_s
-        self._shares.charge(lane, spent_s, competing)
+        self._shares.charge(lane.priority, spent_s, competing, lane.is_heavy)
         for ticket in batch:
             ticket.account.compute_s += spent_s / len(batch)
         self._observe_step(len(batch))
