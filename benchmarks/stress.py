@@ -1,68 +1,178 @@
-"""Fairness, cancellation and leaks under load. Everything is bounded and stays on loopback."""
+"""Floods, crashes and leaks. Everything is bounded and stays on loopback.
+
+Prints one Markdown table, and exits with 1 if anything is lost or a target is missed.
+"""
 
 import argparse
+import asyncio
 import contextlib
 import random
+import resource
 import tempfile
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import report, run_parts, timed
-from harness import corpus, spoken
-from harness.audio import RATE, silence, wav
+from benchmarks.measure import expect, run_parts, timed
+from harness import corpus, floods, realtime, spoken
+from harness.audio import read_samples, silence, wav
 from harness.raw_client import open_upload
-from harness.server import Server, wait_until
+from harness.server import TRANSCRIPTIONS, Server, wait_until
+
+MAX_SLOWDOWN = 3
+MAX_ADDED_MIB = 100
+REST_S = 6  # past the moment when idle workers give their memory back
+LOAD_GAUGES = ("uploads", "queue_depth", "requests_running", "jobs_running", "live_connections")
 
 
-def an_hour():
-    return wav(np.resize(corpus.joined_samples(corpus.clips("chapters")), 3600 * RATE))
+def row(label, value):
+    print(f"| {label} | {value} |", flush=True)
 
 
-def fairness(arguments):
-    clip = min(corpus.clips("clips"), key=lambda clip: abs(clip.seconds - 7))
-    with Server("--model", "base") as server:
+def wait_until_idle(server):
+    wait_until(lambda: not any(map(server.metric, (*LOAD_GAUGES, "windows_running"))))
 
-        def median_latency_s():
-            latencies = []
-            for pause_s in np.linspace(0.1, 0.9, 11):
-                time.sleep(pause_s)
-                latencies.append(timed(server.transcribe, clip.path)[1])
-            return np.median(latencies)
 
-        idle_s = median_latency_s()
-        with open_upload(server, an_hour()):
-            wait_until(lambda: server.metric("windows_running") > 2)
-            health_s, done = [], threading.Event()
+def latencies_s(hear, expected_text):
+    found = []
+    for pause_s in np.linspace(0.0, 0.3, 7):
+        time.sleep(pause_s)
+        text, spent_s = timed(hear)
+        expect(text == expected_text, f"the same text as when idle, not {text!r}")
+        found.append(spent_s)
+    return found
 
-            def poll_health():
-                while not done.wait(0.05):
-                    health_s.append(timed(server.http.get, "/health")[1])
 
-            with ThreadPoolExecutor(1) as poller:
-                poller.submit(poll_health)
-                try:
-                    busy_s = median_latency_s()
-                finally:
-                    done.set()
-        hung_up_at_s, cpu_s = time.monotonic(), 0
-        while cpu_s < (cpu_s := server.cpu_s()) - 0.011:
-            time.sleep(0.25)
-        quiet_after_s = time.monotonic() - hung_up_at_s
-        time.sleep(7)  # past the moment when idle workers give their memory back
-        cpu_s = server.cpu_s()
-        time.sleep(5)
-        report(
-            "7 s clip, idle and beside a 1 h file",
-            f"{idle_s:.2f} s, {busy_s:.2f} s: {busy_s / idle_s:.2f} times",
+@contextlib.contextmanager
+def polling_health(server):
+    """Gives a list that fills with the seconds that each poll took."""
+    polls_s, has_ended = [], threading.Event()
+
+    def poll():
+        while not has_ended.wait(0.1):
+            reply, spent_s = timed(server.http.get, "/health")
+            expect(reply.is_success, "/health answers 200 beside a flood")
+            polls_s.append(spent_s)
+
+    with ThreadPoolExecutor(1) as poller:
+        polling = poller.submit(poll)
+        try:
+            yield polls_s
+        finally:
+            has_ended.set()
+        polling.result()
+
+
+@contextlib.contextmanager
+def many_jobs(server, count, audio):
+    with floods.http_from(floods.GREEDY, server) as greedy:
+        jobs = [greedy.post("/v1/jobs", files={"file": audio}).json()["id"] for _ in range(count)]
+        yield
+        for job in reversed(jobs):
+            greedy.delete(f"/v1/jobs/{job}")
+
+
+def beside_floods(arguments):
+    """A second client's latency beside each flood, on a server with the default limits."""
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    path = min(corpus.clips("clips"), key=lambda clip: abs(clip.seconds - 7)).path
+    clip, live_clip = path.read_bytes(), read_samples(path, realtime.RATE)
+    ten_minutes, an_hour = floods.long_mp3(10), floods.long_mp3(60)
+    with Server("--model", arguments.model, "--wyoming-port", 0) as server:
+
+        def post():
+            server.close_connections()  # a newcomer has to connect first
+            return server.transcribe(clip)["text"]
+
+        def job():
+            url = f"/v1/jobs/{server.post(clip, route='/v1/jobs').json()['id']}"
+            wait_until(lambda: server.http.get(url).json()["ended_at"])
+            return server.http.get(f"{url}/result").json()["text"]
+
+        def live():
+            events = realtime.speak(server, live_clip, paced=False, turn_detection=None)
+            return realtime.final_text(asyncio.run(events))
+
+        texts = {hear: hear() for hear in (post, job, live)}
+        idle_s = {hear: np.median(latencies_s(hear, text)) for hear, text in texts.items()}
+        row(
+            f"A 7 s clip on an idle server ({arguments.model})",
+            "{:.2f} s; as a job {:.2f} s; on a WebSocket {:.2f} s".format(*idle_s.values()),
         )
-        report("/health meanwhile, p99", f"{1000 * np.percentile(health_s, 99):.0f} ms")
-        report("CPU use stops after the hang-up within", f"{quiet_after_s:.2f} s")
-        report("CPU use when idle, of one core", f"{100 * (server.cpu_s() - cpu_s) / 5:.1f}%")
+        requests, wyoming = partial(floods.requests, server), floods.wyoming_port(server)
+        # The gauge shows that the flood was still there when the last clip was answered.
+        scenes = [
+            ("beside a 1 h file", post, requests(1, an_hour), "requests_running"),
+            ("beside 200 clips", post, requests(200, clip), "queue_depth"),
+            ("beside 256 files of 10 min", post, requests(256, ten_minutes), "queue_depth"),
+            ("beside 20 jobs of 1 h", post, many_jobs(server, 20, an_hour), "jobs_running"),
+            ("as a job, beside those", job, many_jobs(server, 20, an_hour), "jobs_running"),
+            ("beside 256 uploads that trickle", post,
+             floods.trickling_uploads(server, 256, pause_s=1), "uploads"),
+            ("beside 3,000 sockets with unfinished headers", post,
+             floods.unfinished_headers(server, 3000), None),
+            ("on a WebSocket, beside 64 idle Wyoming connections", live,
+             floods.sockets(wyoming, 64), "live_connections"),
+        ]  # fmt: skip
+        for label, hear, flood, gauge in scenes:
+            with flood:
+                busy_s = latencies_s(hear, texts[hear])
+                expect(not gauge or server.metric(gauge), f"{label}: the flood lasts long enough")
+            median, worst = np.median(busy_s) / idle_s[hear], max(busy_s) / idle_s[hear]
+            row(f"Another client's clip, {label}", f"{median:.1f} times that, at worst {worst:.1f}")
+            expect(median <= MAX_SLOWDOWN, f"{label}: at most {MAX_SLOWDOWN} times as long")
+            wait_until_idle(server)
+        hang_up(server, an_hour)
+        expect(not server.metric("requests_total", status="500"), "no status 500 beside floods")
+
+
+def hang_up(server, audio):
+    with floods.requests(server, 1, audio):
+        wait_until(lambda: server.metric("windows_running") > 2)
+        with polling_health(server) as polls_s:
+            time.sleep(3)
+    hung_up_at_s, cpu_s = time.monotonic(), 0
+    while cpu_s < (cpu_s := server.cpu_s()) - 0.011:
+        time.sleep(0.25)
+    quiet_after_s = time.monotonic() - hung_up_at_s
+    row("`/health` beside a 1 h file, at worst", f"{1000 * max(polls_s):.0f} ms")
+    row("CPU use stops after a hang-up", f"within {quiet_after_s:.2f} s")
+    expect(quiet_after_s < 3, "CPU use stops within 3 s of a hang-up")
+
+
+def small_inputs(arguments):
+    with Server("--model", "tiny") as server:
+        server.transcribe(spoken.PATHS["hello"])
+        for label, (request, _) in floods.costly_inputs().items():
+            send = partial(timed, partial(server.http.post, TRANSCRIPTIONS, **request))
+            (reply, spent_s), added_mib = floods.memory_added_mib(server, send)
+            row(label, f"{reply.status_code} in {1000 * spent_s:.0f} ms, {added_mib:.0f} MiB more")
+            expect(reply.status_code in (400, 413), f"{label}: refused")
+            expect(added_mib < MAX_ADDED_MIB, f"{label}: under {MAX_ADDED_MIB} MiB")
+
+
+def crashes(arguments):
+    dice = random.Random(0)
+    orders = [dice.sample(spoken.SENTENCES, 6) for _ in range(12)]
+    with tempfile.TemporaryDirectory() as folder:
+        serving = partial(Server, "--model", "tiny", "--data-dir", folder)
+        with serving() as server:
+            replies = [server.post(wav(spoken.in_a_row(o, 2.5)), route="/v1/jobs") for o in orders]
+        jobs = [f"/v1/jobs/{reply.json()['id']}" for reply in replies]
+        with serving() as server:  # leaving the block kills it
+            wait_until(lambda: server.http.get(jobs[3]).json()["progress"])
+        with serving() as server:
+            wait_until(lambda: all(server.http.get(job).json()["ended_at"] for job in jobs), 300)
+            heard = [spoken.landmarks_in(server.http.get(f"{job}/result").text) for job in jobs]
+    whole = sum(names == order for names, order in zip(heard, orders, strict=True))
+    row(f"{len(jobs)} jobs, with the server killed twice (tiny)", f"{whole} have every sentence")
+    expect(whole == len(jobs), "every job finishes with every sentence")
 
 
 def soak(arguments):
@@ -82,47 +192,61 @@ def soak(arguments):
         when_idle = {(name, format): text_of(name, format) for name in audio for format in formats}
 
         def act(number):
+            """What was done, and whether it ended as it should."""
             dice = random.Random(number)
             name, roll = dice.choice(sentences), dice.random()
-            if number % (arguments.requests // 10) == 1:
-                return f"swap {server.http.post('/load', data={'model': 'tiny'}).status_code}"
+            if number % max(2, arguments.requests // 10) == 1:
+                return "swaps", server.http.post("/load", data={"model": "tiny"}).is_success
             if roll < 0.2:
                 with (
                     contextlib.suppress(OSError),
                     open_upload(server, spooled, share=dice.choice([0.5, 1])),
                 ):
                     time.sleep(dice.random())
-                return "hang-up"
+                return "hang-ups", True
             if roll < 0.4:
-                return f"bad file {server.post(dice.randbytes(dice.randrange(2000))).status_code}"
+                reply = server.post(dice.randbytes(dice.randrange(2000)))
+                return "bad files", reply.status_code == 400
             format = dice.choice(formats)
             status, text = text_of(name, format)
-            is_same = (status, text) == when_idle[name, format]
-            return f"speech {status}, {'as when idle' if is_same else 'DIFFERENT'}"
+            return "clips", status == 200 and (status, text) == when_idle[name, format]
 
-        def settled(numbers):
+        def settled(count):
             with ThreadPoolExecutor(64) as clients:
-                outcomes = Counter(clients.map(act, numbers))
+                outcomes = list(clients.map(act, range(count)))
             server.close_connections()
-            wait_until(
-                lambda: (
-                    server.metric("models_in_memory") == 1 and not server.metric("windows_running")
-                )
-            )
-            time.sleep(7)
+            wait_until_idle(server)
+            wait_until(lambda: server.metric("models_in_memory") == 1)
+            time.sleep(REST_S)
             usage = server.usage
-            level = f"{usage.memory_info().rss / 2**20:.0f} MiB, {usage.num_fds()} descriptors"
-            files = len(list(Path(folder).iterdir()))
-            return outcomes, f"{level}, {usage.num_threads()} threads, {files} files"
+            return outcomes, (usage.memory_info().rss >> 20, usage.num_fds(), usage.num_threads())
 
-        report("warm", settled(range(128))[1])
-        outcomes, level = settled(range(arguments.requests))
-        report("afterwards", level)
-        report("outcomes", dict(sorted(outcomes.items())))
-        report("replies with status 500", server.metric("requests_total", status="500"))
+        _, warm = settled(128)
+        outcomes, after = settled(arguments.requests)
+        cpu_s = server.cpu_s()
+        time.sleep(3)
+        idle_share = (server.cpu_s() - cpu_s) / 3
+        wrong = Counter(kind for kind, is_right in outcomes if not is_right)
+        errors = server.metric("requests_total", status="500")
+        files = len(list(Path(folder).iterdir()))
+    kinds = Counter(kind for kind, _ in outcomes)
+    mix = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
+    row(f"64 clients at once: {mix} (tiny)", f"{wrong.total()} replies differ from those when idle")
+    for label, level in (("When warm", warm), ("After those", after)):
+        row(label, "{} MiB, {} descriptors, {} threads".format(*level))
+    row("CPU use when idle", f"{100 * idle_share:.1f}% of a core")
+    expect(not wrong, f"every reply as when idle, but these differ: {dict(wrong)}")
+    expect(not errors, "no status 500")
+    expect(not files, "no temporary file is left")
+    expect(after[0] < warm[0] + MAX_ADDED_MIB, "memory returns to its warm level")
+    expect(after[1] <= warm[1] + 2, "no descriptor is left open")
+    expect(after[2] <= warm[2] + 4, "no thread is left")  # pools of threads fill up lazily
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=2000)
-    run_parts(parser, {"fairness": fairness, "soak": soak})
+    parser.add_argument("--model", default="base", help="for the floods")
+    parser.add_argument("--requests", type=int, default=600, help="in the soak")
+    print("| | |\n|---|---|")
+    parts = {"floods": beside_floods, "inputs": small_inputs, "crashes": crashes, "soak": soak}
+    run_parts(parser, parts)
