@@ -18,7 +18,8 @@ def test_no_sentence_of_a_chapter_is_missing(tiny, real_speech):
     chapter = real_speech("chapters")[64:84]
     text = tiny.transcribe(wav(corpus.joined_samples(chapter))).text
     assert corpus.missing_sentences(chapter, text) == []
-    assert corpus.error_rate([" ".join(clip.text for clip in chapter)], [text]) < 12
+    # whisper-tiny makes 5.2% errors here. Rounding can move so few words by about a point.
+    assert corpus.error_rate([" ".join(clip.text for clip in chapter)], [text]) < 8.5
 
 
 @pytest.mark.parametrize("prompt", ["", "Welcome to the meeting."])
