@@ -66,6 +66,14 @@ def test_jobs_and_swaps(server, tmp_path):
     wait_until(lambda: not set(old) & set(replicas()))
 
 
+def test_health_is_503_while_there_is_no_replica(server):
+    for replica in replicas():
+        replica.kill()
+    wait_until(lambda: "no running replica" in server.http.get("/health").text)
+    wait_until(lambda: server.http.get("/health").is_success)
+    assert "welcome" in server.transcribe(HELLO)["text"]
+
+
 def test_stopping_removes_the_replicas(server):
     server.process.terminate()
     assert server.process.wait(60) == 0

@@ -181,7 +181,7 @@ def test_long_files_get_no_thread_each(server, switches):
         wait_until(
             lambda: server.metric("windows_waiting") + server.metric("windows_running") >= MAX_QUEUE
         )
-        # The readers, asyncio's threads that write uploads, and those of the jobs folder.
+        # The readers, and the threads for uploads, replies and the jobs folder.
         assert server.usage.num_threads() - before <= 3 * usable_cores() + 12
 
 

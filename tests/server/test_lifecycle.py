@@ -116,7 +116,11 @@ def test_shutdown_lets_running_requests_finish(model_flags):
         exits_cleanly(server)
 
 
-@pytest.mark.parametrize(("grace_s", "signals"), [(0.5, 1), (500, 2)])
+@pytest.mark.parametrize(
+    ("model_flags", "grace_s", "signals"),
+    [("whisper", 0.5, 1), ("whisper", 500, 2), ("gguf", 0.5, 1)],
+    indirect=["model_flags"],
+)
 def test_the_grace_ends_by_time_or_a_second_signal(model_flags, grace_s, signals):
     with (
         Server(*model_flags, "--shutdown-grace", grace_s) as server,

@@ -11,6 +11,7 @@ from earful.engines.gguf.trial import try_file
 from earful.errors import ForbiddenError, ModelError
 from earful.server.http.access import check_admin, is_loopback
 from earful.settings import ServerSettings
+from harness import floods
 from harness.audio import silence, wav
 from harness.raw_client import MULTIPART, multipart, open_upload
 from harness.server import TRANSCRIPTIONS, Server, wait_until
@@ -167,7 +168,11 @@ def test_tls(tmp_path):
     subprocess.run(command, check=True, capture_output=True)
     client = {"verify": ssl.create_default_context(cafile=certificate)}
     with Server(
-        "-m", "tiny", "--ssl-certfile", certificate, "--ssl-keyfile", key, client=client
-    ) as server:
+        "-m", "tiny", "--ssl-certfile", certificate, "--ssl-keyfile", key,
+        "--header-timeout", 2, client=client,
+    ) as server, floods.sockets(server.port, 2, b"\x16\x03") as unfinished:  # fmt: skip
         assert server.url.startswith("https://")
         assert "welcome" in server.transcribe(HELLO)["text"]
+        unfinished[0].settimeout(30)  # asyncio's own limit for a handshake is 60 s
+        assert unfinished[0].recv(1) == b""
+        assert "Traceback" not in server.log

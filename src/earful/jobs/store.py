@@ -26,7 +26,7 @@ _IS_UNFINISHED = f"status IN {UNFINISHED}"
 _IS_OWNED = "owner = coalesce(?, owner)"  # no owner stands for the admin, who sees every job
 _IS_VISIBLE = f"{_IS_OWNED} AND status != 'receiving'"
 _REMEMBER_ERASED_S = 7 * 86_400
-# Not asyncio's own threads: a burst of jobs that wait for the disk would hold up every upload.
+# Not asyncio's own threads: a burst of jobs that wait for the disk would hold up other replies.
 _threads = ThreadPoolExecutor(4, "jobs")
 
 

@@ -56,6 +56,7 @@ class Deployment:
                 "upscale_delay_s": cluster.ray_upscale_delay,
                 "look_back_period_s": 15,
             },
+            health_check_period_s=2,  # our /health goes by what Ray knows of the replicas
             max_constructor_retry_count=2,
             logging_config={"enable_access_log": False},
         )(Replica)

@@ -5,8 +5,7 @@ import contextlib
 import errno
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import BinaryIO, cast
 from urllib.parse import parse_qsl
 
@@ -14,6 +13,7 @@ from python_multipart.multipart import parse_options_header
 from starlette.requests import ClientDisconnect, Request
 
 from earful.errors import ClientGoneError, DiskFullError, TooLargeError, UploadStalledError
+from earful.pipeline.readers import Readers
 from earful.server.body.form import Form
 from earful.server.body.json_body import read_json_body, starts_an_object
 from earful.server.body.multipart_body import MultipartBody
@@ -24,9 +24,10 @@ from earful.settings import MIB, ServerSettings
 _IN_MEMORY_BYTES = MIB
 _FRAMING_BYTES = MIB  # allowed beyond --max-upload, for the other fields
 _URL_ENCODED = b"application/x-www-form-urlencoded"
+_body_threads = Readers(4, "upload")
 # JSON takes several times its size while it is parsed, so large bodies go one at a time.
 _LARGE_BODY_BYTES = 4 * MIB
-_large_body_thread = ThreadPoolExecutor(1, "json")
+_large_body_thread = Readers(1, "json")
 
 
 async def read_form(request: Request) -> Form:
@@ -40,14 +41,14 @@ async def read_form(request: Request) -> Form:
         if media_type.lower() == b"multipart/form-data":
             body = MultipartBody(parameters.get(b"boundary"), form, spool)
             async for chunk in _chunks(request, settings, slack_bytes=_FRAMING_BYTES):
-                await asyncio.to_thread(body.write, chunk)
+                await _in_turn(_body_threads, exchange, body.write, chunk)
             body.finish()
             form.values |= query.values
         else:
             is_json = media_type.lower() == b"application/json"
             async for chunk in _chunks(request, settings, is_json):
-                await asyncio.to_thread(spool.write, chunk)
-            await _read_whole(spool, media_type, form, _new_spool(exchange, settings))
+                await _in_turn(_body_threads, exchange, spool.write, chunk)
+            await _read_whole(spool, media_type, form, exchange)
             form.values = query.values | form.values
         if form.file:
             form.file.flush()
@@ -61,21 +62,27 @@ def least_audio_bytes(request: Request) -> int:
     return max(1, (int(request.headers.get("content-length", 0)) - _FRAMING_BYTES) * 7 // 10)
 
 
-async def _read_whole(body: BinaryIO, media_type: bytes, form: Form, audio_spool: BinaryIO) -> None:
+async def _read_whole(body: BinaryIO, media_type: bytes, form: Form, exchange: Exchange) -> None:
     """curl labels any `-d` body as URL-encoded, so the body's own bytes decide what it is."""
     size_bytes = body.tell()
     body.seek(0)
     head = body.read(form.settings.max_field)
     if media_type.lower() == b"application/json" or starts_an_object(head):
         _check_size(size_bytes, form.settings, is_json=True)
-        threads = _large_body_thread if size_bytes > _LARGE_BODY_BYTES else None
-        loop = asyncio.get_running_loop()
-        await loop.run_in_executor(threads, read_json_body, body, form, audio_spool)
+        threads = _large_body_thread if size_bytes > _LARGE_BODY_BYTES else _body_threads
+        audio_spool = _new_spool(exchange, form.settings)
+        await _in_turn(threads, exchange, read_json_body, body, form, audio_spool)
     elif media_type == _URL_ENCODED and size_bytes == len(head) and b"=" in head and head.isascii():
         for name, value in parse_qsl(head.decode(), keep_blank_values=True):
             form.add(name, value)
     elif size_bytes:
         form.file = body
+
+
+async def _in_turn(
+    threads: Readers, exchange: Exchange, work: Callable[..., object], *arguments: object
+) -> None:
+    await asyncio.wrap_future(threads.submit(work, *arguments, client=exchange.account.client))
 
 
 async def _chunks(
