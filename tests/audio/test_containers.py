@@ -45,6 +45,12 @@ def test_files_joined_end_to_end(ffmpeg, first, second):
     assert warnings == []
 
 
+def test_joined_files_that_differ_only_in_their_clocks(ffmpeg):
+    samples, warnings = decoded(wav(GARDEN) + ffmpeg("-i river.wav -ar 16000 -c:a pcm_s16le out.mka"))
+    assert np.allclose(samples, np.concatenate([GARDEN, RIVER]), atol=1e-4)
+    assert warnings == []
+
+
 def test_a_joined_file_that_cannot_be_opened_is_reported(ffmpeg):
     river = ffmpeg("-i river.wav out.m4a")
     samples, (warning,) = decoded(ffmpeg("-i garden.wav out.m4a") + river[:9000])

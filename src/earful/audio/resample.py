@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterator
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -9,6 +10,8 @@ from av.filter import Graph
 
 from earful.audio.files.container import check_format
 from earful.window import SAMPLE_RATE, Floats
+
+_ANY_TIME_BASE = Fraction(1, SAMPLE_RATE)
 
 
 class Resampler:
@@ -37,7 +40,7 @@ class Resampler:
             self._shape = shape
             # By default, FFmpeg would start a thread for each core that it never uses.
             self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, threads=1)
-        frame.pts = None
+        frame.pts, frame.time_base = None, _ANY_TIME_BASE  # the queue refuses times that change
         self._waiting.write(frame)
         while batch := self._waiting.read(shape[2], partial=not self._batches):
             yield from self._resampled(batch)

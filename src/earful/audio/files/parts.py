@@ -106,6 +106,8 @@ def _part_at(file: BinaryIO, start: int, size: int) -> tuple[Part, int]:
         end = _search(file, start + 8 + stated, size)
     elif kind == "matroska" and (stated_end := _matroska_end(file, start)):
         end = _search(file, stated_end, size)
+    elif kind == "amr":
+        end = _search(file, start + 1, size)
     elif kind == "ogg":
         # Each stream of one Ogg file has its own first page, and those come before all others.
         first_pages_bytes = _read(file, start, _SEARCH_BYTES).find(b"OggS\0\0")
