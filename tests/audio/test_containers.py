@@ -46,9 +46,16 @@ def test_files_joined_end_to_end(ffmpeg, first, second):
 
 
 def test_joined_files_that_differ_only_in_their_clocks(ffmpeg):
-    samples, warnings = decoded(wav(GARDEN) + ffmpeg("-i river.wav -ar 16000 -c:a pcm_s16le out.mka"))
+    samples, warnings = decoded(
+        wav(GARDEN) + ffmpeg("-i river.wav -ar 16000 -c:a pcm_s16le out.mka")
+    )
     assert np.allclose(samples, np.concatenate([GARDEN, RIVER]), atol=1e-4)
     assert warnings == []
+
+
+def test_an_mp4_whose_first_box_is_damaged_is_one_part(ffmpeg):
+    with pytest.raises(earful.AudioError, match="no readable index"):
+        decoded(b"\0\0\0\2" + ffmpeg("-i river.wav out.m4a")[4:2000])
 
 
 def test_a_joined_file_that_cannot_be_opened_is_reported(ffmpeg):

@@ -20,6 +20,7 @@ from earful.window import SAMPLE_RATE, Floats
 
 # About four seconds, in whole frames of the speech detector. It is slower on smaller blocks.
 BLOCK_SAMPLES = 128 * FRAME_SAMPLES
+_MAX_BLOCK_FRAMES = 8 * 128  # of all channels together, so that many channels take no more memory
 _TRUNCATION_SLACK_S = 0.5
 # For other formats FFmpeg may only guess the length, from the bit rate.
 _FORMATS_STATING_LENGTH = frozenset({"flac", "mov", "matroska", "aiff", "wv", "ape"})
@@ -93,9 +94,10 @@ class Recording:
             if layout := self._resampler.layout:
                 self.centre = _centre_of(layout)
             held, has_samples = np.concatenate([held, piece], axis=1), True
-            while held.shape[1] >= BLOCK_SAMPLES:
-                yield held[:, :BLOCK_SAMPLES]
-                held = held[:, BLOCK_SAMPLES:]
+            length = min(BLOCK_SAMPLES, _MAX_BLOCK_FRAMES // len(held) * FRAME_SAMPLES)
+            while held.shape[1] >= length:
+                yield held[:, :length]
+                held = held[:, length:]
         if not has_samples:
             cause = "holds no samples" if self._first_damage_s is None else "is too damaged"
             raise AudioError(f"the file's audio track {cause}", "file")
@@ -183,5 +185,5 @@ def _centre_of(layout: av.AudioLayout) -> int | None:
 
 def _silence(channels: int, seconds: float) -> Iterator[Floats]:
     total = round(seconds * SAMPLE_RATE)
-    for start in range(0, total, BLOCK_SAMPLES):
-        yield np.zeros((channels, min(BLOCK_SAMPLES, total - start)), np.float32)
+    for start in range(0, total, SAMPLE_RATE):
+        yield np.zeros((channels, min(SAMPLE_RATE, total - start)), np.float32)

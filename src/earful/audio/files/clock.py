@@ -17,7 +17,9 @@ from earful.audio.files.frames import Decoded
 from earful.window import SAMPLE_RATE, Floats
 
 # These are bare rows of frames. FFmpeg makes up their times, wrongly once the rate changes.
-_FORMATS_WITHOUT_CLOCK = frozenset({"aac", "mp3", "ac3", "eac3", "dts", "loas", "amr", "wav"})
+_FORMATS_WITHOUT_CLOCK = frozenset({
+    "aac", "mp3", "ac3", "eac3", "dts", "loas", "amr", "wav", "w64", "aiff", "au", "caf",
+})  # fmt: skip
 _JITTER_S = 0.1  # ordinary timestamps are off by less than this
 _IN_STEP_S = 0.01  # stretching stops once the audio is this close to the clock
 _MAX_DRIFT_S = 0.5  # further apart than this, stretching has failed to keep up

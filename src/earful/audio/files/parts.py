@@ -101,7 +101,7 @@ def _part_at(file: BinaryIO, start: int, size: int) -> tuple[Part, int]:
     if kind is None:
         end = size
     elif kind == "mp4":
-        end = _search(file, _mp4_end(file, start, size), size)
+        end = _search(file, max(start + 1, _mp4_end(file, start, size)), size)
     elif kind == "aiff" and (stated := int.from_bytes(head[4:8])):
         end = _search(file, start + 8 + stated, size)
     elif kind == "matroska" and (stated_end := _matroska_end(file, start)):
