@@ -16,6 +16,8 @@ from earful.settings import EngineSettings
 audio_threads = short_readers  # for live streams
 # A file gives its thread back after this long even if it found no window, as in hours of silence.
 _TURN_S = 0.02
+# A block's position is an estimate, for refusing early. The windower counts the exact samples.
+_POSITION_SLACK_S = 1.0
 # Past any of these limits, a recording is read by the threads for long ones.
 _SHORT_AUDIO_S = 60.0
 _SHORT_BYTES = 32 << 20
@@ -75,7 +77,7 @@ class FileSource:
     def _cut_for_one_turn(self) -> list[Piece]:
         deadline_s, was_long = time.monotonic() + _TURN_S, self._is_long()
         for block in self._blocks:
-            self._windower.check_duration(block.position_s)
+            self._windower.check_duration(block.position_s - _POSITION_SLACK_S)
             pieces = self._windower.push(block.samples, block.centre)
             if pieces or time.monotonic() > deadline_s or self._is_long() != was_long:
                 return pieces
