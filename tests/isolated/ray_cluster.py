@@ -51,7 +51,7 @@ def test_killing_a_replica_loses_nothing(server):
     with ThreadPoolExecutor(1) as thread:
         reply = thread.submit(server.transcribe, wav(spoken.in_a_row(names, 2.5)), language="en")
         wait_until(lambda: server.metric("windows_running") >= 7)
-        replicas()[0].kill()
+        max(replicas(), key=lambda replica: replica.cpu_percent(0.2)).kill()  # it holds windows
         assert spoken.landmarks_in(reply.result()["text"]) == names
     assert "lost with its replica" in server.log
 

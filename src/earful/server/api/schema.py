@@ -14,10 +14,10 @@ _FAILURES = {
     "401": "The key is missing or wrong.",
     "403": "The caller or its origin may not use this route.",
     "404": "Several models are loaded, and none has this name.",
-    "408": "The upload stalled.",
+    "408": "The upload stalled, or was too slow.",
     "413": "The input is past a limit, which the message names.",
-    "429": "The queue is full; see Retry-After.",
-    "503": "The model is loading or the server is stopping; see Retry-After.",
+    "429": "The queue, or this client's share of uploads, is full; see Retry-After.",
+    "503": "The model is loading or has failed, or the server is stopping; see Retry-After.",
     "504": "The request took longer than --request-timeout.",
     "507": "The server's disk is full.",
 }
