@@ -9,7 +9,7 @@ from earful.live.lead_in import LeadIn
 from earful.live.listener import Listener
 from earful.live.turn import Lease, Turn
 from earful.pipeline.settling import Settled
-from earful.pipeline.source import audio_threads
+from earful.pipeline.readers import short_readers
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account
 from earful.settings import EngineSettings
@@ -65,15 +65,15 @@ class LiveSession:
         step = self._listener.stream.bytes_per_s
         for start in range(0, len(data), step):
             if self._turn is None and self._listener.options != self._options:
-                await self._take(await _computed(self._listener.restart, self._options))
-            pieces, opened = await _computed(self._listener.push, data[start : start + step])
+                await self._take(await self._computed(self._listener.restart, self._options))
+            pieces, opened = await self._computed(self._listener.push, data[start : start + step])
             await self._take(pieces)
             if opened:
                 self._guess(await self._current_turn(opened.window), opened.window)
 
     async def commit(self) -> None:
         """Ends the turn here."""
-        pieces = await _computed(self._listener.restart, self._options)
+        pieces = await self._computed(self._listener.restart, self._options)
         await self._take(pieces)
         if self._turn is None and not pieces:
             self._open_turn(self._committed_at_s)  # silence gets an answer too
@@ -82,8 +82,9 @@ class LiveSession:
     async def clear(self) -> None:
         """Forgets the audio since the last turn."""
         self._stop_guessing()
-        await _computed(self._listener.restart, self._options)
+        await self._computed(self._listener.restart, self._options)
         self._listener.drop_partial_sample()
+        self._lead_in.forget()
         turn, self._turn, self._committed_at_s = self._turn, None, self.audio_s
         if turn:
             turn.is_cleared = True
@@ -91,7 +92,7 @@ class LiveSession:
 
     async def flush(self) -> None:
         """Ends any open speech, and waits until all final text is out."""
-        await self._take(await _computed(self._listener.restart, self._options))
+        await self._take(await self._computed(self._listener.restart, self._options))
         await self._end_turn(self.audio_s)
         await self._waiting.join()
 
@@ -176,6 +177,6 @@ class LiveSession:
         if text:
             await self._emit(events.Words(turn.number, text))
 
-
-async def _computed(work: Callable[..., T], *arguments: object) -> T:
-    return await asyncio.wrap_future(audio_threads.submit(work, *arguments))
+    async def _computed(self, work: Callable[..., T], *arguments: object) -> T:
+        client = self._account.client
+        return await asyncio.wrap_future(short_readers.submit(work, *arguments, client=client))

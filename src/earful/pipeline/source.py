@@ -13,7 +13,6 @@ from earful.pipeline.readers import long_readers, short_readers
 from earful.pipeline.windowing import Piece, Windower
 from earful.settings import EngineSettings
 
-audio_threads = short_readers  # for live streams
 # A file gives its thread back after this long even if it found no window, as in hours of silence.
 _TURN_S = 0.02
 # A block's position is an estimate, for refusing early. The windower counts the exact samples.

@@ -32,7 +32,7 @@ class Update:
 
 
 class Journal(Protocol):
-    """Keeps finished windows. Cutting is repeatable, so a second run finds them again."""
+    """Keeps finished windows. A second run cuts the same windows, and so can reuse them."""
 
     async def recall(self, window: Window) -> WindowResult | None: ...
 
@@ -53,7 +53,7 @@ class Transcription:
         self._pool = pool
         self._options = request.options
         self._account = account or Account()
-        self._source = FileSource(file, self._options, settings)
+        self._source = FileSource(file, self._options, settings, self._account.client)
         self._assembly = Assembly(request)
         self._unsent: deque[Piece] = deque()
         self._in_flight: deque[tuple[Piece, asyncio.Task[WindowResult]]] = deque()
@@ -117,7 +117,7 @@ class Transcription:
         # With a backlog, more windows would only wait in memory.
         if awaits_language or options.max_context or pool.waiting >= pool.read_ahead:
             return 1
-        # A slow start brings the first words early.
+        # Few windows are sent at first, so that the first words do not wait for a large batch.
         return min(pool.read_ahead, 2 + 2 * self._finished_windows)
 
     def _send(self, piece: Piece) -> None:
@@ -139,4 +139,4 @@ class Transcription:
         while self._in_flight:
             _, task = self._in_flight.pop()
             if not task.cancel() and not task.cancelled():
-                task.exception()  # or asyncio logs that nobody looked
+                task.exception()  # asyncio logs an exception that was never retrieved
