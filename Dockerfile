@@ -1,7 +1,7 @@
 # Builds the CPU image by default. `--target cuda` builds the image for NVIDIA GPUs.
 FROM python:3.11-slim AS base
 RUN useradd --create-home --uid 1000 earful && install -d -o earful /data
-COPY pyproject.toml constraints.txt README.md LICENSE /source/
+COPY pyproject.toml setup.py constraints.txt README.md LICENSE /source/
 COPY src /source/src
 RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[wyoming]'
 ENV EARFUL_HOST=0.0.0.0 EARFUL_CACHE_DIR=/data/cache EARFUL_DATA_DIR=/data/jobs HF_HOME=/data/hub

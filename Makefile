@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+C_FILES := $(wildcard src/earful/kernels/c/*.[ch] src/earful/kernels/c/vectors/*.h)
 
 .PHONY: serve test lint bench constraints
 
@@ -14,6 +15,7 @@ test: .venv/.installed-test
 lint: .venv/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/kernels/*.c
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -28,7 +30,8 @@ $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Earful needs Python 3.11 or newer")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+# Installing also compiles the kernels.
+.venv/.installed: pyproject.toml constraints.txt setup.py $(C_FILES) | $(BIN)/python
 	$(INSTALL) .
 	touch $@
 

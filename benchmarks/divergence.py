@@ -4,10 +4,10 @@ import argparse
 
 import numpy as np
 
-from benchmarks.measure import report
+from benchmarks.measure import exit_if_missed, expect, report
 from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
-from earful.engines.whisper.onnx.runtime import OnnxWeights
+from earful.engines.whisper.loading import load_whisper
 from earful.engines.whisper.runtime import Feed
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
@@ -20,11 +20,12 @@ VARIANTS = {
     "int8 alone": ("int8", False),
     "defaults": ("int8", True),
 }
+LIMITS = {"base": 0.005, "small": 0.0025}
 
 
 def log_probabilities(checkpoint, runtime, samples, fold, forced=None):
     """Of each next token, and the tokens: greedy ones, unless they are forced."""
-    vocabulary, plan = checkpoint.vocabulary, plan_fold(len(samples), fold, runtime.anchors)
+    vocabulary, plan = checkpoint.vocabulary, plan_fold(len(samples), fold, runtime.traits.anchors)
     features = log_mel(samples, checkpoint.dimensions.mel_bins, plan.convolved_positions)
     list(runtime.encode(features, plan, 0))
     fed = [
@@ -43,9 +44,11 @@ def log_probabilities(checkpoint, runtime, samples, fold, forced=None):
 
 
 def divergences(model, clips, variants):
-    checkpoint = read_whisper_folder(locate(model))
+    checkpoint = read_whisper_folder(path := locate(model))
     runtimes = {
-        precision: OnnxWeights(checkpoint, EngineSettings(precision=precision)).new_runtime(0)
+        precision: load_whisper(path, checkpoint, EngineSettings(precision=precision)).new_runtime(
+            0
+        )
         for precision in ("float32", "int8")
     }
     found = {name: [] for name in variants}
@@ -68,3 +71,6 @@ if __name__ == "__main__":
     clips = corpus.clips("clips", arguments.clips)
     for name, value in divergences(arguments.model, clips, arguments.variants).items():
         report(f"{arguments.model}, {name}: nats per token", f"{value:.5f}")
+        limit = LIMITS.get(arguments.model, float("inf"))
+        expect(value <= limit, f"{name}: at most {limit}")
+    exit_if_missed()

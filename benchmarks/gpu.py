@@ -16,10 +16,11 @@ from benchmarks.measure import report, timed
 from earful.engines.whisper.engine import WhisperEngine
 from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
-from earful.engines.whisper.runtime import Choice, Feed
-from earful.engines.whisper.torch.network import Network
-from earful.engines.whisper.torch.runtime import TorchRuntime
-from earful.engines.whisper.torch.weights import choose_devices
+from earful.engines.whisper.parameters import parameters_of
+from earful.engines.whisper.rows import Rows
+from earful.engines.whisper.runtime import Choice, Feed, Traits
+from earful.kernels.torch.backend import choose_devices
+from earful.kernels.torch.operations import TorchOperations
 from earful.models.whisper.checkpoint import Checkpoint, Dimensions
 from earful.models.whisper.vocabulary import Vocabulary, standard_controls
 from earful.options import Options
@@ -73,12 +74,19 @@ def their_features(model, clips):
     return found.input_features.to(model.device, model.dtype)
 
 
-def agrees_with_oracle(model, network):
-    clips, runtime = utterances(4), TorchRuntime(network, 4)
+def on_device(checkpoint, device, dtype):
+    """All that `Rows` needs but its size."""
+    operations = TorchOperations(device, dtype)
+    weights = {name: operations.prepare(own) for name, own in parameters_of(checkpoint)}
+    return checkpoint, Traits(), operations, weights
+
+
+def agrees_with_oracle(model, network, dtype):
+    clips, runtime = utterances(4), Rows(*network, 4)
     encodings = []
     for row, clip in enumerate(clips):
         fold = plan_fold(len(clip), enabled=False)
-        features = log_mel(clip, network.sizes.mel_bins, fold.convolved_positions)
+        features = log_mel(clip, model.config.num_mel_bins, fold.convolved_positions)
         encodings.append(runtime.encode(features, fold, row))
     list(itertools.zip_longest(*encodings))
     said, position = [list(OPENING) for _ in clips], 0
@@ -92,14 +100,14 @@ def agrees_with_oracle(model, network):
     logits = model(their_features(model, clips), decoder_input_ids=said).logits[:, 3:-1, :END]
     gaps = (logits.amax(2) - logits.gather(2, said[:, 4:, None])[..., 0]) / logits.std()
     report(
-        f"{network.dtype}: tokens that float32 transformers also picks",
+        f"{dtype}: tokens that float32 transformers also picks",
         f"{(gaps == 0).sum()} of {gaps.numel()}, {len(said.unique())} distinct, "
         f"worst gap {gaps.max():.4f}",
     )
-    return gaps.max() <= NEAR_TIE[network.dtype] and len(said.unique()) > 20
+    return gaps.max() <= NEAR_TIE[dtype] and len(said.unique()) > 20
 
 
-class ForcedLengths(TorchRuntime):
+class ForcedLengths(Rows):
     """Does all the work, then swaps the chosen token for one that neither loops nor ends early."""
 
     def decode(self, feeds):
@@ -148,10 +156,12 @@ def main():
     torch.backends.cudnn.allow_tf32 = False  # float32 must mean it, for the comparison
     dtypes = [torch.float32] if device.type == "cpu" else [torch.float32, torch.float16]
     model, checkpoint = random_model(sizes)
-    networks = [Network(checkpoint, device, dtype) for dtype in dtypes]
-    agreements = [agrees_with_oracle(model.to(device), network) for network in networks]
+    networks = [on_device(checkpoint, device, dtype) for dtype in dtypes]
+    agreements = [
+        agrees_with_oracle(model.to(device), *pair) for pair in zip(networks, dtypes, strict=True)
+    ]
     model.to(dtypes[-1])
-    engine = WhisperEngine(checkpoint, ForcedLengths(networks[-1], in_flight), fold=True)
+    engine = WhisperEngine(checkpoint, ForcedLengths(*networks[-1], in_flight), fold=True)
     clips = utterances(count)
     audio_s, ratios = sum(map(len, clips)) / SAMPLE_RATE, []
     for run in ("warm-up", 1, 2, 3):

@@ -2,26 +2,26 @@ import functools
 
 import pytest
 
+from earful.engines.families import read_model
 from earful.engines.whisper.engine import WhisperEngine
-from earful.engines.whisper.onnx.runtime import OnnxWeights
-from earful.engines.whisper.torch.weights import TorchWeights
+from earful.engines.whisper.loading import load_whisper
 from earful.models.store.locate import locate
-from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.settings import EngineSettings
 
-RUNTIMES = {"onnx": OnnxWeights, "torch": functools.partial(TorchWeights, devices=[])}
+# On the CPU, the precision chooses between our kernels and numpy.
+RUNTIMES = {"cpu": "auto", "torch": "torch"}
 
 
 class Rig:
     """An engine, stepped by hand."""
 
-    def __init__(self, runtime_name, model, precision="float32", fold=True):
-        self.checkpoint = read_whisper_folder(locate(str(model)))
-        weights = RUNTIMES[runtime_name](
-            self.checkpoint, EngineSettings(precision=precision, threads=1)
-        )
-        self.runtime = weights.new_runtime(0)
-        self.encoding_steps = {"onnx": 10, "torch": 2}[runtime_name]  # of tiny
+    def __init__(self, runtime_name, model, precision="float32", fold=True, **settings):
+        path = locate(str(model))
+        self.checkpoint = read_model(path)
+        settings = {"engine": RUNTIMES[runtime_name], "gpu": "none", "threads": 1} | settings
+        model = load_whisper(path, self.checkpoint, EngineSettings(precision=precision, **settings))
+        self.runtime = model.new_runtime(0)
+        self.encoding_steps = {"cpu": 10, "torch": 2}[runtime_name]  # of tiny
         self.engine = WhisperEngine(self.checkpoint, self.runtime, fold)
 
     def run(self, *windows):

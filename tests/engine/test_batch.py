@@ -9,7 +9,7 @@ import pytest
 from earful import Options
 from earful.window import Window
 from harness import spoken
-from tests.engine.conftest import text_of, token_ids
+from tests.engine.conftest import Rig, text_of, token_ids
 
 
 def mixed_windows():
@@ -23,11 +23,11 @@ def mixed_windows():
     ]
 
 
-@pytest.mark.parametrize("precision", ["float32", "int8"])
-def test_same_tokens_alone_and_joining_a_running_batch(make_rig, precision):
-    rig, windows = make_rig("tiny", precision), mixed_windows()
-    if precision == "int8" and rig.runtime.encoder_batch > 1:
-        pytest.skip("on the CPU, the PyTorch runtime has only float32")
+@pytest.mark.parametrize(
+    ("runtime", "precision"), [("cpu", "int8"), ("cpu", "float32"), ("torch", "float32")]
+)
+def test_same_tokens_alone_and_joining_a_running_batch(runtime, precision):
+    rig, windows = Rig(runtime, "tiny", precision), mixed_windows()
     alone = [rig.run(window)[0] for window in windows]
     together = {}
     for key, window in enumerate(windows):
@@ -39,6 +39,8 @@ def test_same_tokens_alone_and_joining_a_running_batch(make_rig, precision):
     assert len(rest) > 2
     assert [token_ids(together[key]) for key in sorted(together)] == list(map(token_ids, alone))
     assert all(map(token_ids, alone))
+    if precision == "int8":  # the kernels give the same bits, so every score and time is equal too
+        assert [together[key] for key in sorted(together)] == alone
 
 
 def test_a_dropped_window_frees_its_row(make_rig):
@@ -55,13 +57,16 @@ def test_a_dropped_window_frees_its_row(make_rig):
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
-def test_a_broken_window_fails_alone(make_rig):
-    good = Window(spoken.samples("garden"))
-    not_numbers = Window(np.full(8000, np.nan, np.float32))
-    outcomes = make_rig("tiny").run(good, not_numbers, replace(good, language="klingon"), good)
+@pytest.mark.parametrize(
+    ("runtime", "precision"), [("cpu", "int8"), ("cpu", "float32"), ("torch", "float32")]
+)
+def test_a_broken_window_fails_alone(runtime, precision):
+    rig, good = Rig(runtime, "tiny", precision), Window(spoken.samples("garden"))
+    not_numbers = Window(np.full(80_000, np.nan, np.float32))
+    outcomes = rig.run(good, not_numbers, replace(good, language="klingon"), good)
     assert [isinstance(outcome, Exception) for outcome in outcomes] == [False, True, True, False]
     assert spoken.landmarks_in(text_of(outcomes[0]) + text_of(outcomes[3])) == ["garden"] * 2
-    assert "garden" in text_of(make_rig("tiny").run(good, good)[1])  # in the row that held them
+    assert "garden" in text_of(rig.run(good, good)[1])  # in the row that held them
 
 
 def test_forced_prefix(make_rig):

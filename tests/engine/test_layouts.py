@@ -99,5 +99,5 @@ def test_folding_keeps_the_positions_on_which_attention_rests(make_rig, model, t
     theirs.model.encoder.embed_positions.weight.data[sinks] *= 30
     theirs.save_pretrained(shutil.copytree(model.folder, tmp_path / "sinks", ignore=WEIGHTS))
     runtime = make_rig(tmp_path / "sinks").runtime
-    assert list(runtime.anchors) == [564, 565, 566, *range(1450, 1500)]
-    assert not make_rig(model.folder).runtime.anchors
+    assert list(runtime.traits.anchors) == [564, 565, 566, *range(1450, 1500)]
+    assert not make_rig(model.folder).runtime.traits.anchors

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from earful.engines.whisper.fold import plan_fold
 from earful.engines.whisper.search.alignment import cheapest_path_starts, with_words
-from earful.engines.whisper.search.rules import looping_tail
 from earful.transcript import Segment, Token
 
 
@@ -30,13 +29,6 @@ def test_time_warping_recovers_a_planted_path(lengths, seed):
     for row in range(len(lengths)):
         costs[row, starts[row] : starts[row + 1]] = -1
     assert cheapest_path_starts(costs) == list(starts[:-1])
-
-
-def test_a_loop_is_noticed_early_and_ordinary_repetition_is_not():
-    said = [1, 2, 3, *[7, 8, 9] * 11]
-    assert said[: -looping_tail(said)] == [1, 2, 3, 7, 8, 9, 7]
-    assert looping_tail([1, 2, 3, *[7, 8] * 6]) == 0
-    assert looping_tail(list(range(20)) * 3) == 0
 
 
 @pytest.mark.parametrize(

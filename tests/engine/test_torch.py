@@ -5,18 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 import earful
 from earful import Options
-from earful.engines.whisper.onnx.scoring import Scorer
-from earful.engines.whisper.search.rules import Rules
-from earful.engines.whisper.torch.network import Network
-from earful.engines.whisper.torch.scoring import TorchScorer
+from earful.engines.whisper.loading import source_of
+from earful.engines.whisper.network import Decoder, Encoder
+from earful.engines.whisper.rows import Rows
+from earful.kernels.torch.operations import TorchOperations
 from earful.window import Window
 from harness import corpus, spoken
 from harness.server import Server
@@ -29,37 +26,6 @@ WINDOWS = [Window(spoken.samples(name)) for name in spoken.SENTENCES]
 @pytest.fixture(scope="module")
 def rig():
     return Rig("torch", "tiny")
-
-
-@given(
-    seed=st.integers(0, 1000),
-    requests=st.lists(
-        st.tuples(
-            st.booleans(),
-            st.sampled_from(
-                [(), (50364,), (50364, 5), (50364, 5, 50400), (50364, 5, 50400, 50400)]
-            ),
-            st.sampled_from([0, 0.3, 1]),
-            st.integers(1, 4),
-        ),
-        min_size=1,
-        max_size=4,
-    ),
-)
-def test_the_device_chooses_as_the_host_does(rig, seed, requests):
-    vocabulary, random = rig.checkpoint.vocabulary, np.random.default_rng(seed)
-    logits = 8 * random.standard_normal((len(requests), vocabulary.size), np.float32)
-    choices = [
-        Rules(vocabulary, timed, seed % 2).choice(said, heat, random.random(), 1 if heat else count)
-        for timed, said, heat, count in requests
-    ]
-    found = TorchScorer(vocabulary, torch.device("cpu")).choose(torch.tensor(logits), choices)
-    for row, choice, own in zip(logits, choices, found, strict=True):
-        expected = Scorer(vocabulary).score(row, choice)
-        tokens, logprobs = own[:, : choice.count].tolist()
-        assert dict(zip(tokens, logprobs, strict=True)) == pytest.approx(
-            dict(zip(expected.tokens, expected.logprobs, strict=True)), abs=1e-3
-        )
 
 
 def test_a_step_fetches_once_and_never_a_row_of_logits(rig, monkeypatch):
@@ -86,29 +52,33 @@ def test_a_step_fetches_once_and_never_a_row_of_logits(rig, monkeypatch):
     assert all("garden" in text_of(outcome) for outcome in outcomes.values())
 
 
-def short_of_memory(monkeypatch, stage, is_too_much):
-    original, failures = getattr(Network, stage), []
+def short_of_memory(monkeypatch, part, stage, is_too_much):
+    original, failures = getattr(part, stage), []
 
-    def limited(network, *arguments):
-        if is_too_much(*arguments):
+    def limited(*arguments, **named):
+        if is_too_much(*arguments, **named):
             failures.append(stage)
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return original(network, *arguments)
+        return original(*arguments, **named)
 
-    monkeypatch.setattr(Network, stage, limited)
+    monkeypatch.setattr(part, stage, limited)
     return failures
 
 
 def test_running_out_of_memory_shrinks_the_batch(rig, monkeypatch):
     expected = list(map(token_ids, rig.run(*WINDOWS)))
-    encoder = short_of_memory(monkeypatch, "encode", lambda x, *_: len(x) > 1)
-    decoder = short_of_memory(monkeypatch, "decode", lambda fed, _: len(fed.scored) > 2)
+    encoder = short_of_memory(
+        monkeypatch, Encoder, "encode", lambda _, clips, caches: len(clips) > 1
+    )
+    decoder = short_of_memory(
+        monkeypatch, Decoder, "logits", lambda _, scored, **fed: len(scored) > 2
+    )
     assert list(map(token_ids, Rig("torch", "tiny").run(*WINDOWS))) == expected
     assert (len(encoder), len(decoder)) == (1, 2)
 
 
 def test_when_one_window_does_not_fit_the_caches_shrink(monkeypatch):
-    failures = short_of_memory(monkeypatch, "decode", lambda _, caches: len(caches.audio_bias) > 8)
+    failures = short_of_memory(monkeypatch, Rows, "_logits", lambda runtime, _: runtime.rows > 8)
     with earful.Transcriber("tiny", engine="torch", threads=1) as transcriber:
         text = transcriber.transcribe(spoken.in_a_row(spoken.SENTENCES, 3), language="en").text
     assert spoken.landmarks_in(text) == spoken.SENTENCES
@@ -117,11 +87,15 @@ def test_when_one_window_does_not_fit_the_caches_shrink(monkeypatch):
 
 def test_half_precision_keeps_the_words(rig):
     half = Rig("torch", "tiny")
-    half.runtime = half.engine._runtime = type(rig.runtime)(
-        Network(rig.checkpoint, torch.device("cpu"), torch.float16), half.engine.capacity
-    )
-    window = Window(spoken.samples("yes"), Options(word_timestamps=True))
-    assert token_ids(half.run(window)[0]) == token_ids(rig.run(window)[0]) != []
+    operations = TorchOperations(torch.device("cpu"), torch.float16)
+    weights = {
+        name: operations.prepare(own) for name, own in source_of(rig.checkpoint).parameters()
+    }
+    half.engine._runtime = Rows(rig.checkpoint, rig.runtime.traits, operations, weights, 16)
+    window = Window(spoken.samples("garden"), Options(word_timestamps=True))
+    (halved,), (whole,) = half.run(window), rig.run(window)
+    assert token_ids(halved) == token_ids(whole) != []
+    assert halved.segments[0].avg_logprob == pytest.approx(whole.segments[0].avg_logprob, abs=0.01)
 
 
 def test_a_server_transcribes_real_speech(real_speech, tiny):
@@ -143,7 +117,16 @@ def test_a_gpu_without_the_extra_gets_one_line_and_the_cpu(tmp_path):
 
 
 def test_the_gpu_command_needs_few_libraries(tmp_path):
-    absent = ["av", "onnx", "onnxruntime", "tiktoken", "fastapi", "platformdirs", "gguf", "jiwer"]
+    absent = [
+        "av",
+        "threadpoolctl",
+        "onnxruntime",
+        "tiktoken",
+        "fastapi",
+        "platformdirs",
+        "gguf",
+        "jiwer",
+    ]
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys; sys.modules |= dict.fromkeys({absent})"
     )

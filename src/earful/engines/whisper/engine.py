@@ -1,44 +1,36 @@
 """Whisper's continuous batch: windows join and leave between steps, each with its own options."""
 
+import functools
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from earful.engines.base import Capabilities, Outcomes
 from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
-from earful.engines.whisper.runtime import Candidates, Feed, Runtime
+from earful.engines.whisper.network import cached_values
+from earful.engines.whisper.rows import Rows
+from earful.engines.whisper.runtime import Candidates, Feed, Runtime, Traits
 from earful.engines.whisper.search.attempts import WindowDecoder
 from earful.engines.whisper.search.hypotheses import Steps
 from earful.errors import EngineError
+from earful.kernels.interface import Backend
 from earful.models.whisper.checkpoint import Checkpoint
-from earful.settings import EngineSettings
 from earful.window import Window, WindowResult
 
 _STEP_TOKENS_A_ROW = 16  # long prompts take turns, so that a step stays short
-_TURBO_LAYERS = (32, 4)
-
-
-class Weights(Protocol):
-    description: str
-    workers: int
-
-    def new_runtime(self, worker_index: int) -> Runtime: ...
-
-    def close(self) -> None: ...
 
 
 class WhisperModel:
-    def __init__(self, checkpoint: Checkpoint, weights: Weights, settings: EngineSettings) -> None:
+    def __init__(self, checkpoint: Checkpoint, backend: Backend, fold: bool) -> None:
         self._checkpoint = checkpoint
-        self._weights = weights
-        self._fold = settings.fold
-        self.description = weights.description
-        self.workers = weights.workers
-        sizes, vocabulary = checkpoint.dimensions, checkpoint.vocabulary
-        is_turbo = (sizes.encoder_layers, sizes.decoder_layers) == _TURBO_LAYERS
+        self._backend = backend
+        self._fold = fold
+        self._traits = Traits(**backend.measured)
+        self.description = f"Whisper on {backend.description}"
+        self.workers = backend.workers
+        vocabulary = checkpoint.vocabulary
         self.capabilities = Capabilities(
             languages=tuple(vocabulary.languages) or ("en",),
             detects_language=vocabulary.multilingual,
@@ -46,7 +38,7 @@ class WhisperModel:
             language_shortlist=True,
             segment_timestamps=True,
             word_timestamps=True,
-            translation=vocabulary.multilingual and not is_turbo,  # turbo was not trained to
+            translation=self._traits.translates,
             prompt=True,
             beam_search=True,
             temperature=True,
@@ -55,10 +47,15 @@ class WhisperModel:
         )
 
     def new_engine(self, worker_index: int) -> "WhisperEngine":
-        return WhisperEngine(self._checkpoint, self._weights.new_runtime(worker_index), self._fold)
+        return WhisperEngine(self._checkpoint, self.new_runtime(worker_index), self._fold)
+
+    def new_runtime(self, worker_index: int) -> Rows:
+        make = functools.partial(Rows, self._checkpoint, self._traits)
+        values = cached_values(self._checkpoint.dimensions)
+        return self._backend.new_worker(worker_index, values, make)
 
     def close(self) -> None:
-        self._weights.close()
+        self._backend.close()
 
 
 @dataclass
@@ -85,7 +82,7 @@ class WhisperEngine:
         self._forget_dropped()
         taken = {row for task in self._tasks.values() for row in task.rows}
         rows = [row for row in range(self.capacity) if row not in taken][: self.rows_for(window)]
-        fold = plan_fold(len(window.samples), self._fold, self._runtime.anchors)
+        fold = plan_fold(len(window.samples), self._fold, self._runtime.traits.anchors)
 
         def encode() -> Iterator[None]:
             mel_bins = self._checkpoint.dimensions.mel_bins

@@ -6,13 +6,13 @@ as key is raised by log(run length). Anchors are the exception: padding that a m
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earful.engines.whisper.features import SAMPLES_PER_POSITION, log_mel
+from earful.engines.whisper.features import SAMPLES_PER_POSITION
 from earful.models.whisper.checkpoint import AUDIO_POSITIONS
 from earful.window import Floats
 
@@ -36,15 +36,14 @@ class Fold:
     log_weights: Floats
 
 
-def find_anchors(mel_bins: int, late_states: Callable[[Floats, Fold], Floats]) -> tuple[int, ...]:
-    """`late_states` runs the encoder up to its last layer.
+def anchors_among(late_states: Floats) -> tuple[int, ...]:
+    """`late_states` are the encoder's states for 30 s of silence, before its last layer.
 
-    Sinks are positions whose states grow huge, and on which idle attention rests. Small models
-    have so many that any fold keeps enough. Turbo has about ten, and loses words without them.
+    A sink is a position whose state grows huge, and which heads attend to when they have nothing
+    else to look at. Small models have so many sinks that any fold keeps enough of them. Turbo has
+    about ten, and loses words without them, so they and the last second of padding are anchors.
     """
-    unfolded = plan_fold(0, enabled=False)
-    silence = log_mel(np.zeros(0, np.float32), mel_bins, unfolded.convolved_positions)
-    sizes = np.linalg.norm(late_states(silence, unfolded), axis=1)
+    sizes = np.linalg.norm(late_states, axis=1)
     sinks = np.flatnonzero(sizes > _SINK_SIZE * np.median(sizes)).tolist()
     if not 0 < len(sinks) <= _FEW_SINKS:
         return ()

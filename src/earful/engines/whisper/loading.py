@@ -1,19 +1,18 @@
-"""Chooses where a Whisper model runs. Each runtime's imports wait until it is chosen."""
+"""Loads a Whisper model on the engine and the device that the settings ask for."""
 
-import importlib.util
-import logging
+import dataclasses
+import functools
+import math
 from pathlib import Path
 
 from earful.engines.base import Model
-from earful.engines.whisper.engine import Weights, WhisperModel
-from earful.errors import ModelError
-from earful.host.resources import installed_gpu
+from earful.engines.whisper.engine import WhisperModel
+from earful.engines.whisper.parameters import VERSION, parameters_of
+from earful.engines.whisper.traits import measure_traits
+from earful.kernels.backends import open_backend
+from earful.kernels.interface import Source
 from earful.models.whisper.checkpoint import Checkpoint
 from earful.settings import EngineSettings
-
-log = logging.getLogger(__name__)
-
-_INSTALL_TORCH = "install PyTorch, as in pip install '.[gpu]'"
 
 
 def load_whisper(path: Path, checkpoint: Checkpoint, settings: EngineSettings) -> Model:
@@ -21,23 +20,17 @@ def load_whisper(path: Path, checkpoint: Checkpoint, settings: EngineSettings) -
         from earful.engines.gguf.loading import load_on_transcribe_cpp
 
         return load_on_transcribe_cpp(path, checkpoint, settings)
-    return WhisperModel(checkpoint, _weights(checkpoint, settings), settings)
+    backend = open_backend("Whisper", source_of(checkpoint), settings)
+    return WhisperModel(checkpoint, backend, settings.fold)
 
 
-def _weights(checkpoint: Checkpoint, settings: EngineSettings) -> Weights:
-    is_required = settings.gpu in ("cuda", "metal") or settings.engine == "torch"
-    # PyTorch takes seconds to import, so it is not asked whether there is a GPU.
-    is_wanted = is_required or (settings.gpu == "auto" and installed_gpu())
-    if is_wanted and importlib.util.find_spec("torch"):
-        from earful.engines.whisper.torch.weights import TorchWeights, choose_devices
-
-        if (devices := choose_devices(settings)) or settings.engine == "torch":
-            return TorchWeights(checkpoint, settings, devices)
-        log.warning("using the CPU: this build of PyTorch cannot use the %s", installed_gpu())
-    elif is_required:
-        raise ModelError(f"Whisper on a GPU needs the gpu extra: {_INSTALL_TORCH}")
-    elif is_wanted:
-        log.warning("using the CPU; to use the %s, %s", installed_gpu(), _INSTALL_TORCH)
-    from earful.engines.whisper.onnx.runtime import OnnxWeights
-
-    return OnnxWeights(checkpoint, settings)
+def source_of(checkpoint: Checkpoint) -> Source:
+    shapes = checkpoint.dimensions.tensor_shapes()
+    output_shape = shapes["decoder.embed_tokens.weight"]
+    return Source(
+        files=checkpoint.files,
+        version=VERSION,
+        value_count=sum(map(math.prod, [*shapes.values(), output_shape])),
+        parameters=functools.partial(parameters_of, checkpoint),
+        measure=lambda *device: dataclasses.asdict(measure_traits(checkpoint, *device)),
+    )

@@ -8,6 +8,15 @@ from earful.engines.whisper.fold import Fold
 from earful.window import Floats
 
 
+@dataclass(frozen=True)
+class Traits:
+    """How a model behaves. traits.py decides this once, when the model is converted or loaded."""
+
+    translates: bool = True
+    reports_silence: bool = True  # with its no-speech token
+    anchors: Sequence[int] = ()  # the positions of padding that folding must keep
+
+
 @dataclass(frozen=True, slots=True)
 class Choice:
     """Which tokens may come next, and how to pick among them."""
@@ -49,7 +58,7 @@ class Runtime(Protocol):
 
     rows: int
     encoder_batch: int  # how many windows it is worth encoding at once
-    anchors: Sequence[int]  # the positions that folding must keep
+    traits: Traits
 
     def encode(self, features: Floats, fold: Fold, row: int) -> Iterator[None]:
         """Fills a row with audio, pausing after each short piece of work."""

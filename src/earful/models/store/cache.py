@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 MANIFEST = "manifest.json"
 _BLOCK_BYTES = 1 << 20
+_RETIRED_KINDS = ("onnx-int8", "onnx-float32")  # earlier releases made these, and none reads them
 
 
 def cache_root(chosen: str | None) -> Path:
@@ -23,16 +24,21 @@ def cache_root(chosen: str | None) -> Path:
 
 
 def built_once(
-    root: Path, kind: str, version: int, sources: Sequence[Path], build: Callable[[Path], None]
+    root: Path,
+    kind: str,
+    version: int | str,
+    sources: Sequence[Path],
+    build: Callable[[Path], None],
 ) -> Path:
     """Returns a cached folder that `build` has filled from `sources`.
 
     It is built again if a source or `version` has changed, or if a file in it is damaged.
     """
     origin = str(sources[0].absolute())
-    folder = root / f"{kind}-{hashlib.sha256(origin.encode(errors='replace')).hexdigest()[:16]}"
+    digest = hashlib.sha256(origin.encode(errors="replace")).hexdigest()[:16]
+    folder = root / f"{kind}-{digest}"
     stamps = [[path.name, path.stat().st_size, path.stat().st_mtime_ns] for path in sources]
-    recipe = {"version": version, "origin": origin, "sources": stamps}
+    recipe: dict[str, object] = {"version": version, "origin": origin, "sources": stamps}
     if _is_sound(folder, recipe):
         return folder
     root.mkdir(parents=True, exist_ok=True)
@@ -40,7 +46,8 @@ def built_once(
         if _is_sound(folder, recipe):  # another process built it while we waited for the lock
             return folder
         log.info("preparing the model in %s; later starts reuse it", folder)
-        for leftover in [folder, *root.glob(".*.partial")]:
+        retired = (root / f"{old_kind}-{digest}" for old_kind in _RETIRED_KINDS)
+        for leftover in [folder, *retired, *root.glob(".*.partial")]:
             remove(leftover)
         with staged(folder) as draft:
             draft.mkdir()

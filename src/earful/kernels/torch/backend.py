@@ -1,18 +1,21 @@
-"""Whisper's weights on the GPUs, and how many rows each worker gets there."""
+"""A model's weights on the GPUs, and how many rows each worker gets there."""
 
 import gc
 import logging
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
-from earful.engines.whisper.torch.network import Network, row_bytes
-from earful.engines.whisper.torch.runtime import TorchRuntime, is_out_of_memory
 from earful.errors import ModelError
 from earful.host.resources import usable_cores, usable_memory_bytes
-from earful.models.whisper.checkpoint import Checkpoint
+from earful.kernels.interface import Operations, Source, Weights
+from earful.kernels.torch.operations import TorchOperations
 from earful.settings import EngineSettings
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _MAX_ROWS = {"cuda": 128, "mps": 32, "cpu": 16}
 # The rest is for activations, and for a second model during a swap.
@@ -34,50 +37,56 @@ def choose_devices(settings: EngineSettings) -> list[torch.device]:
     return settings.chosen_among(found)
 
 
-class TorchWeights:
+class TorchBackend:
     """With no devices it runs on the CPU, which is how it is tested."""
 
     def __init__(
-        self, checkpoint: Checkpoint, settings: EngineSettings, devices: list[torch.device]
+        self, source: Source, settings: EngineSettings, devices: list[torch.device]
     ) -> None:
         devices = devices or [torch.device("cpu")]
-        self._kind = devices[0].type
         dtype = torch.float32 if settings.precision == "float32" else torch.float16
-        if self._kind == "cpu":
+        if devices[0].type == "cpu":
             torch.set_num_threads(settings.threads or usable_cores())
             dtype = torch.float32
         self.workers = max(settings.workers, len(devices))
-        self._networks = [Network(checkpoint, device, dtype) for device in devices]
-        self._row_bytes = row_bytes(checkpoint.dimensions, dtype)
+        self._operations = [TorchOperations(device, dtype) for device in devices]
+        self._weights: list[dict[str, object]] = [{} for _ in devices]
+        for name, parameter in source.parameters():
+            for operations, weights in zip(self._operations, self._weights, strict=True):
+                weights[name] = operations.prepare(parameter)
+        self.measured = source.measure(self._operations[0], self._weights[0])
         self._given_rows: dict[int, int] = {}
         names = (torch.cuda.get_device_name(d) if d.type == "cuda" else str(d) for d in devices)
         precision = str(dtype).removeprefix("torch.")
-        self.description = f"Whisper on {', '.join(names)} through PyTorch, {precision}"
+        self.description = f"{', '.join(names)} through PyTorch, {precision}"
 
-    def new_runtime(self, worker_index: int) -> TorchRuntime:
-        """A worker that needs a second runtime ran out of memory, and gets half its rows."""
-        network = self._networks[worker_index % len(self._networks)]
-        sharers = -(-self.workers // len(self._networks))
-        budget_bytes = _free_bytes(network.device) * _CACHE_SHARE_OF_FREE_MEMORY / sharers
-        rows = min(_MAX_ROWS[self._kind], int(budget_bytes / self._row_bytes))
+    def new_worker(
+        self, worker_index: int, cached_values: int, make: Callable[[Operations, Weights, int], T]
+    ) -> T:
+        """A worker that is made a second time ran out of memory, and gets half its rows."""
+        device_index = worker_index % len(self._operations)
+        operations, weights = self._operations[device_index], self._weights[device_index]
+        sharers = -(-self.workers // len(self._operations))
+        budget_bytes = _free_bytes(operations.device) * _CACHE_SHARE_OF_FREE_MEMORY / sharers
+        row_bytes = cached_values * operations.dtype.itemsize
+        rows = min(_MAX_ROWS[operations.device.type], int(budget_bytes / row_bytes))
         rows = max(1, min(rows, self._given_rows.get(worker_index, 2 * rows) // 2))
         while True:
             try:
-                runtime = TorchRuntime(network, rows)
+                made = make(operations, weights, rows)
             except RuntimeError as error:
-                if rows == 1 or not is_out_of_memory(error):
+                if rows == 1 or not operations.is_out_of_memory(error):
                     raise
                 rows //= 2
             else:
                 log.info("worker %d batches up to %d windows", worker_index, rows)
                 self._given_rows[worker_index] = rows
-                return runtime
+                return made
 
     def close(self) -> None:
-        self._networks = []
+        self._weights = []
         gc.collect()
-        if self._kind != "cpu":
-            getattr(torch, self._kind).empty_cache()
+        self._operations[0].rest()
 
 
 def _free_bytes(device: torch.device) -> int:

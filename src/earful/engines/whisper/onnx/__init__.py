@@ -1,1 +1,0 @@
-"""Whisper's network on the CPU, through ONNX Runtime."""

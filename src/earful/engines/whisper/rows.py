@@ -1,0 +1,149 @@
+"""The `Runtime` that the search uses: it takes feeds through the network, on any device."""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from earful.engines.whisper.fold import Fold
+from earful.engines.whisper.network import Clip, Decoder, Encoder
+from earful.engines.whisper.runtime import Candidates, Choice, Feed, Traits
+from earful.kernels.batches import ShrinkingBatches
+from earful.kernels.interface import Operations, Pick, Tensor, Weights
+from earful.models.whisper.checkpoint import Checkpoint
+from earful.window import Floats
+
+
+class Rows:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        traits: Traits,
+        operations: Operations,
+        weights: Weights,
+        rows: int,
+    ) -> None:
+        self.rows, self.traits = rows, traits
+        self.encoder_batch = min(rows, operations.window_batch)
+        self._vocabulary = checkpoint.vocabulary
+        self._operations = operations
+        self._encoder = Encoder(checkpoint.dimensions, operations, weights)
+        self._new_decoder = functools.partial(Decoder, checkpoint, operations, weights, rows)
+        self._decoder = self._new_decoder()
+        self._encoder_batches = ShrinkingBatches(operations, "encoder", self.encoder_batch)
+        self._decoder_batches = ShrinkingBatches(operations, "decoder", rows)
+        self._waiting: dict[int, Clip] = {}
+        self._held: dict[int, Fold] = {}
+
+    def rest(self) -> None:
+        if not self._operations.wants_fixed_shapes:
+            self._decoder = self._new_decoder()  # whose caches take no memory until they are used
+        self._operations.rest()
+
+    def encode(self, features: Floats, fold: Fold, row: int) -> Iterator[None]:
+        clip, self._held[row] = Clip(row, features, fold), fold
+        if self.encoder_batch == 1:
+            return self._encoder.encode([clip], self._decoder.audio_caches)
+        return self._encode_with_others(clip)
+
+    def _encode_with_others(self, clip: Clip) -> Iterator[None]:
+        """Pauses once, so that other windows can join. The first to go on encodes them all."""
+        self._waiting[clip.row] = clip
+        try:
+            yield
+            if self._waiting.get(clip.row) is clip:
+                slots_for = self._encoder.slots_for
+                waiting, slots = self._waiting.values(), slots_for(clip.fold)
+                with self._freeing_caches_on_memory_error():
+                    peers = [other for other in waiting if slots_for(other.fold) == slots]
+                    self._encoder_batches.run(self._encode_at_once, peers)
+        finally:
+            if self._waiting.get(clip.row) is clip:  # the window was dropped
+                del self._waiting[clip.row]
+
+    def _encode_at_once(self, clips: Sequence[Clip]) -> list[None]:
+        pauses = list(self._encoder.encode(clips, self._decoder.audio_caches))
+        for clip in clips:
+            del self._waiting[clip.row]
+        return pauses
+
+    def decode(self, feeds: Sequence[Feed]) -> list[Candidates]:
+        with self._freeing_caches_on_memory_error():
+            run = self._decoder_batches.run
+            picked = [found for own in self._passes(feeds) for found in run(self._pick, own)]
+            watched = [feed for feed in feeds if feed.attention]
+            scores = run(lambda some: list(map(self._scores, some)), watched)
+        tensors = [*(tensor for _, tensor in picked), *itertools.chain(*scores)]
+        fetched = iter(self._operations.fetch(tensors))
+        answers = {feed.row: Candidates((), ()) for feed in feeds}
+        for picks, _ in picked:
+            for (row, pick), found in zip(picks.items(), next(fetched), strict=True):
+                tokens, logprobs = found.reshape(2, -1)[:, : pick.length]
+                answers[row] = Candidates(tokens.astype(int).tolist(), logprobs.tolist())
+        for feed, heads in zip(watched, scores, strict=True):
+            attention = np.stack([next(fetched) for _ in heads])
+            answers[feed.row] = answers[feed.row]._replace(attention=attention)
+        return [answers[feed.row] for feed in feeds]
+
+    def logits(self, feeds: Sequence[Feed]) -> dict[int, Floats]:
+        """By row, for comparisons with other implementations."""
+        (logits,) = self._operations.fetch([self._logits(feeds)])
+        return dict(zip((feed.row for feed in feeds), logits, strict=True))
+
+    def copy_audio(self, source_row: int, target_row: int) -> None:
+        fold = self._held[target_row] = self._held[source_row]
+        for cache in self._decoder.audio_caches:
+            cache.copy_slots(source_row, target_row, len(fold.positions))
+
+    def copy_history(self, source_row: int, target_row: int, length: int) -> None:
+        for text, audio in zip(self._decoder.text_caches, self._decoder.audio_caches, strict=True):
+            text.copy_slots(source_row, target_row, length)
+            audio.copy_queries(source_row, target_row, length)
+
+    def _passes(self, feeds: Sequence[Feed]) -> list[list[Feed]]:
+        """With fixed shapes, one long feed would pad all the others, so the long ones go apart."""
+        fed = [feed for feed in feeds if feed.tokens]
+        if not self._operations.wants_fixed_shapes:
+            return [fed]
+        return [[feed for feed in fed if (len(feed.tokens) > 1) == long] for long in (False, True)]
+
+    def _pick(self, feeds: Sequence[Feed]) -> list[tuple[dict[int, Pick], Tensor]]:
+        picks = {feed.row: self._pick_for(feed.choice) for feed in feeds}
+        return [(picks, self._operations.pick(self._logits(feeds), list(picks.values())))]
+
+    def _pick_for(self, choice: Choice | None) -> Pick:
+        vocabulary = self._vocabulary
+        if choice is None:
+            controls = range(vocabulary.end, vocabulary.first_timestamp)
+            return Pick(range(vocabulary.size), listed=controls)
+        banned = vocabulary.non_speech if choice.ban_non_speech else []
+        if choice.allowed:
+            banned = list(set(banned).difference(choice.allowed))
+        if choice.ban_blank:
+            banned = [*banned, vocabulary.space, vocabulary.end]
+        return Pick(
+            choice.text, choice.timestamps, banned, choice.temperature, choice.draw, choice.count
+        )
+
+    def _logits(self, feeds: Sequence[Feed]) -> Tensor:
+        return self._decoder.logits(
+            tokens=[token for feed in feeds for token in feed.tokens],
+            rows=[feed.row for feed in feeds for _ in feed.tokens],
+            positions=[feed.position + at for feed in feeds for at in range(len(feed.tokens))],
+            scored=[stop - 1 for stop in itertools.accumulate(len(feed.tokens) for feed in feeds)],
+        )
+
+    def _scores(self, feed: Feed) -> list[Tensor]:
+        length, caches = self._held[feed.row].audio_positions, self._decoder.audio_caches
+        return [own for cache in caches for own in cache.scores(feed.row, feed.attention, length)]
+
+    @contextlib.contextmanager
+    def _freeing_caches_on_memory_error(self) -> Iterator[None]:
+        """The pool then tries the windows again on fewer rows, which need this memory."""
+        try:
+            yield
+        except MemoryError:
+            del self._decoder
+            raise

@@ -1,0 +1,1 @@
+"""The operations in which every network is written, and the three things that supply them."""

@@ -1,0 +1,247 @@
+// Self-attention over a whole window, in 8 bits.
+//
+// A task takes a panel of queries through the keys one block at a time, so the full matrix of
+// scores never exists. Each lane is one query, so softmax needs no sums across lanes.
+#include "heads.h"
+
+#define KEY_BLOCK 64
+#define ROWS 4  // keys, or channels, in one tile
+#define KEY_STEP \
+    8  // the keys are padded to a multiple, so that values are mixed two quads at a time
+#define TOP_WEIGHT (SUMS_IN_16_BITS ? 127 : LOWEST_LEVEL + 255)
+#define QUERY_PEAK (SUMS_IN_16_BITS ? CHAIN_PEAK(255) : 127)
+
+typedef struct {
+    const float *packed;  // for each position: its queries, keys and values
+    Size positions, heads, head_width;
+    const float *log_weights;  // added to every score of each key
+    float *out;
+    uint8_t *scratch;  // a `Rounded` for each head
+    Size scratch_bytes;
+} Attention;
+
+typedef struct {
+    Size depth, slots;  // the channels and the positions, padded
+    float *key_steps, *key_biases, *value_steps, *value_means;
+    uint8_t *keys;    // levels, by position and channel
+    uint8_t *values;  // factors, by four positions and channel
+} Rounded;
+
+INLINE Rounded rounded_head(const Attention *op, Size head) {
+    Rounded r = {.depth = padded(op->head_width, CHAIN), .slots = padded(op->positions, KEY_STEP)};
+    r.key_steps = (float *)(op->scratch + head * (8 * (r.slots + r.depth) + 2 * r.slots * r.depth));
+    r.key_biases = r.key_steps + r.slots;
+    r.value_steps = r.key_biases + r.slots;
+    r.value_means = r.value_steps + r.depth;
+    r.keys = (uint8_t *)(r.value_means + r.depth);
+    r.values = r.keys + r.slots * r.depth;
+    return r;
+}
+
+enum { QUERIES, KEYS, VALUES };
+
+INLINE Head part_of(const Attention *op, int part, Size head) {
+    Size width = op->heads * op->head_width;
+    return (Head){op->packed + part * width + head * op->head_width, 3 * width, op->head_width};
+}
+
+static void round_keys(const Attention *op, Head keys, Rounded r) {
+    float means[MAX_HEAD_WIDTH];
+    find_means(keys, op->positions, r.depth, means);
+    for (Size at = 0; at < r.slots; at++) {
+        Size position = least(at, op->positions - 1);
+        r.key_steps[at] = round_position(keys, position, means, r.depth, r.keys + at * r.depth);
+        bool counts = at == position && op->log_weights[at] > NO_SCORE;
+        r.key_biases[at] = counts ? op->log_weights[at] * LOG2_E : NO_SCORE;
+    }
+}
+
+static void round_values(const Attention *op, Head values, Rounded r) {
+    Floats peaks[MAX_HEAD_VECTORS];
+    find_means(values, op->positions, r.depth, r.value_means);
+    for (Size at = 0; at < r.depth; at += LANES) peaks[at / LANES] = all(1e-30f);
+    for (Size position = 0; position < op->positions; position++) {
+        for (Size at = 0; at < r.depth; at += LANES) {
+            Floats centred = channels_of(values, position, at) - load(r.value_means + at);
+            peaks[at / LANES] = larger(peaks[at / LANES], magnitude(centred));
+        }
+    }
+    for (Size at = 0; at < r.depth; at += LANES) {
+        store(r.value_steps + at, peaks[at / LANES] / FACTOR_PEAK);
+    }
+    for (Size first = 0; first < r.slots; first += 4) {
+        for (Size at = 0; at < r.depth; at += LANES) {
+            Floats quad[4], scales = FACTOR_PEAK / peaks[at / LANES];
+            UNROLLED for (int member = 0; member < 4; member++) {
+                Floats own = channels_of(values, least(first + member, op->positions - 1), at);
+                quad[member] = (own - load(r.value_means + at)) * scales;
+            }
+            store_quads(r.values + first * r.depth + 4 * at, rounded_quads(quad));
+        }
+    }
+}
+
+static void round_head(const void *arguments, Size index) {
+    const Attention *op = arguments;
+    Size head = index / 2;
+    if (index % 2) {
+        round_values(op, part_of(op, VALUES, head), rounded_head(op, head));
+    } else {
+        round_keys(op, part_of(op, KEYS, head), rounded_head(op, head));
+    }
+}
+
+// The state of one panel of queries. Each vector has a lane for each query.
+typedef struct {
+    uint8_t factors[MAX_HEAD_WIDTH * PANEL];
+    Floats steps[TILE_VECTORS];      // with the scale of the scores, in powers of two
+    Ints middle_sums[TILE_VECTORS];  // what the keys' MIDDLE_LEVEL adds to every product
+    Floats peaks[TILE_VECTORS];      // the largest score so far, to which the next two are relative
+    Floats totals[TILE_VECTORS];
+    Floats mixed[MAX_HEAD_WIDTH][TILE_VECTORS];
+} Panel;
+
+// The size that may become QUERY_PEAK for every chain of these channels to be safe.
+INLINE Floats chain_size(Floats channels[][TILE_VECTORS], int v, Size depth) {
+    Floats size = all(1e-30f);
+    for (Size start = 0; start < depth; start += CHAIN) {
+        Floats sums[2] = {0}, magnitudes[2] = {0};
+        UNROLLED for (int at = 0; at < CHAIN; at++) {
+            Floats own = channels[start + at][v];
+            if (!SUMS_IN_16_BITS) size = larger(size, magnitude(own));
+            sums[at / 2 % 2] += own;
+            magnitudes[at / 2 % 2] += magnitude(own);
+        }
+        for (int half = 0; half < 2 && SUMS_IN_16_BITS; half++) {
+            size = larger(size, (magnitudes[half] + magnitude(sums[half])) * 0.5f);
+        }
+    }
+    return size;
+}
+
+static void start_panel(Panel *panel, Head queries, Size first, Size count, Size depth) {
+    // `mixed` is not in use yet, so the queries are transposed there.
+    memset(panel->mixed, 0, depth * sizeof panel->mixed[0]);
+    for (Size query = 0; query < count; query++) {
+        const float *from = queries.first + (first + query) * queries.stride;
+        for (Size at = 0; at < queries.width; at++) ((float *)panel->mixed[at])[query] = from[at];
+    }
+    for (int v = 0; v < TILE_VECTORS; v++) {
+        Floats size = chain_size(panel->mixed, v, depth), scales = QUERY_PEAK / size, sums = {0};
+        for (Size at = 0; at < depth; at += 4) {
+            Floats quad[4];
+            UNROLLED for (int member = 0; member < 4; member++) {
+                sums += quad[member] = rounded(panel->mixed[at + member][v] * scales);
+            }
+            store_quads(panel->factors + at * PANEL + 4 * LANES * v, rounded_quads(quad));
+        }
+        panel->steps[v] = size * (LOG2_E / sqrtf(queries.width) / QUERY_PEAK) + 0 * sums;
+        panel->middle_sums[v] = ((Ints)((Bits)(sums + ROUNDER) << 12) >> 12) * MIDDLE_LEVEL;
+        panel->peaks[v] = all(NO_SCORE);
+        panel->totals[v] = all(0);
+    }
+    memset(panel->mixed, 0, depth * sizeof panel->mixed[0]);
+}
+
+static void score_block(const Panel *panel, const Rounded *r, Size first, Size count,
+                        Floats scores[KEY_BLOCK][TILE_VECTORS]) {
+    for (Size start = 0; start < count; start += ROWS) {
+        Tile sums;
+        Size key = first + start;
+        Product product = {ROWS, .rows_are_levels = true, CHAIN_QUADS, .prefetches = false};
+        dot_tile(sums, product, r->keys + key * r->depth, r->depth, 4, panel->factors,
+                 r->depth / 4);
+        UNROLLED for (int row = 0; row < ROWS; row++) {
+            Floats step = all(r->key_steps[key + row]), bias = all(r->key_biases[key + row]);
+            UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+                Floats products = to_floats(sums[row][v] - panel->middle_sums[v]);
+                scores[start + row][v] = multiply_add(products * panel->steps[v], step, bias);
+            }
+        }
+    }
+}
+
+// Turns one vector of scores into levels, in which the block's best key gets TOP_WEIGHT. Gives the
+// factors that bring the earlier sums, and this block's, to a common scale.
+INLINE void weigh_block(Panel *panel, int v, Floats scores[KEY_BLOCK][TILE_VECTORS], Size count,
+                        uint8_t *weights, Floats *earlier_scale, Floats *own_scale) {
+    Floats peak = all(NO_SCORE);
+    for (Size key = 0; key < count; key += 4) {
+        Floats pair = larger(scores[key][v], scores[key + 1][v]);
+        peak = larger(peak, larger(pair, larger(scores[key + 2][v], scores[key + 3][v])));
+    }
+    Ints total = {0};
+    for (Size key = 0; key < count; key += 4) {
+        Floats quad[4];
+        UNROLLED for (int member = 0; member < 4; member++) {
+            quad[member] = power_of_two(scores[key + member][v] - peak, true) * TOP_WEIGHT;
+        }
+        Ints levels = rounded_quads(quad);
+        store_quads(weights + key * PANEL + 4 * LANES * v, levels);
+        total = dot_close(total, dot_open(total, levels, 0x01010101 + (Ints){0}));
+    }
+    Floats overall = larger(panel->peaks[v], peak);
+    // A block that weighs less than this counts for nothing, and tinier floats would be slow.
+    *earlier_scale = power_of_two(larger(all(-40), panel->peaks[v] - overall), false);
+    *own_scale = power_of_two(larger(all(-40), peak - overall), false);
+    panel->peaks[v] = overall;
+    panel->totals[v] =
+        multiply_add(panel->totals[v], *earlier_scale, to_floats(total) * *own_scale);
+}
+
+static void mix_block(Panel *panel, const Rounded *r, Size first, Size count,
+                      Floats scores[KEY_BLOCK][TILE_VECTORS]) {
+    _Alignas(64) uint8_t weights[KEY_BLOCK * PANEL];
+    Floats earlier[TILE_VECTORS], own[TILE_VECTORS];
+    for (int v = 0; v < TILE_VECTORS; v++) {
+        weigh_block(panel, v, scores, count, weights, &earlier[v], &own[v]);
+    }
+    for (Size channel = 0, depth = r->depth; channel < depth; channel += ROWS) {
+        Tile sums;
+        const uint8_t *values = r->values + first * depth + 4 * channel;
+        Product product = {ROWS, .rows_are_levels = false, KEY_STEP / 4, .prefetches = false};
+        dot_tile(sums, product, values, 4, 4 * depth, weights, count / 4);
+        UNROLLED for (int row = 0; row < ROWS; row++) {
+            UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+                Floats *mixed = &panel->mixed[channel + row][v];
+                *mixed = multiply_add(*mixed, earlier[v], to_floats(sums[row][v]) * own[v]);
+            }
+        }
+    }
+}
+
+static void attend_with_panel(const void *arguments, Size index) {
+    const Attention *op = arguments;
+    Size panels = steps_in(op->positions, PANEL), head = index / panels;
+    Size first = index % panels * PANEL, count = least(PANEL, op->positions - first);
+    Rounded r = rounded_head(op, head);
+    Panel panel;
+    start_panel(&panel, part_of(op, QUERIES, head), first, count, r.depth);
+    for (Size key = 0; key < r.slots; key += KEY_BLOCK) {
+        Floats scores[KEY_BLOCK][TILE_VECTORS];
+        score_block(&panel, &r, key, least(KEY_BLOCK, r.slots - key), scores);
+        mix_block(&panel, &r, key, least(KEY_BLOCK, r.slots - key), scores);
+    }
+    Size width = op->head_width;
+    for (int v = 0; v < TILE_VECTORS; v++) {
+        Floats shares = 1 / panel.totals[v];
+        for (Size at = 0; at < width; at++) {
+            panel.mixed[at][v] = multiply_add(panel.mixed[at][v] * shares, all(r.value_steps[at]),
+                                              all(r.value_means[at]));
+        }
+    }
+    for (Size query = 0; query < count; query++) {
+        float *to = op->out + ((first + query) * op->heads + head) * width;
+        for (Size at = 0; at < width; at++) to[at] = ((float *)panel.mixed[at])[query];
+    }
+}
+
+EXPORT bool attention(Team *team, const void *arguments) {
+    const Attention *op = arguments;
+    if ((uint8_t *)rounded_head(op, op->heads).key_steps > op->scratch + op->scratch_bytes) {
+        return false;
+    }
+    share_out(team, round_head, op, 2 * op->heads);
+    share_out(team, attend_with_panel, op, op->heads * steps_in(op->positions, PANEL));
+    return true;
+}

@@ -1,0 +1,87 @@
+// What the 8-bit and the float matrix products share: reading a row, and finishing a tile.
+#pragma once
+
+#include "dots.h"
+#include "kernels.h"
+
+#define NORM_EPSILON 1e-5f
+
+enum { NO_ACTIVATION, GELU, SILU, RELU };
+
+// out = activation(x @ weights + bias) + residual, where x may first get a layer norm.
+typedef struct {
+    const float *x;
+    Size rows, inputs, outputs;
+    Size depth;                   // the inputs, padded with zeros
+    Size is_normalised;           // whether each row is first brought to mean 0 and variance 1
+    const float *gains, *shifts;  // then applied to each input
+    const uint8_t *panels;        // the weights, in the order in which the inner loop reads them
+    const float *scales, *factor_sums, *bias;  // for each output, padded to whole panels
+    Size activation;
+    const float *residual;  // or NULL
+    float *out;
+    uint8_t *scratch;  // the prepared rows
+} Linear;
+
+// Writes the `depth` values that the weights of a layer multiply.
+INLINE void read_row(const Linear *layer, Size row, float *to) {
+    const float *x = layer->x + row * layer->inputs;
+    Size width = layer->inputs;
+    float mean = 0, inverse_deviation = 1;
+    if (layer->is_normalised) {
+        Floats sums = {0}, squares = {0};
+        for (Size at = 0; at < width; at += LANES) sums += load_some(x + at, width - at, 0);
+        mean = sum_of(sums) / width;
+        for (Size at = 0; at < width; at += LANES) {
+            Floats centred = load_some(x + at, width - at, mean) - mean;
+            squares = multiply_add(centred, centred, squares);
+        }
+        inverse_deviation = 1 / sqrtf(sum_of(squares) / width + NORM_EPSILON);
+    }
+    for (Size at = 0; at < layer->depth; at += LANES) {
+        Floats values = at < width ? load_some(x + at, width - at, 0) : all(0);
+        values = (values - mean) * inverse_deviation;
+        store(to + at, multiply_add(values, load(layer->gains + at), load(layer->shifts + at)));
+    }
+}
+
+INLINE Floats activated(Floats x, Size activation) {
+    switch (activation) {
+        case GELU:  // its tanh form, which is within 0.0005 of the exact one
+            return x * sigmoid(x * multiply_add(x * x, all(0.0713548f), all(1.5957691f)));
+        case SILU:
+            return x * sigmoid(x);
+        case RELU:
+            return larger(all(0), x);
+        default:
+            return x;
+    }
+}
+
+// Stores one vector of a product, which already includes the bias.
+INLINE void finish(const Linear *layer, Size row, Size column, Floats values) {
+    Size room = layer->outputs - column, at = row * layer->outputs + column;
+    if (room <= 0) return;
+    values = activated(values, layer->activation);
+    if (layer->residual) values += load_some(layer->residual + at, room, 0);
+    store_some(layer->out + at, room, values);
+}
+
+typedef void RowPreparation(const Linear *layer, Size row);
+typedef void TileProduct(const Linear *layer, Size first_row, Size rows, Size panel);
+
+// Prepares every row, and then multiplies every tile, on all threads.
+void multiply_tiles(Team *team, const Linear *layer, RowPreparation *prepare, TileProduct *multiply,
+                    Size weight_bytes);
+
+// Calls `function` with a constant number of rows, so that the compiler unrolls each case.
+#define WITH_CONSTANT_ROWS(rows, function, ...)                                 \
+    do {                                                                        \
+        if ((rows) == 1) function(1, __VA_ARGS__);                              \
+        if ((rows) == 2) function(2, __VA_ARGS__);                              \
+        if ((rows) == 3) function(3, __VA_ARGS__);                              \
+        if ((rows) == 4) function(4, __VA_ARGS__);                              \
+        if ((rows) == 5 && TILE_ROWS > 5) function(TILE_ROWS - 1, __VA_ARGS__); \
+        if ((rows) == 6 && TILE_ROWS > 5) function(TILE_ROWS, __VA_ARGS__);     \
+    } while (0)
+_Static_assert(TILE_ROWS == 4 || TILE_ROWS == 6, "WITH_CONSTANT_ROWS lists every height");

@@ -1,0 +1,106 @@
+// A linear layer in 8 bits.
+//
+// Each row is rounded with a step and a zero of its own, so its result never depends on the other
+// rows. The zero is taken out of the product afterwards, with the sum of each output's factors.
+#include "linear.h"
+
+// The inputs are spread in blocks of this many. It must match SPREAD_BLOCK in packing.py.
+#define SPREAD_BLOCK 128
+#define SPREAD_VECTORS (SPREAD_BLOCK / LANES)
+
+typedef struct {
+    float step, offset;  // value = level * step + offset
+} Rounding;
+
+INLINE uint8_t *levels_of(const Linear *layer, Size row) {
+    return layer->scratch + row * layer->depth;
+}
+
+INLINE Rounding *rounding_of(const Linear *layer, Size row) {
+    return (Rounding *)levels_of(layer, layer->rows) + row;
+}
+
+// Replaces each pair of lanes that are `distance` apart by their sum and their difference.
+INLINE Floats mixed_lanes(Floats values, int distance) {
+    Floats partners, signs;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        partners[lane] = values[lane ^ distance];
+        signs[lane] = lane & distance ? -1 : 1;
+    }
+    return multiply_add(values, signs, partners);
+}
+
+// A few inputs are far larger than the rest, and would make the step coarse for all. The Hadamard
+// transform spreads each of them over a whole block. The weights got its inverse when packed.
+INLINE void spread(const float *from, Floats block[SPREAD_VECTORS]) {
+    UNROLLED for (int v = 0; v < SPREAD_VECTORS; v++) {
+        block[v] = load(from + v * LANES);
+        UNROLLED for (int distance = 1; distance < LANES; distance *= 2) {
+            block[v] = mixed_lanes(block[v], distance);
+        }
+    }
+    UNROLLED for (int distance = 1; distance < SPREAD_VECTORS; distance *= 2) {
+        UNROLLED for (int v = 0; v < SPREAD_VECTORS; v++) {
+            if (v & distance) continue;
+            Floats first = block[v], second = block[v + distance];
+            block[v] = first + second;
+            block[v + distance] = first - second;
+        }
+    }
+}
+
+static void round_row(const Linear *layer, Size row) {
+    float values[MAX_WIDTH];
+    read_row(layer, row, values);
+    Floats lowest = {0}, highest = {0}, checksum = {0};
+    for (Size start = 0; start < layer->depth; start += SPREAD_BLOCK) {
+        Floats block[SPREAD_VECTORS];
+        spread(values + start, block);
+        checksum += block[0];
+        UNROLLED for (int v = 0; v < SPREAD_VECTORS; v++) {
+            lowest = smaller(lowest, block[v]);
+            highest = larger(highest, block[v]);
+            store(values + start + v * LANES, block[v]);
+        }
+    }
+    float low = -largest_of(-lowest), range = largest_of(highest) - low;
+    // Levels cannot hold what is not a number, so the step carries it on to the result.
+    float step = (range > 1e-30f ? range / LINEAR_LEVELS : 1) + 0 * sum_of(checksum);
+    float offset = low - LOWEST_LEVEL * step;
+    *rounding_of(layer, row) = (Rounding){step, offset};
+    uint8_t *levels = levels_of(layer, row);
+    for (Size at = 0, depth = layer->depth; at < depth; at += LANES) {
+        store_rounded_bytes(levels + at, (load(values + at) - offset) * (1 / step));
+    }
+}
+
+INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size panel, Tile sums) {
+    Tile tile;
+    Product product = {rows, .rows_are_levels = true, CHAIN_QUADS, .prefetches = true};
+    dot_tile(tile, product, levels_of(layer, first_row), layer->depth, 4,
+             layer->panels + panel * PANEL * layer->depth, layer->depth / 4);
+    UNROLLED for (int row = 0; row < rows; row++) {
+        UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[row][v] = tile[row][v];
+    }
+}
+
+static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size panel) {
+    Tile sums;
+    WITH_CONSTANT_ROWS(rows, multiply_rows, shared, first_row, panel, sums);
+    const Linear copy = *shared, *layer = &copy;  // so that no store below can seem to change it
+    for (Size row = 0; row < rows; row++) {
+        Rounding rounding = *rounding_of(layer, first_row + row);
+        UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+            Size column = panel * PANEL + v * LANES;
+            Floats offsets = load(layer->factor_sums + column) * rounding.offset;
+            Floats values = multiply_add(to_floats(sums[row][v]), all(rounding.step), offsets);
+            values = multiply_add(values, load(layer->scales + column), load(layer->bias + column));
+            finish(layer, first_row + row, column, values);
+        }
+    }
+}
+
+EXPORT bool linear_int8(Team *team, const void *arguments) {
+    multiply_tiles(team, arguments, round_row, multiply_tile, sizeof(int8_t));
+    return true;
+}

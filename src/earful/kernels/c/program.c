@@ -1,0 +1,68 @@
+// What Python calls: it asks about the path and the CPU, and runs lists of operations.
+#include "dots.h"
+#include "kernels.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#elif defined(__aarch64__) && defined(_WIN32)
+#include <windows.h>
+#endif
+
+#define MAX_ARGUMENTS 23
+
+typedef struct {
+    bool (*operation)(Team *, const void *);
+    int64_t arguments[MAX_ARGUMENTS];
+} Instruction;
+
+// Returns how many instructions ran before one failed.
+EXPORT Size run_program(Team *team, const Instruction *program, Size count) {
+    Size done = 0;
+    while (done < count && program[done].operation(team, program[done].arguments)) done++;
+    return done;
+}
+
+// In the order of `Layout` in library.py.
+EXPORT const Size layout[] = {
+    PANEL,         CHAIN,          SUMS_IN_16_BITS ? CHAIN_PEAK(LINEAR_LEVELS) : 0,
+    MAX_WIDTH,     MAX_HEAD_WIDTH, MAX_SLOTS,
+    MAX_ARGUMENTS,
+};
+
+#if defined(__x86_64__)
+static bool has_bits(unsigned value, unsigned bits) { return (value & bits) == bits; }
+
+// The system must also save the wide registers when it switches threads.
+static unsigned saved_registers(void) {
+    unsigned low, high;
+    __asm__("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+#endif
+
+// Whether this CPU has the instructions of the named path. Only the portable library is safe to
+// ask.
+EXPORT bool cpu_runs(const char *path) {
+#if defined(__x86_64__)
+    unsigned a, b, c, d;
+    bool has_avx = __get_cpuid(1, &a, &b, &c, &d) && has_bits(c, bit_OSXSAVE | bit_AVX | bit_FMA);
+    bool has_avx2 = has_avx && has_bits(saved_registers(), 0x6) &&
+                    __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_bits(b, bit_AVX2);
+    if (strcmp(path, "avx2") == 0) return has_avx2;
+    if (strcmp(path, "avx512") == 0) {
+        return has_avx2 && has_bits(saved_registers(), 0xe6) && has_bits(c, bit_AVX512VNNI) &&
+               has_bits(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    }
+#elif defined(__aarch64__) && defined(__linux__)
+    if (strcmp(path, "neon") == 0) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#elif defined(__aarch64__) && defined(_WIN32)
+    if (strcmp(path, "neon") == 0) {
+        return IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE);
+    }
+#elif defined(__aarch64__) && defined(__APPLE__)
+    if (strcmp(path, "neon") == 0) return true;  // every Mac with Apple silicon has them
+#endif
+    return strcmp(path, "portable") == 0;
+}

@@ -1,0 +1,124 @@
+// The vector helpers in which every algorithm is written.
+//
+// The library is compiled once for each path, with VECTORS naming that path's header. It defines:
+// - LANES, and the TILE_ROWS by TILE_VECTORS sums that fit in the registers;
+// - multiply_add, larger and smaller, and in_register, which is a hint to the compiler;
+// - dot_open, dot_next and dot_close. They treat each lane as a quad of four bytes, multiply a
+//   quad of levels by a quad of signed factors, and add the four products to the lane's sum.
+//   Levels are the 256 integers from LOWEST_LEVEL on. With SUMS_IN_16_BITS, whatever is added
+//   between an open and its close must fit in 16 bits, for each half of the quad.
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+#include VECTORS
+
+#define UNROLLED _Pragma("GCC unroll 16")
+#define LOG2_E 1.44269504f
+#define NO_SCORE (-1e30f)  // stands for minus infinity, and can be subtracted from itself
+
+typedef int64_t Size;
+
+INLINE Size least(Size a, Size b) { return a < b ? a : b; }
+INLINE Size steps_in(Size count, Size step) { return (count + step - 1) / step; }
+INLINE Size padded(Size count, Size step) { return steps_in(count, step) * step; }
+
+INLINE Floats all(float value) { return value - (Floats){0}; }
+INLINE Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+INLINE Floats magnitude(Floats values) { return (Floats)((Ints)values & INT32_MAX); }
+
+INLINE Floats load(const float *from) {
+    Floats values;
+    memcpy(&values, from, sizeof values);
+    return values;
+}
+
+INLINE void store(float *to, Floats values) { memcpy(to, &values, sizeof values); }
+
+// Loads at most `available` values. The other lanes get `filler`.
+INLINE Floats load_some(const float *from, Size available, float filler) {
+    if (available >= LANES) return load(from);
+    float lanes[LANES];
+    for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane < available ? from[lane] : filler;
+    return load(lanes);
+}
+
+// Stores at most `room` values.
+INLINE void store_some(float *to, Size room, Floats values) {
+    if (room >= LANES) {
+        store(to, values);
+    } else if (room > 0) {
+        float lanes[LANES];
+        store(lanes, values);
+        memcpy(to, lanes, room * sizeof(float));
+    }
+}
+
+INLINE Ints load_quads(const uint8_t *from) {
+    Ints quads;
+    memcpy(&quads, from, sizeof quads);
+    return quads;
+}
+
+INLINE void store_quads(uint8_t *to, Ints quads) { memcpy(to, &quads, sizeof quads); }
+
+INLINE Ints repeat_quad(const uint8_t *from) {
+    int32_t quad;
+    memcpy(&quad, from, sizeof quad);
+    return quad + (Ints){0};
+}
+
+// Lanes are always combined in the same order, so a result is the same on every run.
+INLINE float sum_of(Floats values) {
+    float sum = 0;
+    for (int lane = 0; lane < LANES; lane++) sum += values[lane];
+    return sum;
+}
+
+INLINE float largest_of(Floats values) {
+    float largest = values[0];
+    for (int lane = 1; lane < LANES; lane++) {
+        largest = values[lane] > largest ? values[lane] : largest;
+    }
+    return largest;
+}
+
+// Adding this number to a small float rounds it, and leaves the integer in the lowest bits.
+#define ROUNDER 12582912.0f
+
+INLINE Floats rounded(Floats values) { return (values + ROUNDER) - ROUNDER; }
+INLINE Bits rounded_byte(Floats values) { return (Bits)(values + ROUNDER) & 255; }
+
+INLINE void store_rounded_bytes(uint8_t *to, Floats values) {
+    Bytes bytes = __builtin_convertvector(rounded_byte(values), Bytes);
+    memcpy(to, &bytes, sizeof bytes);
+}
+
+// Rounds four vectors, and gives each lane a quad of its four values.
+INLINE Ints rounded_quads(const Floats values[4]) {
+    return (Ints)(rounded_byte(values[0]) | rounded_byte(values[1]) << 8 |
+                  rounded_byte(values[2]) << 16 | rounded_byte(values[3]) << 24);
+}
+
+// 2 to the power of `exponent`, which must not exceed 126. A rough result is right to 1 part in
+// 1,000, and any other to 1 part in 100,000.
+INLINE Floats power_of_two(Floats exponent, bool is_rough) {
+    exponent = larger(all(-126), exponent);
+    Floats shifted = exponent + ROUNDER, fraction = exponent - (shifted - ROUNDER);
+    Floats series = all(0.0555041f);
+    if (!is_rough) {
+        series = multiply_add(all(0.00133336f), fraction, all(0.00961813f));
+        series = multiply_add(series, fraction, all(0.0555041f));
+    }
+    series = multiply_add(series, fraction, all(is_rough ? 0.242f : 0.2402265f));
+    series = multiply_add(series, fraction, all(0.6931472f));
+    series = multiply_add(series, fraction, all(1));
+    return series * (Floats)(((Bits)shifted + 127) << 23);
+}
+
+INLINE Floats sigmoid(Floats x) {
+    return 1 / (1 + power_of_two(smaller(all(126), x * -LOG2_E), false));
+}

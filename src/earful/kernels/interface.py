@@ -1,0 +1,183 @@
+"""The operations that a network may use. Our C kernels, numpy and PyTorch each supply all of them.
+
+A tensor is a matrix with one row for each position or token. It belongs to whichever supplier made
+it, so a network only hands it on, and never indexes it or does arithmetic on it. Work may be put
+off until `finish` or `fetch`. reference.py shows exactly what each operation computes.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from earful.window import Floats
+
+T = TypeVar("T")
+
+Tensor: TypeAlias = Any
+Places: TypeAlias = Any  # the cache row and the position of each token in a decoder pass
+Weights: TypeAlias = Mapping[str, Any]  # each parameter, in the form that its supplier prefers
+Activation: TypeAlias = Literal["gelu", "silu", "relu"]
+Indices: TypeAlias = NDArray[np.integer[Any]]
+
+NORM_EPSILON = 1e-5
+NO_ROW = -1  # as an index, it gives zeros
+_BUCKET = 64
+
+
+def bucketed(length: int) -> int:
+    """With fixed shapes, lengths are rounded up so. PyTorch's fused attention then applies."""
+    return -(-length // _BUCKET) * _BUCKET
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A linear layer, with the layer norm that comes before it, if any."""
+
+    weight: Floats  # (outputs, inputs)
+    bias: Floats | None = None
+    norm: tuple[Floats, Floats] | None = None  # its gain and its shift
+    is_exact: bool = False  # if so, it is never rounded to 8 bits
+
+
+Parameter: TypeAlias = Linear | Floats  # a plain matrix becomes a tensor
+
+
+@dataclass(frozen=True)
+class CacheShape:
+    rows: int
+    slots: int  # the most positions that a row can hold
+    heads: int
+    head_width: int
+    watched_heads: tuple[int, ...] = ()  # whose queries `attend` keeps for `scores`
+    watched_positions: int = 0  # the most queries that a row keeps
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    """How to choose from one row of logits. Log-probabilities are among the allowed tokens."""
+
+    first: range
+    # More allowed tokens, after `first`. If together they outweigh the best of `first`, they alone
+    # are allowed.
+    second: range = range(0)
+    banned: Sequence[int] = ()
+    temperature: float = 0.0
+    draw: float = 0.0  # uniform in [0, 1): the quantile to sample, above temperature 0
+    count: int = 1  # of best tokens wanted, at temperature 0
+    listed: range = range(0)  # if given, these tokens are the answer, in place of the best ones
+
+    @property
+    def length(self) -> int:
+        return len(self.listed) or self.count
+
+
+class Cache(Protocol):
+    """The keys and values of one attention layer, for every row of a decoder's batch.
+
+    A cache is either filled whole and then attended to, or extended token by token.
+    """
+
+    def fill(self, rows: Sequence[int], keys_and_values: Tensor, log_weights: Tensor) -> None:
+        """`log_weights` has a row for each of `rows`, and a column for each position."""
+
+    def attend(self, queries: Tensor, places: Places) -> Tensor: ...
+
+    def extend(self, queries_keys_and_values: Tensor, places: Places) -> Tensor:
+        """Stores each token at its place, and lets it attend to its row up to there."""
+
+    def scores(self, row: int, positions: range, length: int) -> list[Tensor]:
+        """For each watched head, the kept queries' scores for the first `length` keys."""
+
+    def copy_slots(self, source_row: int, target_row: int, length: int) -> None: ...
+
+    def copy_queries(self, source_row: int, target_row: int, length: int) -> None: ...
+
+
+class Operations(Protocol):
+    """One worker's way to compute. Only one thread at a time may use it."""
+
+    window_batch: int  # how many windows it is worth encoding at once
+    # Whether it wants few, regular shapes and memory that is allocated once, as a GPU does.
+    wants_fixed_shapes: bool
+
+    def prepare(self, parameter: Parameter) -> Any:
+        """Gives the form that `Weights` holds."""
+
+    def send(self, values: ArrayLike) -> Tensor: ...
+
+    def fetch(self, tensors: Sequence[Tensor]) -> list[Floats]:
+        """Waits for the results, once for all of them."""
+
+    def finish(self) -> None:
+        """Does the work that was put off. A GPU is not waited for."""
+
+    def rest(self) -> None:
+        """Gives back working memory."""
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        """Whether a smaller batch might have succeeded."""
+
+    def recorded(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        """Speeds up a function of tensors and places, whose operations depend only on their shapes.
+
+        Its result is valid until its next call.
+        """
+
+    def embed(self, *look_ups: tuple[Tensor, Indices]) -> Tensor:
+        """The sum of rows from tables of `Weights`."""
+
+    def take_rows(self, x: Tensor, indices: Indices) -> Tensor:
+        """Each row of `indices` names the rows of `x` that stand side by side in the result."""
+
+    def linear(
+        self, x: Tensor, layer: Any, activation: Activation | None = None, residual: Tensor = None
+    ) -> Tensor:
+        """The residual is added after the activation."""
+
+    def attention(self, queries_keys_and_values: Tensor, heads: int, log_weights: Tensor) -> Tensor:
+        """Self-attention within each window. `log_weights` has a row for each window.
+
+        A key's log weight is added to all its scores, so minus infinity hides it.
+        """
+
+    def new_cache(self, shape: CacheShape) -> Cache: ...
+
+    def places(self, rows: Sequence[int], positions: Sequence[int]) -> Places:
+        """A row's tokens must stand together, in order."""
+
+    def pick(self, logits: Tensor, picks: Sequence[Pick]) -> Tensor:
+        """Each row holds its tokens in the first half, and their log-probabilities in the second.
+
+        The logits may be overwritten.
+        """
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a backend needs to load one model."""
+
+    files: Sequence[Path]  # whose change makes a conversion stale
+    version: int  # raise it when `parameters` or `measure` change what they give
+    value_count: int  # in all parameters, for the progress bar
+    parameters: Callable[[], Iterator[tuple[str, Parameter]]]
+    # Finds facts about the model by running it. They are kept with a conversion, as JSON.
+    measure: Callable[[Operations, Weights], dict[str, Any]] = lambda operations, weights: {}
+
+
+class Backend(Protocol):
+    """One model's weights on the devices that will run it."""
+
+    description: str  # of the devices and the precision, for the log
+    workers: int
+    measured: dict[str, Any]  # what `Source.measure` gave
+
+    def new_worker(
+        self, worker_index: int, cached_values: int, make: Callable[[Operations, Weights, int], T]
+    ) -> T:
+        """Calls `make` with as many rows as there is memory for, at `cached_values` for each."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,136 @@
+"""The operations on our C kernels. Each checks its shapes, and adds instructions to a program."""
+
+import struct
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earful.kernels.interface import Activation, CacheShape, Indices, Linear, Parameter, Pick
+from earful.kernels.native.cache import NativeCache, check_head_width
+from earful.kernels.native.packing import PackedLinear, pack_linear
+from earful.kernels.native.program import Buffer, Program, checked, padded
+from earful.kernels.storage import Arrays
+from earful.window import Floats
+
+_ACTIVATIONS = (None, "gelu", "silu", "relu")  # in the order of linear.h
+_LARGE_TABLE_VALUES = 1 << 22  # a larger table, such as a vocabulary's, is kept in float16
+_ROW_ROUNDING_BYTES = 8  # `Rounding` in linear_int8.c
+_KEY_STEP = 8  # in attention.c
+_PICK = struct.Struct("=8q2dq")  # `Pick` in pick.c
+
+
+class NativeOperations:
+    window_batch = 1  # one window already keeps the cores busy
+    wants_fixed_shapes = False
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._layout = program.library.layout
+
+    def pack(self, parameter: Parameter) -> Arrays:
+        if isinstance(parameter, Linear):
+            return pack_linear(parameter, self._layout)
+        is_large = parameter.size > _LARGE_TABLE_VALUES
+        return {"values": np.ascontiguousarray(parameter, np.float16 if is_large else np.float32)}
+
+    def unpack(self, arrays: Arrays) -> Buffer | PackedLinear:
+        return Buffer(arrays["values"]) if "values" in arrays else PackedLinear(arrays)
+
+    def prepare(self, parameter: Parameter) -> Buffer | PackedLinear:
+        return self.unpack(self.pack(parameter))
+
+    def send(self, values: ArrayLike) -> Buffer:
+        return Buffer(np.array(values, np.float32, order="C"))
+
+    def fetch(self, tensors: Sequence[Buffer]) -> list[Floats]:
+        self._program.run()
+        return [tensor.array.copy() for tensor in tensors]
+
+    def finish(self) -> None:
+        self._program.run()
+
+    def rest(self) -> None:
+        self._program.rest()
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return False
+
+    def recorded(self, function: Callable[..., Buffer]) -> Callable[..., Buffer]:
+        return self._program.recorded(function)
+
+    def embed(self, *look_ups: tuple[Buffer, Indices]) -> Buffer:
+        total, *others = (table.array[indices].astype(np.float32) for table, indices in look_ups)
+        for rows in others:
+            total += rows
+        return Buffer(total)
+
+    def take_rows(self, x: Buffer, indices: Indices) -> Buffer:
+        rows, width = checked(x, None, None)
+        out = self._program.new(len(indices), indices.size // len(indices) * width)
+        chosen = Buffer(indices.astype(np.int32, order="C"))
+        self._program.add("take_rows", x, rows, width, chosen, indices.size, out)
+        return out
+
+    def linear(
+        self,
+        x: Buffer,
+        layer: PackedLinear,
+        activation: Activation | None = None,
+        residual: Buffer | None = None,
+    ) -> Buffer:
+        rows, _ = checked(x, None, layer.inputs)
+        if residual is not None:
+            checked(residual, rows, layer.outputs)
+        out = self._program.new(rows, layer.outputs)
+        row_bytes = 4 * layer.depth if layer.is_exact else layer.depth + _ROW_ROUNDING_BYTES
+        scratch = self._program.new(rows * row_bytes, dtype=np.uint8)
+        self._program.add(
+            "linear_float" if layer.is_exact else "linear_int8",
+            x, rows, *layer.fields, _ACTIVATIONS.index(activation), residual, out, scratch,
+        )  # fmt: skip
+        return out
+
+    def attention(self, queries_keys_and_values: Buffer, heads: int, log_weights: Buffer) -> Buffer:
+        windows, positions = checked(log_weights, None, None)
+        head_width = queries_keys_and_values.shape[1] // (3 * heads)
+        checked(queries_keys_and_values, windows * positions, 3 * heads * head_width)
+        check_head_width(head_width, self._layout)
+        out = self._program.new(windows * positions, heads * head_width)
+        depth, slots = padded(head_width, self._layout.chain), padded(positions, _KEY_STEP)
+        scratch_bytes = heads * (8 * (slots + depth) + 2 * slots * depth)
+        scratch = self._program.new(scratch_bytes, dtype=np.uint8)
+        for window in range(windows):
+            own = slice(window * positions, (window + 1) * positions)
+            self._program.add(
+                "attention", queries_keys_and_values.part(own), positions, heads, head_width,
+                log_weights.part(window), out.part(own), scratch, scratch_bytes,
+            )  # fmt: skip
+        return out
+
+    def new_cache(self, shape: CacheShape) -> NativeCache:
+        return NativeCache(self._program, shape)
+
+    def places(self, rows: Sequence[int], positions: Sequence[int]) -> Buffer:
+        return Buffer(np.array([rows, positions], np.int32).T.copy())
+
+    def pick(self, logits: Buffer, picks: Sequence[Pick]) -> Buffer:
+        rows, tokens = checked(logits, len(picks), None)
+        structs, banned = [], list[int]()
+        for pick in picks:
+            ranges = (pick.first, pick.second, pick.listed)
+            edges = [edge for own in ranges for edge in (own.start, own.stop)]
+            if min(edges) < 0 or max(edges) > tokens or not (pick.first or pick.second):
+                raise ValueError(f"{pick} does not fit {tokens} tokens")
+            edges += len(banned), len(banned) + len(pick.banned)
+            banned += pick.banned
+            structs.append(_PICK.pack(*edges, pick.temperature, pick.draw, pick.length))
+        if banned and not 0 <= min(banned) <= max(banned) < tokens:
+            raise ValueError(f"a banned token is not among {tokens} tokens")
+        width = max(pick.length for pick in picks)
+        out = self._program.new(rows, 2 * width)
+        rules = Buffer(np.frombuffer(b"".join(structs), np.int64))
+        self._program.add(
+            "pick", logits, rows, tokens, rules, Buffer(np.array(banned, np.int32)), out, width
+        )
+        return out

@@ -1,0 +1,155 @@
+"""Collects operations, so that one call into C runs many of them."""
+
+import bisect
+import math
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earful.kernels.native.library import Library, Team
+
+_CACHE_LINE_BYTES = 64
+_MAX_RECORDED_ROWS = 32  # longer passes are rare, and take so long that Python's share is small
+
+
+class Buffer:
+    """An array and its address. It is the kernels' tensor."""
+
+    __slots__ = ("address", "array", "shape")
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        if not array.flags.c_contiguous:
+            raise ValueError("the kernels need contiguous arrays")
+        self.array, self.shape, self.address = array, array.shape, array.ctypes.data
+
+    def part(self, *index: int | slice) -> "Buffer":
+        return Buffer(self.array[index])
+
+
+class _Loan(Buffer):
+    """A buffer in a slab of a program's memory, which is free again once Python drops the buffer.
+
+    Operations run in order, so whatever reads the buffer comes before whatever reuses the slab.
+    """
+
+    __slots__ = ("_free_slabs", "_slab")
+
+    def __init__(
+        self, shape: tuple[int, ...], dtype: type, slab: Buffer, free_slabs: list[Buffer]
+    ) -> None:
+        self._slab, self._free_slabs = slab, free_slabs
+        self.array, self.shape = np.ndarray(shape, dtype, slab.array), shape
+        self.address = slab.address
+
+    def __del__(self) -> None:
+        self._free_slabs.append(self._slab)
+
+
+class Program:
+    def __init__(self, library: Library, team: Team) -> None:
+        self.library, self.team = library, team
+        self.instructions: list[bytes] = []
+        self.kept: list[object] = []  # whatever the instructions point into
+        self._free_slabs: list[Buffer] = []
+        self._instruction = struct.Struct(f"={1 + library.layout.max_arguments}q")
+
+    def new(self, *shape: int, dtype: type = np.float32) -> Buffer:
+        """Uninitialised. Memory is reused, since the system is slow to supply fresh pages."""
+        size_bytes, free = math.prod(shape) * np.dtype(dtype).itemsize, self._free_slabs
+        free.sort(key=_size_of)
+        fitting = bisect.bisect_left(free, size_bytes, key=_size_of)
+        slab = free.pop(fitting) if fitting < len(free) else _new_slab(size_bytes)
+        self.kept.append(slab)
+        return _Loan(shape, dtype, slab, free)
+
+    def add(self, operation: str, *arguments: Buffer | int | None) -> None:
+        """The arguments are the fields of the operation's struct, in order."""
+        words = [self.library.address_of(operation)]
+        for argument in arguments:
+            if isinstance(argument, Buffer):
+                self.kept.append(argument._slab if isinstance(argument, _Loan) else argument)
+                words.append(argument.address)
+            else:
+                words.append(argument or 0)
+        words += [0] * (1 + self.library.layout.max_arguments - len(words))
+        self.instructions.append(self._instruction.pack(*words))
+
+    def run(self) -> None:
+        try:
+            if self.instructions and (done := self._execute()) < len(self.instructions):
+                raise IndexError(f"operation {done} of a program got an index out of range")
+        finally:
+            self.instructions, self.kept = [], []
+
+    def rest(self) -> None:
+        self._free_slabs = []
+
+    def recorded(self, function: Callable[..., Buffer]) -> Callable[..., Buffer]:
+        """Keeps the instructions that `function` adds for each shape of inputs, to add again."""
+        recordings: dict[object, tuple[list[Buffer], list[bytes], list[object], Buffer]] = {}
+
+        def replay(*inputs: Buffer) -> Buffer:
+            if inputs[0].shape[0] > _MAX_RECORDED_ROWS:
+                return function(*inputs)
+            self.run()
+            shapes = tuple(own.shape for own in inputs)
+            if shapes not in recordings:
+                recordings[shapes] = self._record(function, inputs)
+            copies, instructions, kept, result = recordings[shapes]
+            for copy, own in zip(copies, inputs, strict=True):
+                copy.array[:] = own.array
+            self.instructions += instructions
+            self.kept += kept
+            return result
+
+        return replay
+
+    def _record(
+        self, function: Callable[..., Buffer], inputs: tuple[Buffer, ...]
+    ) -> tuple[list[Buffer], list[bytes], list[object], Buffer]:
+        # A recording writes to its slabs at every replay, so it shares them with nothing else.
+        shared, self._free_slabs = self._free_slabs, []
+        try:
+            copies = [Buffer(own.array.copy()) for own in inputs]
+            result = function(*copies)
+            return copies, self.instructions, self.kept, result
+        finally:
+            self.instructions, self.kept, self._free_slabs = [], [], shared
+
+    def _execute(self) -> int:
+        code, count = b"".join(self.instructions), len(self.instructions)
+        done: int = self.library.functions.run_program(self.team.address, code, count)
+        return done
+
+
+def checked(buffer: Buffer, rows: int | None, columns: int | None) -> tuple[int, ...]:
+    """The shape of a float32 matrix. None stands for any size but zero."""
+    shape = buffer.shape
+    if (
+        len(shape) != 2
+        or 0 in shape
+        or rows not in (None, shape[0])
+        or columns not in (None, shape[1])
+        or buffer.array.dtype != np.float32
+    ):
+        raise ValueError(f"a tensor is {buffer.array.dtype} {shape}, not float32 {rows, columns}")
+    return shape
+
+
+def padded(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
+def _size_of(slab: Buffer) -> int:
+    return slab.array.size
+
+
+def _new_slab(size_bytes: int) -> Buffer:
+    """Sizes are powers of two, so that a few slabs serve windows of every length."""
+    size_bytes = 1 << (size_bytes - 1).bit_length()
+    memory = np.empty(size_bytes + _CACHE_LINE_BYTES, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE_BYTES
+    return Buffer(memory[start : start + size_bytes])

@@ -1,0 +1,244 @@
+"""The operations in numpy and float32. The other suppliers are tested against these."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earful.host.memory import lazy_zeros
+from earful.kernels.interface import (
+    NO_ROW,
+    NORM_EPSILON,
+    Activation,
+    CacheShape,
+    Indices,
+    Linear,
+    Parameter,
+    Pick,
+)
+from earful.kernels.storage import Arrays
+from earful.window import Floats
+
+Runs = list[tuple[int, slice, slice]]  # for each row: its tokens in the pass, and their positions
+
+_ELEMENTS_AT_ONCE = 1 << 15  # so that an activation's many passes stay in the CPU's cache
+# Formula 7.1.26 in Abramowitz and Stegun gives erfc to within 1.5e-7. numpy has no erf.
+_ERFC_SCALE = 0.3275911
+_ERFC_SERIES = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
+
+
+class NumpyOperations:
+    window_batch = 1
+    wants_fixed_shapes = False
+
+    def pack(self, parameter: Parameter) -> Arrays:
+        if not isinstance(parameter, Linear):
+            return {"values": parameter}
+        arrays = {"weight": parameter.weight}
+        if parameter.bias is not None:
+            arrays["bias"] = parameter.bias
+        if parameter.norm:
+            arrays["gain"], arrays["shift"] = parameter.norm
+        return arrays
+
+    def unpack(self, arrays: Arrays) -> Parameter:
+        if "values" in arrays:
+            return arrays["values"]
+        norm = (arrays["gain"], arrays["shift"]) if "gain" in arrays else None
+        return Linear(arrays["weight"], arrays.get("bias"), norm)
+
+    def prepare(self, parameter: Parameter) -> Parameter:
+        return parameter
+
+    def send(self, values: ArrayLike) -> Floats:
+        return np.array(values, np.float32)
+
+    def fetch(self, tensors: Sequence[Floats]) -> list[Floats]:
+        return list(tensors)
+
+    def finish(self) -> None:
+        """numpy puts nothing off."""
+
+    def rest(self) -> None:
+        """numpy keeps no working memory."""
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return False
+
+    def recorded(self, function: Callable[..., Floats]) -> Callable[..., Floats]:
+        return function
+
+    def embed(self, *look_ups: tuple[Floats, Indices]) -> Floats:
+        total: Floats = np.sum([table[indices] for table, indices in look_ups], axis=0)
+        return total
+
+    def take_rows(self, x: Floats, indices: Indices) -> Floats:
+        taken = x[indices]
+        taken[indices == NO_ROW] = 0
+        return taken.reshape(len(indices), -1)
+
+    def linear(
+        self,
+        x: Floats,
+        layer: Linear,
+        activation: Activation | None = None,
+        residual: Floats | None = None,
+    ) -> Floats:
+        if layer.norm:
+            gain, shift = layer.norm
+            x = x - x.mean(axis=1, keepdims=True)
+            x = x / np.sqrt(np.square(x).mean(axis=1, keepdims=True) + NORM_EPSILON) * gain + shift
+        result: Floats = x @ layer.weight.T
+        if layer.bias is not None:
+            result += layer.bias
+        if activation:
+            for part in np.array_split(result, result.size // _ELEMENTS_AT_ONCE + 1):
+                part[:] = _ACTIVATIONS[activation](part)
+        if residual is not None:
+            result += residual
+        return result
+
+    def attention(self, queries_keys_and_values: Floats, heads: int, log_weights: Floats) -> Floats:
+        windows, positions = log_weights.shape
+        parts = queries_keys_and_values.reshape(windows, positions, 3, heads, -1)
+        mixed = np.empty_like(parts[:, :, 0])
+        for window, head in np.ndindex(windows, heads):
+            queries, keys, values = parts[window, :, :, head].transpose(1, 0, 2)
+            mixed[window, :, head] = _attend(queries, keys, values, log_weights[window])
+        return mixed.reshape(windows * positions, -1)
+
+    def new_cache(self, shape: CacheShape) -> "NumpyCache":
+        return NumpyCache(shape)
+
+    def places(self, rows: Sequence[int], positions: Sequence[int]) -> Runs:
+        runs, start = [], 0
+        for row, own in itertools.groupby(rows):
+            count, first = len(list(own)), positions[start]
+            runs.append((row, slice(start, start + count), slice(first, first + count)))
+            start += count
+        return runs
+
+    def pick(self, logits: Floats, picks: Sequence[Pick]) -> Floats:
+        found = np.zeros((len(picks), 2, max(pick.length for pick in picks)), np.float32)
+        for own, row, pick in zip(found, logits, picks, strict=True):
+            logprobs = _allowed(row, pick)
+            logprobs -= _log_sum_exp(logprobs)
+            tokens = _chosen(logprobs, pick)
+            own[:, : pick.length] = tokens, logprobs[tokens]
+        return found.reshape(len(picks), -1)
+
+
+class NumpyCache:
+    def __init__(self, shape: CacheShape) -> None:
+        self._shape = shape
+        rows, heads, head_width = shape.rows, shape.heads, shape.head_width
+        self._slots = lazy_zeros((rows, 2, heads, shape.slots, head_width), np.float32)
+        self._log_weights = [np.zeros(0, np.float32)] * rows
+        watched = (rows, len(shape.watched_heads), shape.watched_positions, head_width)
+        self._queries = lazy_zeros(watched, np.float32)
+
+    def fill(self, rows: Sequence[int], keys_and_values: Floats, log_weights: Floats) -> None:
+        windows = np.split(keys_and_values, len(rows))
+        for row, own, own_weights in zip(rows, windows, log_weights, strict=True):
+            self._slots[row, :, :, : len(own)] = self._by_head(own)
+            self._log_weights[row] = own_weights
+
+    def attend(self, queries: Floats, places: Runs) -> Floats:
+        mixed = np.empty_like(queries)
+        for row, tokens, positions in places:
+            (own,), log_weights = self._by_head(queries[tokens]), self._log_weights[row]
+            if watched := list(self._shape.watched_heads):
+                self._queries[row, :, positions] = own[watched]
+            keys, values = self._slots[row, :, :, : len(log_weights)]
+            mixed[tokens] = np.hstack(tuple(_attend(own, keys, values, log_weights)))
+        return mixed
+
+    def extend(self, queries_keys_and_values: Floats, places: Runs) -> Floats:
+        mixed = []
+        for row, tokens, positions in places:
+            parts = self._by_head(queries_keys_and_values[tokens])
+            self._slots[row, :, :, positions] = parts[1:]
+            keys, values = self._slots[row, :, :, : positions.stop]
+            slots = np.arange(positions.stop)
+            hides_later = np.where(slots > slots[positions, None], np.float32(-np.inf), 0)
+            mixed.append(np.hstack(tuple(_attend(parts[0], keys, values, hides_later))))
+        return np.concatenate(mixed)
+
+    def scores(self, row: int, positions: range, length: int) -> list[Floats]:
+        return [
+            _scores(self._queries[row, index, positions], self._slots[row, 0, head, :length])
+            for index, head in enumerate(self._shape.watched_heads)
+        ]
+
+    def copy_slots(self, source_row: int, target_row: int, length: int) -> None:
+        self._slots[target_row, :, :, :length] = self._slots[source_row, :, :, :length]
+        self._log_weights[target_row] = self._log_weights[source_row]
+
+    def copy_queries(self, source_row: int, target_row: int, length: int) -> None:
+        self._queries[target_row, :, :length] = self._queries[source_row, :, :length]
+
+    def _by_head(self, packed: Floats) -> Floats:
+        """Shape (part, head, position, channel)."""
+        parts = packed.reshape(len(packed), -1, self._shape.heads, self._shape.head_width)
+        return parts.transpose(1, 2, 0, 3)
+
+
+def _scores(queries: Floats, keys: Floats) -> Floats:
+    scores: Floats = (queries * keys.shape[-1] ** -0.5) @ keys.swapaxes(-1, -2)
+    return scores
+
+
+def _attend(queries: Floats, keys: Floats, values: Floats, bias: Floats) -> Floats:
+    weights = _scores(queries, keys)
+    weights += bias
+    weights -= weights.max(axis=-1, keepdims=True)
+    np.exp(weights, out=weights)
+    mixed: Floats = (weights @ values) / weights.sum(axis=-1, keepdims=True)
+    return mixed
+
+
+def _gelu(x: Floats) -> Any:
+    size = np.abs(x)
+    step = 1 / (1 + _ERFC_SCALE * 0.5**0.5 * size)
+    series = np.zeros_like(x)
+    for coefficient in _ERFC_SERIES:
+        series += coefficient
+        series *= step
+    return np.maximum(x, 0) - 0.5 * size * series * np.exp(-0.5 * x * x)
+
+
+_ACTIVATIONS: dict[Activation, Callable[[Floats], Any]] = {
+    "gelu": _gelu,
+    "silu": lambda x: x * (0.5 + 0.5 * np.tanh(0.5 * x)),
+    "relu": lambda x: np.maximum(x, 0),
+}
+
+
+def _log_sum_exp(logits: Floats) -> float:
+    peak = logits.max(initial=np.finfo(np.float32).min)
+    return float(peak + np.log(max(np.exp(logits - peak).sum(), 1)))
+
+
+def _allowed(logits: Floats, pick: Pick) -> Floats:
+    """The logits, with minus infinity for the tokens that may not be picked."""
+    first, second = (slice(part.start, part.stop) for part in (pick.first, pick.second))
+    allowed = np.full_like(logits, -np.inf)
+    allowed[first], allowed[second] = logits[first], logits[second]
+    allowed[list(pick.banned)] = -np.inf
+    if pick.second and _log_sum_exp(allowed[second]) > allowed[first].max(initial=-np.inf):
+        allowed[first] = -np.inf
+    return allowed
+
+
+def _chosen(logprobs: Floats, pick: Pick) -> Indices:
+    if pick.listed:
+        return np.array(pick.listed)
+    if pick.temperature > 0:
+        weights = np.exp((logprobs - logprobs.max()) / np.float32(max(pick.temperature, 1e-6)))
+        cumulative = np.cumsum(weights, dtype=np.float64)
+        drawn = np.searchsorted(cumulative, [pick.draw * cumulative[-1]], side="right")
+        return drawn.clip(max=len(logprobs) - 1)
+    best = np.argpartition(logprobs, -pick.count)[-pick.count :]
+    return best[np.argsort(-logprobs[best])]

@@ -1,0 +1,36 @@
+"""A converted model on disk: one file of arrays, written one at a time and mapped into memory."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]  # the parts of one parameter
+
+_WEIGHTS, _INDEX = "weights.bin", "weights.json"
+_ALIGNMENT_BYTES = 64  # a cache line
+
+
+def write_weights(folder: Path, parameters: Iterable[tuple[str, Arrays]]) -> None:
+    index: dict[str, dict[str, tuple[int, str, tuple[int, ...]]]] = {}
+    with (folder / _WEIGHTS).open("wb") as file:
+        for name, arrays in parameters:
+            for part, array in arrays.items():
+                file.write(bytes(-file.tell() % _ALIGNMENT_BYTES))
+                index.setdefault(name, {})[part] = (file.tell(), array.dtype.str, array.shape)
+                file.write(np.ascontiguousarray(array).data)
+    (folder / _INDEX).write_text(json.dumps(index))
+
+
+def read_weights(folder: Path) -> dict[str, Arrays]:
+    mapped = np.memmap(folder / _WEIGHTS, mode="r")
+    return {
+        name: {
+            part: np.ndarray(shape, dtype, mapped, offset)
+            for part, (offset, dtype, shape) in parts.items()
+        }
+        for name, parts in json.loads((folder / _INDEX).read_text()).items()
+    }

@@ -1,0 +1,114 @@
+"""A decoder layer's keys and values on a device. They are allocated once, and read in place."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from earful.kernels.interface import CacheShape, bucketed
+
+_GRID_ROW_STEP = 8
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where a pass's tokens stand when attention sees them by cache row and column."""
+
+    rows: Tensor
+    columns: Tensor
+    positions: Tensor
+    used_rows: frozenset[int]
+    width: int
+    span: int  # covers every position
+    dtype: torch.dtype
+
+    @functools.cached_property
+    def height(self) -> int:
+        return (max(self.used_rows) // _GRID_ROW_STEP + 1) * _GRID_ROW_STEP
+
+    @functools.cached_property
+    def hides_later(self) -> Tensor:
+        latest = self.positions.new_zeros(self.height, self.width)
+        latest[self.rows, self.columns] = self.positions
+        is_later = torch.arange(self.span, device=latest.device) > latest[:, None, :, None]
+        return latest.new_zeros(is_later.shape, dtype=self.dtype).masked_fill_(is_later, -torch.inf)
+
+
+def on_grid(
+    rows: Sequence[int], positions: Sequence[int], device: torch.device, dtype: torch.dtype
+) -> Grid:
+    columns = [column for _, own in itertools.groupby(rows) for column, _ in enumerate(own)]
+    sent = torch.tensor([rows, columns, positions]).to(device, non_blocking=True)
+    span = bucketed(max(positions) + 1)
+    return Grid(sent[0], sent[1], sent[2], frozenset(rows), max(columns) + 1, span, dtype)
+
+
+class TorchCache:
+    """A mask does not hide what is not a number, so no unused slot may ever hold such a value."""
+
+    def __init__(self, shape: CacheShape, device: torch.device, dtype: torch.dtype) -> None:
+        self._shape = shape
+        zeros = functools.partial(torch.zeros, dtype=dtype, device=device)
+        rows, slots = shape.rows, bucketed(shape.slots)
+        self._slots = zeros(2, rows, shape.heads, slots, shape.head_width)
+        self._log_weights = zeros(rows, 1, 1, slots)
+        self._filled = [0] * rows
+        watched = len(shape.watched_heads)
+        self._queries = zeros(watched, rows, shape.watched_positions, shape.head_width)
+
+    def fill(self, rows: Sequence[int], keys_and_values: Tensor, log_weights: Tensor) -> None:
+        windows, length = log_weights.shape
+        sent = torch.tensor(rows).to(log_weights.device, non_blocking=True)
+        parts = keys_and_values.view(windows, length, 2, self._shape.heads, -1)
+        self._slots.index_fill_(1, sent, 0)
+        self._slots[:, :, :, :length].index_copy_(1, sent, parts.permute(2, 0, 3, 1, 4))
+        self._log_weights.index_fill_(0, sent, -torch.inf)
+        self._log_weights[sent, 0, 0, :length] = log_weights
+        for row in rows:
+            self._filled[row] = length
+
+    def attend(self, queries: Tensor, places: Grid) -> Tensor:
+        queries = queries.view(len(queries), self._shape.heads, -1)
+        for index, head in enumerate(self._shape.watched_heads):
+            self._queries[index][places.rows, places.positions] = queries[:, head]
+        span = bucketed(max(self._filled[row] for row in places.used_rows))
+        return self._attend(queries, places, self._log_weights[..., :span])
+
+    def extend(self, queries_keys_and_values: Tensor, places: Grid) -> Tensor:
+        parts = queries_keys_and_values.view(len(places.rows), 3, self._shape.heads, -1)
+        self._slots[:, places.rows, :, places.positions] = parts[:, 1:].nan_to_num(0, 0, 0)
+        return self._attend(parts[:, 0], places, places.hides_later)
+
+    def scores(self, row: int, positions: range, length: int) -> list[Tensor]:
+        queries = self._queries[:, row, positions.start : positions.stop].float()
+        queries = queries * self._shape.head_width**-0.5
+        return [
+            queries[index] @ self._slots[0, row, head, :length].float().T
+            for index, head in enumerate(self._shape.watched_heads)
+        ]
+
+    def copy_slots(self, source_row: int, target_row: int, length: int) -> None:
+        slots = slice(length)
+        if self._filled[source_row]:
+            slots = slice(None)
+            self._log_weights[target_row] = self._log_weights[source_row]
+            self._filled[target_row] = self._filled[source_row]
+        self._slots[:, target_row, :, slots] = self._slots[:, source_row, :, slots]
+
+    def copy_queries(self, source_row: int, target_row: int, length: int) -> None:
+        if self._shape.watched_heads:
+            self._queries[:, target_row, :length] = self._queries[:, source_row, :length]
+
+    def _attend(self, queries: Tensor, places: Grid, bias: Tensor) -> Tensor:
+        height = min(self._shape.rows, places.height)
+        grid = queries.new_zeros(height, places.width, *queries.shape[1:])
+        grid[places.rows, places.columns] = queries
+        keys, values = self._slots[:, :height, :, : bias.shape[-1]]
+        mixed = functional.scaled_dot_product_attention(
+            grid.transpose(1, 2), keys, values, bias[:height]
+        )
+        return mixed[places.rows, :, places.columns].flatten(1)

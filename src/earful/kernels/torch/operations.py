@@ -1,0 +1,113 @@
+"""The operations in PyTorch."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn import functional
+
+from earful.kernels.interface import (
+    NORM_EPSILON,
+    Activation,
+    CacheShape,
+    Indices,
+    Linear,
+    Parameter,
+    Pick,
+)
+from earful.kernels.torch.cache import Grid, TorchCache, on_grid
+from earful.kernels.torch.picking import pick_on_device
+from earful.window import Floats
+
+# Larger batches encode no faster, and would make a short request wait.
+_WINDOW_BATCH = {"cuda": 16, "mps": 2, "cpu": 2}
+
+
+class TorchLinear(NamedTuple):
+    weight: Tensor
+    bias: Tensor | None
+    norm: tuple[Tensor, ...]
+
+
+class TorchOperations:
+    wants_fixed_shapes = True
+
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.device, self.dtype = device, dtype
+        self.window_batch = _WINDOW_BATCH[device.type]
+
+    def prepare(self, parameter: Parameter) -> Tensor | TorchLinear:
+        if not isinstance(parameter, Linear):
+            return self.send(parameter)
+        bias = None if parameter.bias is None else self.send(parameter.bias)
+        norm = tuple(map(self.send, parameter.norm or ()))
+        return TorchLinear(self.send(parameter.weight), bias, norm)
+
+    def send(self, values: ArrayLike) -> Tensor:
+        return self._moved(np.array(values, np.float32)).to(self.dtype)
+
+    def fetch(self, tensors: Sequence[Tensor]) -> list[Floats]:
+        flat = torch.cat([tensor.flatten().float() for tensor in tensors]).cpu().numpy()
+        parts = np.split(flat, np.cumsum([tensor.numel() for tensor in tensors[:-1]], dtype=int))
+        return [part.reshape(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
+
+    def finish(self) -> None:
+        """The device works through its own queue."""
+
+    def rest(self) -> None:
+        if self.device.type != "cpu":
+            getattr(torch, self.device.type).empty_cache()
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        """Only CUDA has a class for it."""
+        says_so = isinstance(error, RuntimeError) and "out of memory" in str(error)
+        return says_so or isinstance(error, torch.OutOfMemoryError)
+
+    def recorded(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        return function
+
+    def embed(self, *look_ups: tuple[Tensor, Indices]) -> Tensor:
+        return functools.reduce(torch.add, (table[self._moved(ids)] for table, ids in look_ups))
+
+    def take_rows(self, x: Tensor, indices: Indices) -> Tensor:
+        with_zeros_last = functional.pad(x, (0, 0, 0, 1))
+        return with_zeros_last[self._moved(indices)].reshape(len(indices), -1)
+
+    def linear(
+        self,
+        x: Tensor,
+        layer: TorchLinear,
+        activation: Activation | None = None,
+        residual: Tensor | None = None,
+    ) -> Tensor:
+        if layer.norm:
+            gain, shift = layer.norm
+            x = functional.layer_norm(x, x.shape[-1:], gain, shift, NORM_EPSILON)
+        x = functional.linear(x, layer.weight, layer.bias)
+        if activation:
+            x = getattr(functional, activation)(x)
+        return x if residual is None else x + residual
+
+    def attention(self, queries_keys_and_values: Tensor, heads: int, log_weights: Tensor) -> Tensor:
+        windows, positions = log_weights.shape
+        parts = queries_keys_and_values.view(windows, positions, 3, heads, -1)
+        queries, keys, values = parts.permute(2, 0, 3, 1, 4)
+        bias = log_weights[:, None, None]
+        mixed = functional.scaled_dot_product_attention(queries, keys, values, bias)
+        return mixed.transpose(1, 2).reshape(windows * positions, -1)
+
+    def new_cache(self, shape: CacheShape) -> TorchCache:
+        return TorchCache(shape, self.device, self.dtype)
+
+    def places(self, rows: Sequence[int], positions: Sequence[int]) -> Grid:
+        return on_grid(rows, positions, self.device, self.dtype)
+
+    def pick(self, logits: Tensor, picks: Sequence[Pick]) -> Tensor:
+        return pick_on_device(logits.float(), picks)
+
+    def _moved(self, values: Floats | Indices) -> Tensor:
+        return torch.from_numpy(values).to(self.device, non_blocking=True)
