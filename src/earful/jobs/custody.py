@@ -36,7 +36,7 @@ class Custody:
 
     def _adopt_from(self, server: str, models: Collection[str]) -> None:
         for job in self._store.select("ended_at IS NULL AND server = ?", server):
-            if job.status == "receiving":  # its client never got an answer
+            if job.status == "receiving":  # the job was never acknowledged to its client
                 self._store.erase(job.id)
             elif job.model in models or not self._has_adopted:
                 self._store.hand_over(job.id, self.server)

@@ -16,7 +16,7 @@ UNFINISHED = ("queued", "running")
 class Request:
     options: Options
     max_segment_characters: int = 0
-    warnings: tuple[str, ...] = ()  # about its fields
+    warnings: tuple[str, ...] = ()  # about the request's own fields
     max_duration_s: float = math.inf  # the limit that it was accepted under; unknown in format 1
 
     def dumps(self) -> str:
@@ -37,12 +37,12 @@ class Job:
     number: int
     id: str
     owner: str  # a hash of the key that made it; empty without keys
-    server: str  # the only one that may run it
+    server: str  # the only server that may run the job
     status: str
     model: str
     request: str
     created_at: float
-    audio_bytes: int  # still on disk
+    audio_bytes: int  # 0 once the audio has been deleted
     position_s: float  # every window that starts before this is stored
     duration_s: float
     deaths: int  # how often a server died while running it, since its last stored window

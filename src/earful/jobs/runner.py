@@ -73,7 +73,7 @@ class Runner:
         self._wake.set()
 
     async def delete(self, job: Job) -> bool:
-        """Erases all that the job holds. True if that cancelled it, which leaves its status."""
+        """Erases the job. An unfinished one stays listed as cancelled, and gives True."""
         store = await self.store()
         if not await off_loop(store.cancel, job.id):
             await off_loop(store.erase, job.id)
@@ -90,7 +90,7 @@ class Runner:
         self._wake.set()
 
     async def run(self) -> None:
-        """Until it is cancelled. Call it once the models are loaded."""
+        """Runs jobs until it is cancelled. Call it once the models are loaded."""
         try:
             while True:
                 self._wake.clear()
@@ -114,7 +114,7 @@ class Runner:
                 self._opened[1].release()
 
     async def _open(self) -> tuple[Store, Custody]:
-        """Tried again each time it fails, so that a repair needs no restart."""
+        """A folder that failed to open is tried again, so repairing it needs no restart."""
         async with self._opening:
             if self._opened is None:
                 chosen = self._settings.data_dir

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from earful.pools.base import Account
 from earful.window import Priority, Window, WindowResult
 
-# Shares of a worker's time while priorities compete. None is 0, so none starves.
+# Shares of a worker's time while priorities compete. Each has a share, so none starves.
 _TIME_SHARES = {Priority.INTERACTIVE: 8.0, Priority.BULK: 1.0, Priority.PARTIAL: 3.0}
 # Within a priority, clients with few windows get this many times the share of those with many.
 _LIGHT_CLIENTS_ADVANTAGE = 3.0
@@ -29,7 +29,7 @@ class Ticket:
     was_retried: bool = False
 
     def when_done(self, call: "Callable[[Ticket], object]") -> None:
-        # A strong reference would be a cycle, and keep the audio until the next collection.
+        # A strong reference would make a cycle, which keeps the audio until the collector runs.
         reference = weakref.ref(self)
         self.future.add_done_callback(lambda _: (ticket := reference()) and call(ticket))
 

@@ -47,10 +47,10 @@ class Registry:
     def __init__(self, open_pool: Callable[[str], Pool]) -> None:
         self._open_pool = open_pool
         self._lock = threading.RLock()
-        self._loading = threading.Lock()  # one at a time, or memory would have no bound
+        self._loading = threading.Lock()  # models load one at a time, to bound memory
         self.served: tuple[Served, ...] = ()
         self._awaited: tuple[str, ...] = ()
-        self._open: set[Served] = set()  # with those swapped out and still in use
+        self._open: set[Served] = set()  # includes swapped-out models that are still in use
 
     @property
     def pools(self) -> list[Pool]:

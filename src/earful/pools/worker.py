@@ -33,7 +33,7 @@ class Worker:
         if any(ticket.was_retried for ticket in self.tickets.values()):
             return None
         if retried := [ticket for ticket in heads if ticket.was_retried]:
-            # It may be what killed a worker, so it runs alone.
+            # A retried window may be the one that killed a worker, so it runs alone.
             return None if self.tickets else retried[0]
         used = sum(self.engine.rows_for(ticket.window) for ticket in self.tickets.values())
         held = Counter(map(_holder, self.tickets.values()))
@@ -43,7 +43,7 @@ class Worker:
             ticket = min(own, key=lambda each: held[_holder(each)])
             needed = used + self.engine.rows_for(ticket.window)
             if not self.runs(priority):
-                # If it does not fit, nothing else may take the rows that it is waiting for.
+                # If this window does not fit yet, admit no other, so that rows come free for it.
                 return ticket if needed <= self.engine.capacity else None
             if needed <= self._row_limit(priority, is_newcomer=not held[_holder(ticket)]):
                 return ticket

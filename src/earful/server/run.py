@@ -21,7 +21,7 @@ from earful.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 
-_LAST_REPLIES_S = 2.0  # for a client that does not read its 503
+_LAST_REPLIES_S = 2.0  # the wait after the grace, in case a client does not read its 503
 
 
 class _Server(uvicorn.Server):
@@ -82,7 +82,8 @@ def serve(
         ws="websockets-sansio",
         ws_max_size=settings.max_message,
         ws_per_message_deflate=False,
-        ws_ping_timeout=None,  # while a fast client is held back, its pongs are not read either
+        # We stop reading from a client that sends too fast, so we would miss its pongs too.
+        ws_ping_timeout=None,
         lifespan="off",
         log_config=None,
         access_log=False,

@@ -42,7 +42,7 @@ class Sidecars:
             )
 
     def stop(self) -> bool:
-        """Tells whether they have stopped. Jobs need no grace, since they resume."""
+        """Stops the sidecars, and tells whether all have ended. Jobs resume at the next start."""
         if self._wyoming_server:
             self._wyoming_server.close()
         for task in self._tasks:

@@ -9,7 +9,7 @@ import secrets
 from dataclasses import replace
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # it would abort us on SIGTERM
+os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # Ray's handler aborts on SIGTERM
 
 import ray
 from ray import serve
@@ -28,7 +28,7 @@ _OWN_ERROR = re.compile(r"ModelError: (cannot use model [^\n]*)")
 def _connect(address: str) -> None:
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-        serve.start(proxy_location="Disabled")  # the front end is ours
+        serve.start(proxy_location="Disabled")  # Earful serves HTTP itself
     except (ConnectionError, ValueError, RuntimeError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(f"cannot reach Ray at {quoted(address)}: {cause}") from None

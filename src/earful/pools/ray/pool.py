@@ -122,7 +122,7 @@ class RayPool:
                 replicas = self._deployment.count_replicas()
             except LookupError as error:
                 self._stop_reason = f"the engine has failed: {error}"
-            except Exception as error:  # Ray restarts its controller
+            except Exception as error:  # Ray's controller may be restarting
                 log.debug("cannot count replicas: %s", error)
             else:
                 if not replicas:

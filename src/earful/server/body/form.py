@@ -75,12 +75,12 @@ class Form:
     def options_over(self, defaults: Options, **implied: Any) -> Options:
         """`implied` holds what the route or its other fields mean for the options."""
         given = self.given(Options) | implied
-        if "language" in given or "languages" in given:  # either replaces both defaults
+        if "language" in given or "languages" in given:  # either field overrides both defaults
             given = {"language": None, "languages": ()} | given
         return replace(defaults, **given)
 
     def given(self, declared: type[Declared]) -> dict[str, Any]:
-        """The declared fields that this request sets. Unknown ones are ignored, as elsewhere."""
+        """The declared fields that this request sets. Unknown fields are ignored."""
         found: dict[str, Any] = {}
         for each in fields_of(declared).values():
             for label in (*each.aliases, each.name):

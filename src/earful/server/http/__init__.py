@@ -1,1 +1,1 @@
-"""What serving takes whatever the protocol: the gate, access, shared state and metrics."""
+"""What every protocol shares: connections, the gate, access, limits, state and metrics."""

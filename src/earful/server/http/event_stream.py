@@ -17,7 +17,7 @@ def event_frame(event: dict[str, Any]) -> bytes:
 
 
 class EventStream(Response):
-    """An error while it runs reaches the gate, which sends it as the last event."""
+    """An error in mid-stream is raised to the gate, which sends it as the last event."""
 
     def __init__(self, events: AsyncGenerator[dict[str, Any], None]) -> None:
         self._events = events

@@ -38,7 +38,7 @@ def status_of(error: errors.EarfulError) -> int:
 
 
 def envelope(error: errors.EarfulError) -> dict[str, Any]:
-    """OpenAI's shape."""
+    """The error as OpenAI's API words one."""
     status, code = _STATUSES.get(type(error), (500, None))
     if status == 404 and error.param == "model":
         code = "model_not_found"

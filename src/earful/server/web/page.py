@@ -1,4 +1,4 @@
-"""The web page at /. It needs no key, since it holds nothing but itself."""
+"""The web page at /. It needs no key, since its files hold nobody's data."""
 
 from pathlib import Path
 

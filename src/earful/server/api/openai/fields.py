@@ -93,7 +93,7 @@ def _chunking(form: Form, strategy: str) -> dict[str, Any]:
 
 
 def server_vad_changes(given: dict[str, Any], name: str) -> dict[str, Any]:
-    """To `Options`, from the server_vad object in the field `name`."""
+    """The options that a server_vad object sets. `name` is its field, for error messages."""
     return {
         option: fields_of(Options)[option].parse(given[key], f"{name}[{key}]")
         for key, option in SERVER_VAD_OPTIONS.items()

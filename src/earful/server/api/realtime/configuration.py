@@ -45,7 +45,7 @@ class Configuration:
         return Configuration(options)._with_model(model)
 
     def updated(self, session: object, settings: ServerSettings) -> "Configuration":
-        """What is left out stays as it is. Either form's keys are understood in both."""
+        """Omitted settings stay as they are. Both the current and the beta keys are understood."""
         session = _object(session, "session")
         given = {new: session[old] for old, new in _BETA_KEYS.items() if old in session}
         given |= _object(_object(session.get("audio"), "audio").get("input"), "audio.input")
