@@ -52,6 +52,7 @@ class Options(Declared):
         (), f"Names and terms to favour, set apart by commas; at most {MAX_KEYWORDS}.",
         aliases=("context_bias",),
     )  # fmt: skip
+    verbatim: bool = declare(False, "Keep English fillers such as 'um'. Only Parakeet writes them.")
     segment_timestamps: bool = declare(
         False, "Time each sentence. Formats that show times turn this on.", rare=True
     )

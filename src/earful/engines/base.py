@@ -23,6 +23,11 @@ class Capabilities:
     temperature: bool
     logprobs: bool
     live_words: bool  # before a turn ends, which takes a forced prefix and cheap short windows
+    keyword_boosting: bool = False  # the search favours keywords, so they need no prompt
+    verbatim: bool = False  # it writes fillers such as "um", and can keep them
+    # It cannot be told a language, and writes nonsense for one that it lacks. So such a language
+    # is refused, and a reply's language is the one that was given, or is told from the text.
+    language_from_text: bool = False
 
 
 class Engine(Protocol):
