@@ -3,6 +3,7 @@
 import argparse
 import logging
 import signal
+import sys
 from dataclasses import dataclass
 
 from earful.cli.flags import read_flags
@@ -21,6 +22,10 @@ from earful.settings import (
 )
 
 log = logging.getLogger(__name__)
+
+# A worker needs the GIL back after every kernel. With Python's default of 5 ms, a busy event loop
+# would make it wait far longer than most kernels take.
+_GIL_TURN_S = 0.0003
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         log.warning(warning)
 
     use_one_heap()
+    sys.setswitchinterval(_GIL_TURN_S)
     from earful.server.http.service import Configuration
     from earful.server.run import serve
 
