@@ -53,6 +53,9 @@ class Skipped:
     end: float
     reason: str
 
+    def shifted(self, by_s: float) -> "Skipped":
+        return Skipped(round(self.start + by_s, 3), round(self.end + by_s, 3), self.reason)
+
 
 def text_of(segments: Iterable[Segment]) -> str:
     return "".join(segment.text for segment in segments)

@@ -13,6 +13,7 @@ from earful.transcript import Segment, Skipped
 SAMPLE_RATE = 16_000
 MAX_WINDOW_S = 30
 _SPEECH_MARGIN_S = 0.1
+_QUIET_SAMPLES = SAMPLE_RATE // 20
 
 Floats = NDArray[np.float32]
 Span = tuple[float, float]  # start and end, in seconds
@@ -21,7 +22,7 @@ Span = tuple[float, float]  # start and end, in seconds
 class Priority(IntEnum):
     INTERACTIVE = 0  # somebody is waiting on a short recording
     BULK = 1  # part of a long one, or of a job
-    PARTIAL = 2  # a look at speech that is still going on, which nobody would miss
+    PARTIAL = 2  # a guess at speech that is still going on; it can wait, or be dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,20 +33,41 @@ class Window:
     channel: int = 0
     priority: Priority = Priority.INTERACTIVE
     language: str | None = None  # None to detect it
+    language_only: bool = False  # only the probabilities of its languages are wanted
     context: str = ""  # the text before this window
     prefix: str = ""  # text that the result must start with
     speech: tuple[Span, ...] = ()  # where the detector heard speech, from the window's start
     speech_probability: float = 1.0  # the detector's mean over that speech
+    gain: float = 1.0  # by which the samples were scaled, to bring them to a usual level
 
     @property
     def duration_s(self) -> float:
         return len(self.samples) / SAMPLE_RATE
 
+    @property
+    def speech_end_s(self) -> float:
+        """The end of the last speech, or of the window if the detector heard none."""
+        return self.speech[-1][1] if self.speech else self.duration_s
+
+    def peak(self, start_s: float, end_s: float) -> float:
+        """The largest swing of the samples in this span, at the recording's own level."""
+        samples = self.samples[round(start_s * SAMPLE_RATE) : round(end_s * SAMPLE_RATE)]
+        return float(np.ptp(samples)) / 2 / self.gain if len(samples) else 0.0
+
+    def quietest_s(self, start_s: float, end_s: float) -> float:
+        """The best place in this span to cut between two words."""
+        first = min(len(self.samples), max(0, round(start_s * SAMPLE_RATE)))
+        totals = np.abs(self.samples[first : round(end_s * SAMPLE_RATE)]).cumsum(dtype=np.float64)
+        if len(totals) <= _QUIET_SAMPLES:
+            return first / SAMPLE_RATE
+        quietest = int((totals[_QUIET_SAMPLES:] - totals[:-_QUIET_SAMPLES]).argmin())
+        return (first + quietest + _QUIET_SAMPLES // 2) / SAMPLE_RATE
+
     def speech_s(self, start_s: float = 0.0, end_s: float = MAX_WINDOW_S) -> float:
         return seconds_within(self.speech, start_s, end_s)
 
     def tightened(self, start_s: float, end_s: float) -> Span:
-        """Models' segments touch each other and the window's edges, whatever silence is there."""
+        """The span without the silence at its ends, which models count as part of a segment."""
         if spoken := spans_within(self.speech, start_s, end_s):
             start_s = max(start_s, spoken[0][0] - _SPEECH_MARGIN_S)
             end_s = min(end_s, spoken[-1][1] + _SPEECH_MARGIN_S)
@@ -71,7 +93,7 @@ class WindowResult:
     language_probabilities: Mapping[str, float] = field(default_factory=dict)
     missed: tuple[Span, ...] = ()  # speech that the decoder passed over, to be decoded on its own
     cut_short: bool = False  # the decoder left some speech out, and cannot tell where
-    skipped: tuple[Skipped, ...] = ()
+    skipped: tuple[Skipped, ...] = ()  # what a guard dropped, and no further decode would save
 
 
 def spans_within(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:

@@ -52,3 +52,50 @@ def test_what_fixes_the_language(speech_s, probability, expected):
 @pytest.mark.parametrize(("speech_s", "expected"), [(0.6, True), (2.5, False)])
 def test_a_word_or_two_has_no_language_of_its_own(speech_s, expected):
     assert judgements.is_too_short_to_detect(speech_s) == expected
+
+
+@pytest.mark.parametrize(
+    ("speech_s", "probability", "expected"),
+    [(0.4, 0.95, True), (0.1, 0.95, False), (1.0, 0.7, False), (3.0, 0.7, True), (0, 0, False)],
+)
+def test_what_sounded_like_speech(speech_s, probability, expected):
+    assert judgements.sounded_like_speech(speech_s, probability) == expected
+
+
+@pytest.mark.parametrize(
+    ("vad", "peak", "expected"), [(False, 0.3, True), (False, 0.002, False), (True, 0.3, False)]
+)
+def test_without_the_detector_only_silence_goes_unlisted(vad, peak, expected):
+    assert judgements.is_always_listed(vad, peak) == expected
+
+
+@pytest.mark.parametrize(
+    ("german", "english", "speech_s", "followed", "warned"),
+    [
+        (0.01, 0.97, 9, "en", "en"),
+        (0.02, 0.6, 9, "en", None),
+        (0.2, 0.7, 9, None, None),
+        (0.9, 0.05, 9, None, None),
+        (0.01, 0.6, 1, None, None),
+        (0.01, 0.9, 1, "en", None),
+    ],
+)
+def test_a_window_that_should_be_german(german, english, speech_s, followed, warned):
+    probabilities = {"de": german, "en": english}
+    assert judgements.other_language(probabilities, "de", speech_s) == followed
+    assert judgements.contradicts(probabilities, "de", speech_s) == warned
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "by_default", "if_expected"),
+    [
+        ({"es": 0.93, "en": 0.047, "pt": 0.001}, True, True),
+        ({"en": 0.42, "ar": 0.27, "la": 0.05}, False, True),  # an accent
+        ({"en": 0.85, "cy": 0.076, "zh": 0.002}, False, True),
+        ({"de": 0.996, "en": 0.001, "nl": 0.001}, False, False),
+        ({"en": 1.0}, False, False),
+    ],
+)
+def test_signs_of_two_languages(probabilities, by_default, if_expected):
+    assert judgements.may_mix_languages(probabilities, False) == by_default
+    assert judgements.may_mix_languages(probabilities, True) == if_expected

@@ -84,6 +84,7 @@ def test_finals_of_real_speech_are_as_good_as_the_file_route(server, real_speech
     live = [asyncio.run(realtime.speak(server, s, paced=False)) for s in samples]
     from_files = [server.transcribe(clip.path)["text"] for clip in clips]
     rate = corpus.clips_error_rate(clips, list(map(realtime.final_text, live)))
+    assert corpus.missing_sentences(clips, " ".join(map(realtime.final_text, live))) == []
     assert rate < corpus.clips_error_rate(clips, from_files) + 1.5
 
 

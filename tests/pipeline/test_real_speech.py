@@ -39,13 +39,16 @@ def test_detection_shortlist_and_translation(tiny, by_language):
     )
 
 
-def test_the_first_window_fixes_the_language_unless_asked(tiny, by_language):
+def test_a_later_window_follows_its_own_language_unless_one_was_given(tiny, by_language):
     german, french = (read_samples(by_language[code].path) for code in ("de", "fr"))
     audio = np.concatenate([german, silence(3), french])
-    fixed = tiny.transcribe(audio, temperature_inc=0)
-    assert {segment.language for segment in fixed.segments} == {"de"}
-    each = tiny.transcribe(audio, multilingual=True)
-    assert (each.segments[0].language, each.segments[-1].language) == ("de", "fr")
+    for options in ({}, {"multilingual": True}):
+        each = tiny.transcribe(audio, **options)
+        assert (each.segments[0].language, each.segments[-1].language) == ("de", "fr")
+        assert each.warnings == ()
+    given = tiny.transcribe(audio, language="de", temperature_inc=0)
+    assert {segment.language for segment in given.segments} == {"de"}
+    assert "sounds like French" in given.warnings[0]
 
 
 @pytest.mark.parametrize("code", ["ja", "zh"])

@@ -4,10 +4,21 @@ Each is a pure function over plain evidence. Times count from a window's start.
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from earful.window import Span, seconds_within
 
+# The reasons that `Skipped` gives.
+UNCLEAR = "too unclear to transcribe"
+LOOPED = "the model only repeated itself"
+NO_TEXT = "the model gave no text"
+
+# The detector's mean is above this for ordinary speech. Music passes it only with less, and for
+# no more than about a second in a window.
+_CLEAR_PROBABILITY = 0.8
+_LONGER_THAN_MUSIC_S = 1.2
+_ONE_WORD_S = 0.2
+_SILENT_PEAK = 0.01  # 40 dB below full scale
 # The most that models say to silence, as in "Thank you for watching."
 _STOCK_PHRASE_TOKENS = 12
 # Segments' edges are loose, so less speech than this between them is no sign of a lost word.
@@ -17,6 +28,27 @@ _MIN_SPLIT_S = 4.0
 _CONVINCING_SPEECH_S = 3.0
 _CONVINCING_PROBABILITY = 0.7
 _TOO_SHORT_TO_DETECT_S = 2.0
+_LIKELY_LANGUAGE = 0.5
+_SURE_LANGUAGE = 0.8
+_LIKELIER_BY = 10
+# For a second language in a window: its least probability, and its lead over the third.
+_SECOND_LANGUAGE = (0.015, 12)
+_EXPECTED_SECOND_LANGUAGE = (0.003, 2)
+_TAKEN_FOR_AN_ACCENT = ("cy", "la")  # Whisper hears some Welsh or Latin in much accented English
+
+
+def is_clear(speech_probability: float) -> bool:
+    return speech_probability >= _CLEAR_PROBABILITY
+
+
+def sounded_like_speech(speech_s: float, speech_probability: float) -> bool:
+    """Whether the user must be told if this audio gives no text. Music's blips do not count."""
+    return speech_s >= (_ONE_WORD_S if is_clear(speech_probability) else _LONGER_THAN_MUSIC_S)
+
+
+def is_always_listed(uses_detector: bool, peak: float) -> bool:
+    """Without the detector nothing may be skipped unseen, except for plain silence."""
+    return not uses_detector and peak >= _SILENT_PEAK
 
 
 def uncovered(
@@ -59,3 +91,35 @@ def fixes_language(speech_s: float, probability: float) -> bool:
 def is_too_short_to_detect(speech_s: float) -> bool:
     """For a word or two, the language of the speech before it is a better guess than its own."""
     return speech_s < _TOO_SHORT_TO_DETECT_S
+
+
+def other_language(
+    probabilities: Mapping[str, float], expected: str, speech_s: float
+) -> str | None:
+    """The language that a window is in, if it disagrees strongly with the expected one."""
+    if expected not in probabilities:
+        return None
+    likeliest = max(probabilities, key=probabilities.__getitem__)
+    least = _SURE_LANGUAGE if is_too_short_to_detect(speech_s) else _LIKELY_LANGUAGE
+    needed = max(least, _LIKELIER_BY * probabilities[expected])
+    return likeliest if probabilities[likeliest] >= needed else None
+
+
+def contradicts(probabilities: Mapping[str, float], given: str, speech_s: float) -> str | None:
+    """The language to warn of, when the user gave another. This takes stronger evidence."""
+    heard = other_language(probabilities, given, speech_s)
+    is_sure = heard and probabilities[heard] >= _SURE_LANGUAGE
+    return heard if is_sure and not is_too_short_to_detect(speech_s) else None
+
+
+def may_mix_languages(probabilities: Mapping[str, float], is_expected: bool) -> bool:
+    """Two languages in a window share its probability, while an accent spreads it over many.
+
+    Finding out costs another encoder pass, so it takes a clear sign unless the user expects a mix.
+    """
+    ranked = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
+    if len(ranked) < 2 or (not is_expected and ranked[1] in _TAKEN_FOR_AN_ACCENT):
+        return False
+    third = probabilities[ranked[2]] if len(ranked) > 2 else 0.0
+    least, lead = _EXPECTED_SECOND_LANGUAGE if is_expected else _SECOND_LANGUAGE
+    return probabilities[ranked[1]] >= max(least, lead * third)

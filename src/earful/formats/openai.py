@@ -5,7 +5,7 @@ import json
 import math
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from earful.formats import subtitles
@@ -68,7 +68,9 @@ class Reply:
         if self.format == "verbose_json":
             body["language"] = language_name("en" if options.translate else transcript.language)
             if self.segments:
-                body["segments"] = [_verbose_segment(*pair, options) for pair in numbered]
+                is_mixed = len({segment.language for segment in transcript.segments}) > 1
+                shows_language = options.multilingual or is_mixed
+                body["segments"] = [_verbose_segment(*pair, shows_language) for pair in numbered]
             if options.word_timestamps:
                 body["words"] = _bare_words(transcript)
         usage = {"type": "duration", "seconds": math.ceil(transcript.duration)}
@@ -94,7 +96,11 @@ def detected_languages(transcript: Transcript) -> Json:
 
 
 def caveats(transcript: Transcript) -> Json:
-    found = {"warnings": list(transcript.warnings), "truncated": transcript.truncated}
+    found = {
+        "warnings": list(transcript.warnings),
+        "skipped": [asdict(span) for span in transcript.skipped],
+        "truncated": transcript.truncated,
+    }
     return {name: value for name, value in found.items() if value}
 
 
@@ -130,14 +136,14 @@ def scored_segment(index: int, segment: Segment) -> Json:
     }
 
 
-def _verbose_segment(index: int, segment: Segment, options: Options) -> Json:
+def _verbose_segment(index: int, segment: Segment, shows_language: bool) -> Json:
     body = scored_segment(index, segment) | {
         "seek": int(segment.start * _SEEK_STEPS_PER_S),
         "compression_ratio": segment.compression_ratio,
     }
     if segment.speaker:
         body["speaker"] = segment.speaker
-    if options.multilingual:
+    if shows_language:
         body["language"] = segment.language
     return body
 

@@ -8,28 +8,55 @@ from dataclasses import replace
 
 import numpy as np
 
+from earful.engines import judgements
 from earful.transcript import Token, text_of
-from earful.window import Span, Window, WindowResult
+from earful.window import SAMPLE_RATE, Span, Window, WindowResult
 
-_REACH_S = 10.0  # with the longest live window, that fills Whisper's 30 s
+_REACH_S = 10.0  # this and the longest live window together fill Whisper's 30 s
+_TOUCHING_S = 0.001
 _CLOSING_MARKS = ".,;:?!。，、？！"
 
 
 class LeadIn:
     def __init__(self) -> None:
         self._recent: list[tuple[Window, WindowResult]] = []
+        self._wordless: Window | None = None  # the last window, if it gave no text
 
     def remember(self, window: Window, result: WindowResult) -> None:
         self._recent = [*self._before(window), (window, result)] if result.segments else []
+        self._wordless = None if result.segments else window
 
     def forget(self) -> None:
-        self._recent = []
+        self._recent, self._wordless = [], None
+
+    def padded(self, window: Window) -> Window:
+        """The window with its full padding, if a false turn just before it used that up.
+
+        A breath can open a turn, which then ends on the first sound of the real speech.
+        """
+        before = self._wordless
+        if not before or abs(before.offset_s + before.duration_s - window.offset_s) > _TOUCHING_S:
+            return window
+        first_speech_s = window.speech[0][0] if window.speech else 0.0
+        lacking_s = min(window.options.vad_speech_pad_ms / 1000, _REACH_S) - first_speech_s
+        count = min(len(before.samples), round(lacking_s * SAMPLE_RATE))
+        if count <= 0:
+            return window
+        added_s, added = count / SAMPLE_RATE, before.samples[-count:] * (window.gain / before.gain)
+        return replace(
+            window,
+            samples=np.concatenate([added, window.samples]),
+            offset_s=window.offset_s - added_s,
+            speech=tuple((start + added_s, end + added_s) for start, end in window.speech),
+        )
 
     def joined_to(self, window: Window) -> Window | None:
         """With the earlier audio in front, and its text as a forced prefix."""
         before = self._before(window)
         if not before or any(result.language != window.language for _, result in before):
             return None
+        if not judgements.is_clear(window.speech_probability):
+            return None  # the earlier speech would hide from the guards that this may be none
         parts = [*(earlier for earlier, _ in before), window]
         starts_s = itertools.accumulate((part.duration_s for part in parts), initial=0.0)
         speech: list[Span] = [
@@ -51,7 +78,7 @@ class LeadIn:
 
 def own_part(result: WindowResult, prefix: str, window: Window) -> WindowResult | None:
     """`window`'s share of a joined result; None if it should rather be decoded alone."""
-    if result.cut_short or len(result.segments) != 1:
+    if result.cut_short or result.missed or result.skipped or len(result.segments) != 1:
         return None
     (segment,) = result.segments
     tokens, unmatched = list(segment.tokens), prefix.encode()

@@ -8,8 +8,8 @@ from earful.live import events
 from earful.live.lead_in import LeadIn
 from earful.live.listener import Listener
 from earful.live.turn import Lease, Turn
-from earful.pipeline.settling import Settled
 from earful.pipeline.readers import short_readers
+from earful.pipeline.settling import Settled
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account
 from earful.settings import EngineSettings

@@ -14,13 +14,15 @@ from earful.live.lead_in import LeadIn, own_part
 from earful.pipeline.assembly import Assembly, is_convincing
 from earful.pipeline.recognition import recognise
 from earful.pipeline.settling import Settled, settle
+from earful.pipeline.spelling import in_script
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account, Pool
 from earful.text import spaced
 from earful.transcript import text_of
 from earful.window import Priority, Window, WindowResult
 
-# A pool for one decode. Holding it longer would keep a swapped-out model in memory for hours.
+# Lends a pool for one decode. A session that held its pool would keep a swapped-out model in
+# memory for hours.
 Lease = Callable[[], AbstractContextManager[Pool]]
 
 
@@ -63,7 +65,7 @@ class Turn:
                 result = await asyncio.wrap_future(pool.submit(window, self._account))
                 if window.language or prefix or is_convincing(window, result):
                     self._guessed_language = result.language
-                    text = spaced(text_of(result.segments))
+                    text = in_script(spaced(text_of(result.segments)), result.language, quick)
                     return self._joinable(self._agreement.take_partial(text))
         return ""
 
@@ -97,7 +99,8 @@ class Turn:
     def _informed(self, window: Window, pool: Pool) -> Window:
         """Each turn's language is detected anew, unless the turn is too short for that."""
         is_short = judgements.is_too_short_to_detect(window.speech_s())
-        window = self._assembly.informed(window, self.earlier_language if is_short else None)
+        likely_language = self.earlier_language if is_short else None
+        window = self._assembly.informed(self._lead_in.padded(window), likely_language)
         # /load may have swapped the model since the session's options were settled.
         can = pool.capabilities
         language = window.language if window.language in can.languages else None

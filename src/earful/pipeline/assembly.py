@@ -2,18 +2,23 @@
 
 import math
 import string
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from earful.engines import judgements
+from earful.languages import LANGUAGE_NAMES
 from earful.pipeline.settling import Settled
+from earful.pipeline.spelling import Joiner, segment_in_script
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
-from earful.text import spaced
-from earful.transcript import Segment, Transcript, text_of
+from earful.transcript import Segment, Skipped, Transcript, text_of
 from earful.window import SAMPLE_RATE, Window, WindowResult
 
 _CONTEXT_SEGMENTS = 50  # more than any prompt has room for
 _LOUDER_BY = 1.1
+_TOUCHING_S = 0.3  # skipped spans this close together are listed as one
+_SPANS_IN_WARNING = 5  # the warning also goes in a header, which must stay short
 
 
 def is_convincing(window: Window, result: WindowResult) -> bool:
@@ -22,23 +27,43 @@ def is_convincing(window: Window, result: WindowResult) -> bool:
     return judgements.fixes_language(window.speech_s(), probability)
 
 
+class _Held(NamedTuple):
+    segment: Segment
+    channel: int
+    is_cut_in_speech: bool  # it opens a window, and the window before ended inside speech
+
+
 class Assembly:
     """Follows one recording, or one live turn."""
 
     def __init__(self, request: Settled) -> None:
         self._options = options = request.options
         self._warnings = request.warnings
-        self._held: list[Segment] = []  # another channel may still have something earlier
+        self._held: list[_Held] = []  # another channel may still have something earlier
         self._tokens_left = options.max_tokens or math.inf
+        self._joiners: defaultdict[int, Joiner] = defaultdict(Joiner)  # by channel, as are the next
+        self._recent: defaultdict[int, list[Segment]] = defaultdict(list)
+        self._continues: dict[int, bool] = {}
+        self._skipped: list[Skipped] = []
         self._likeliest_language: str | None = None
+        self._characters: Counter[str] = Counter()  # by language, as is the next
+        self._probabilities: dict[str, Mapping[str, float]] = {}
+        self._language_warning: str | None = None
         self.segments: list[Segment] = []
-        self.fixed_language = options.language
-        self.language_probabilities: Mapping[str, float] = {}
+        self.fixed_language = options.language  # that later windows are expected to be in
         self.truncated = False
 
     @property
     def language(self) -> str | None:
-        return self.fixed_language or self._likeliest_language
+        """The given one, or else the one that most of the text is in."""
+        most = max(self._characters, key=self._characters.__getitem__, default=None)
+        return self._options.language or most or self.fixed_language or self._likeliest_language
+
+    @property
+    def language_probabilities(self) -> Mapping[str, float]:
+        """Of the first clear speech in that language."""
+        first = next(iter(self._probabilities.values()), {})
+        return self._probabilities.get(self.language or "", first)
 
     def informed(self, window: Window, likely_language: str | None = None) -> Window:
         """The window with what earlier ones have taught: the language, and the text before it.
@@ -47,11 +72,16 @@ class Assembly:
         """
         options = self._options
         fixed = options.language if options.multilingual else self.fixed_language
-        context = self._context(window.channel) if options.max_context else ""
+        context = text_of(self._recent[window.channel]) if options.max_context else ""
         return replace(window, options=options, language=fixed or likely_language, context=context)
 
     def transcript(self, duration_s: float, audio_warnings: Sequence[str] = ()) -> Transcript:
+        skipped = _merged(self._skipped)
         warnings = [*self._warnings, *audio_warnings]
+        if self._language_warning:
+            warnings.append(self._language_warning)
+        if skipped:
+            warnings.append(_skipped_warning(skipped))
         if self.truncated:
             warnings.append(f"the text was cut at {self._options.max_tokens} tokens (max_tokens)")
         return Transcript(
@@ -61,41 +91,50 @@ class Assembly:
             self.language_probabilities,
             tuple(warnings),
             self.truncated,
+            skipped,
         )
-
-    def _context(self, channel: int) -> str:
-        recent = [*self.segments[-_CONTEXT_SEGMENTS:], *self._held]
-        if self._options.split_channels:
-            recent = [each for each in recent if each.speaker == string.ascii_uppercase[channel]]
-        return text_of(recent)
 
     def add(self, piece: Piece, result: WindowResult) -> list[Segment]:
         """Returns the segments that are now final."""
-        self._note_language(piece, result)
-        self._held += [replace(s, speaker=self._speaker(s, piece)) for s in result.segments]
-        return self.release(piece.horizon_s if self._options.split_channels else math.inf)
+        channel = piece.window.channel
+        self._note_language(piece.window, result)
+        self._skipped += result.skipped
+        self._recent[channel] = [*self._recent[channel], *result.segments][-_CONTEXT_SEGMENTS:]
+        for index, segment in enumerate(result.segments):
+            spoken = replace(segment, speaker=self._speaker(segment, piece))
+            is_cut_in_speech = index == 0 and self._continues.get(channel, False)
+            self._held.append(_Held(spoken, channel, is_cut_in_speech))
+        self._continues[channel] = piece.continues
+        return self.release(piece.horizon_s if self._options.has_parallel_windows else math.inf)
 
     def release(self, horizon_s: float = math.inf) -> list[Segment]:
-        self._held.sort(key=lambda segment: segment.start)
+        self._held.sort(key=lambda held: held.segment.start)
         first = len(self.segments)
-        while self._held and self._held[0].start <= horizon_s and not self.truncated:
-            segment = self._within_limit(self._held.pop(0))
+        while self._held and self._held[0].segment.start <= horizon_s and not self.truncated:
+            segment, channel, is_cut_in_speech = self._held.pop(0)
+            segment = segment_in_script(self._within_limit(segment), self._options)
             if segment.text.strip():
-                self.segments.append(_spaced(segment))
+                self.segments.append(self._joiners[channel].joined(segment, is_cut_in_speech))
         return self.segments[first:]
 
-    def _note_language(self, piece: Piece, result: WindowResult) -> None:
-        heard = result.segments or self._options.detect_language
-        if (
-            not heard
-            or result.language is None
-            or (self.fixed_language and self.language_probabilities)
-        ):
+    def _note_language(self, window: Window, result: WindowResult) -> None:
+        language, probabilities = result.language, result.language_probabilities
+        if language is None or not (result.segments or self._options.detect_language):
             return
-        self._likeliest_language = result.language
-        self.language_probabilities = result.language_probabilities
-        if is_convincing(piece.window, result):
-            self.fixed_language = self.fixed_language or result.language
+        for segment in result.segments:
+            self._characters[segment.language or language] += len(segment.text.encode())
+        if not self.fixed_language or language not in self._probabilities:
+            self._likeliest_language = language
+            self._probabilities[language] = probabilities
+        if is_convincing(window, result):
+            self.fixed_language = self.fixed_language or language
+        given = self._options.language
+        heard = given and judgements.contradicts(probabilities, given, window.speech_s())
+        if heard and not self._language_warning and not self._options.detect_language:
+            self._language_warning = (
+                f"language is '{given}', but the speech at {_clock(window.offset_s)} sounds like "
+                f"{LANGUAGE_NAMES[heard].title()}; leave language out to have it detected"
+            )
 
     def _speaker(self, segment: Segment, piece: Piece) -> str | None:
         if self._options.split_channels:
@@ -130,10 +169,26 @@ class Assembly:
         return segment
 
 
-def _spaced(segment: Segment) -> Segment:
-    """Segments are joined as they are, so each brings its own leading space."""
-    words = list(segment.words)
-    if words:
-        words[0] = replace(words[0], text=spaced(words[0].text))
-        words[-1] = replace(words[-1], text=words[-1].text.rstrip())
-    return replace(segment, text=spaced(segment.text.rstrip()), words=tuple(words))
+def _merged(spans: Iterable[Skipped]) -> tuple[Skipped, ...]:
+    merged: list[Skipped] = []
+    for span in sorted(spans, key=lambda span: span.start):
+        touches = merged and span.start - merged[-1].end < _TOUCHING_S
+        if touches and merged[-1].reason == span.reason:
+            merged[-1] = replace(merged[-1], end=max(merged[-1].end, span.end))
+        else:
+            merged.append(span)
+    return tuple(merged)
+
+
+def _skipped_warning(spans: Sequence[Skipped]) -> str:
+    shown = spans[:_SPANS_IN_WARNING]
+    places = ", ".join(f"{_clock(s.start)} to {_clock(s.end)} ({s.reason})" for s in shown)
+    more = f", and {len(spans) - len(shown)} more" if len(spans) > len(shown) else ""
+    return f"sound that may be speech was skipped: {places}{more}"
+
+
+def _clock(time_s: float) -> str:
+    """As in 0:07.5 and 1:02:07.5."""
+    minutes, tenths = divmod(round(time_s * 10), 600)
+    hours, minutes = divmod(minutes, 60)
+    return (f"{hours}:{minutes:02}" if hours else str(minutes)) + f":{tenths / 10:04.1f}"

@@ -18,7 +18,7 @@ _LONGEST_LIVE_WINDOW_S = 20.0
 _PAUSE_WITHIN_TURN_MS = 1000  # ends a window while the client decides where turns end
 _WITHOUT_FILE_OPTIONS = {
     "split_channels": False, "diarize": False, "offset_ms": 0, "duration_ms": 0, "max_tokens": 0,
-    "detect_language": False, "word_timestamps": False, "vad_samples_overlap": 0.0,
+    "detect_language": False, "word_timestamps": False, "vad_samples_overlap": 0.0, "track": None,
 }  # fmt: skip
 
 
@@ -30,7 +30,7 @@ class Settled:
 
     @property
     def for_guess(self) -> Options:
-        """A look at speech that is still going on gets one greedy try."""
+        """Options for a guess at unfinished speech: one greedy try, since another follows soon."""
         return replace(self.options, temperature_inc=0.0, beam_size=1, best_of=1)
 
 

@@ -148,6 +148,7 @@ class Windower:
             channel=channel,
             speech=cut.speech,
             speech_probability=cut.speech_probability,
+            gain=float(gain),
         )
 
     def _seconds(self, cutter_sample: int) -> float:

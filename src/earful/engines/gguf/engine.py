@@ -2,13 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from earful.engines.base import Capabilities, Outcomes
 from earful.engines.gguf.devices import choose_devices
 from earful.engines.gguf.pieces import Splitter
-from earful.engines.gguf.results import really_said, timed_segments, whole_window
+from earful.engines.gguf.results import judged, timed_segments, whole_window
 from earful.host.resources import usable_cores
 from earful.host.transcribe_cpp import library
 from earful.models.voxtral.layout import ARCHITECTURES as VOXTRALS
@@ -18,8 +19,10 @@ from earful.window import Window, WindowResult
 
 
 class GgufModel:
-    """A loaded copy runs one computation, so each worker gets its own. On the CPU they share
-    the file's pages."""
+    """A loaded model runs one computation at a time, so each worker loads its own copy.
+
+    On the CPU the copies share the file's memory.
+    """
 
     def __init__(self, path: Path, pieces: Sequence[bytes], settings: EngineSettings) -> None:
         devices = choose_devices(settings)
@@ -108,18 +111,16 @@ class GgufEngine:
                 stream.feed(window.samples.tobytes())
                 stream.finalize()
                 segments = whole_window(stream.text().full, None, window, splitter)
-            return WindowResult(really_said(segments, window))
-        cut_short = False
+            return judged(segments, window, None)
+        cut_short = has_looped = False
         try:
             result = self._session.run(window.samples.tobytes(), **self._arguments(window))
         except library.InputTooShort:
             return WindowResult()
         except library.OutputTruncated as error:
             assert error.partial_result is not None
-            result, cut_short = (
-                error.partial_result,
-                not isinstance(error, library.OutputRepetition),
-            )
+            result, has_looped = error.partial_result, isinstance(error, library.OutputRepetition)
+            cut_short = not has_looped
         heard = result.language if result.language in can.languages else None
         if len(can.languages) == 1:  # such a model does not name it
             (heard,) = can.languages
@@ -133,7 +134,7 @@ class GgufEngine:
             if result.timestamp_kind != "none" and result.segments
             else whole_window(result.text, language, window, splitter)
         )
-        return WindowResult(really_said(segments, window), language, cut_short=cut_short)
+        return replace(judged(segments, window, language, has_looped), cut_short=cut_short)
 
     def _arguments(self, window: Window) -> dict[str, Any]:
         options, can = window.options, self._model.capabilities

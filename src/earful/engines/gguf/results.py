@@ -4,8 +4,8 @@ from earful.engines import judgements
 from earful.engines.gguf.pieces import Splitter
 from earful.host.transcribe_cpp import library
 from earful.text import compression_ratio, spaced
-from earful.transcript import Segment, Word
-from earful.window import Window
+from earful.transcript import Segment, Skipped, Word
+from earful.window import Window, WindowResult
 
 
 def whole_window(
@@ -31,10 +31,22 @@ def timed_segments(
     return segments
 
 
-def really_said(segments: list[Segment], window: Window) -> tuple[Segment, ...]:
+def judged(
+    segments: list[Segment], window: Window, language: str | None, has_looped: bool = False
+) -> WindowResult:
+    """Drops invented text, and accounts for the speech that has none."""
+    whole = (0.0, window.duration_s)
     if judgements.is_invented(sum(len(segment.tokens) for segment in segments), window.speech_s()):
-        return ()
-    return tuple(segment for segment in segments if segment.text)
+        is_listed = judgements.is_always_listed(window.options.vad, window.peak(*whole))
+        dropped = (Skipped(*whole, judgements.UNCLEAR),) if is_listed else ()
+        return WindowResult(language=language, skipped=dropped)
+    said = tuple(segment for segment in segments if segment.text)
+    spans = [(segment.start, segment.end) for segment in said]
+    missed = judgements.uncovered(window.speech, spans, window.duration_s) if said else ()
+    # The library stops a loop, but without timestamps it cannot tell how much speech was left.
+    is_unaccounted = has_looped and not missed
+    skipped = (Skipped(*window.tightened(*whole), judgements.LOOPED),) if is_unaccounted else ()
+    return WindowResult(said, language, missed=missed, skipped=skipped)
 
 
 def _segment(

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from earful.errors import ModelError
+from earful.languages import known_code
 from earful.models.files.pieces import piece_bytes
 from earful.models.files.safetensors_folder import SafetensorsFolder, read_json
 from earful.models.whisper.checkpoint import Checkpoint, Dimensions
@@ -34,14 +35,27 @@ def read_whisper_folder(folder: Path) -> Checkpoint:
     weights = SafetensorsFolder(folder)
     stored_names = {name.removeprefix("model."): name for name in weights.shapes}
     sources = [*weights.files, folder / "config.json", folder / "generation_config.json"]
+    vocabulary = _read_vocabulary(folder, config | generation, dimensions.vocabulary_size)
+    vocabulary.own_language = _own_language(generation, vocabulary)
     return Checkpoint(
         dimensions,
-        _read_vocabulary(folder, config | generation, dimensions.vocabulary_size),
+        vocabulary,
         files=tuple(path for path in sources if path.exists()),
         shapes={name: weights.shapes[stored] for name, stored in stored_names.items()},
         read=lambda name: weights.read(stored_names[name]),
         listed_alignment_heads=tuple((a, b) for a, b in generation.get("alignment_heads") or ()),
     )
+
+
+def _own_language(generation: dict[str, Any], vocabulary: Vocabulary) -> str | None:
+    """A fine-tune names its language, or in older files forces that language's token."""
+    if isinstance(named := generation.get("language"), str):
+        code = known_code(named.strip("<|>"))
+        return code if code in vocabulary.languages else None
+    forced = generation.get("forced_decoder_ids") or ()
+    codes = (code for code, token in vocabulary.languages.items() if [1, token] in forced)
+    # A forced English token is a default that many multilingual models were saved with.
+    return next((code for code in codes if code != "en"), None)
 
 
 def _read_vocabulary(folder: Path, config: dict[str, Any], size: int) -> Vocabulary:
@@ -60,5 +74,6 @@ def _read_vocabulary(folder: Path, config: dict[str, Any], size: int) -> Vocabul
         controls = standard_controls(size)
     pieces = piece_bytes(sorted(ids, key=ids.get))
     multilingual = config.get("is_multilingual", size >= MULTILINGUAL_SIZE)
-    # Training recipes empty this list, which does not mean that users want annotations.
+    # Training recipes empty `suppress_tokens`. Users still want no annotations, so an empty list
+    # counts as a missing one.
     return Vocabulary(pieces, controls, size, multilingual, config.get("suppress_tokens") or None)

@@ -24,6 +24,7 @@ _ANNOTATION_MARKS = (
     "(' (\" (( )) ((( ))) [[ ]] {{ }} ♪♪ ♪♪♪"
 )
 _MUSIC_SIGNS = "♩♪♫♬♭♮♯"
+_CLOSING_MARKS = frozenset(".,?!。，、？！")
 
 
 def standard_controls(size: int) -> dict[str, int]:
@@ -44,6 +45,7 @@ class Vocabulary:
     size: int
     multilingual: bool
     listed_non_speech: Sequence[int] | None = None  # the checkpoint's suppress_tokens
+    own_language: str | None = None  # the one language that a fine-tune was trained for
 
     def __post_init__(self) -> None:
         try:
@@ -70,6 +72,25 @@ class Vocabulary:
     def decode(self, tokens: Iterable[int]) -> str:
         joined = b"".join(self.pieces[token] for token in tokens if token < self.end)
         return joined.decode(errors="ignore")
+
+    def is_spoken(self, token: int) -> bool:
+        """True for letters, digits and parts of characters. False for punctuation and controls."""
+        text = self.pieces[token].decode(errors="replace") if token < self.end else ""
+        return "\ufffd" in text or any(map(str.isalnum, text))
+
+    def is_closing_mark(self, token: int) -> bool:
+        return self.decode([token]).strip() in _CLOSING_MARKS
+
+    def non_speech_used_in(self, text: str) -> tuple[int, ...]:
+        """Those of `non_speech` that `text` holds, with or without a space before them."""
+        data = text.encode(errors="ignore")
+        # A hyphen or an apostrophe is banned only after a space, so only that use counts.
+        marks = ((token, self.pieces[token]) for token in self.non_speech)
+        return tuple(
+            token
+            for token, piece in marks
+            if (piece if piece in (b" -", b" '") else piece.strip()) in data
+        )
 
     @functools.cached_property
     def non_speech(self) -> list[int]:

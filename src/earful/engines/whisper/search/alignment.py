@@ -11,21 +11,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from earful.engines.whisper.features import SECONDS_PER_POSITION
+from earful.engines.whisper.search.attention import softmax
 from earful.text import is_unspaced
 from earful.transcript import Segment, Token, Word
 from earful.window import Floats, Span, spans_within
 
 _MEDIAN_WIDTH = 7
 _OPENING_MARKS = ("Ps", "Pi")  # Unicode categories
-# Attention gives a pause to a word beside it. Beyond this length, the word gives it back.
+# Alignment counts a pause as part of a word beside it. A pause longer than this is trimmed off.
 _LONGEST_ABSORBED_PAUSE_S = 0.6
 _SOFT_ONSET_S = 0.15
-
-
-def attended_times_s(scores: Floats) -> list[float]:
-    """Roughly where in the audio the decoder was at each token."""
-    peaks = _softmax(scores).mean(axis=0).argmax(axis=1)
-    return [float(peak) * SECONDS_PER_POSITION for peak in peaks]
 
 
 def token_starts_s(scores: Floats, opening_length: int) -> list[float]:
@@ -34,7 +29,7 @@ def token_starts_s(scores: Floats, opening_length: int) -> list[float]:
     `scores` covers the opening, the text and the end token. The query that predicts a token is
     the one before it.
     """
-    weights = _softmax(scores)
+    weights = softmax(scores)
     weights -= weights.mean(axis=1, keepdims=True)
     weights /= weights.std(axis=1, keepdims=True) + 1e-12
     weights = weights[:, opening_length - 1 : -1]
@@ -126,12 +121,6 @@ def _without_pauses(start_s: float, end_s: float, speech: Sequence[Span]) -> Spa
         first_s if first_s - start_s > _LONGEST_ABSORBED_PAUSE_S else start_s,
         last_s if end_s - last_s > _LONGEST_ABSORBED_PAUSE_S else end_s,
     )
-
-
-def _softmax(scores: Floats) -> Floats:
-    weights: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return weights
 
 
 def _median_filter(values: Floats) -> Floats:

@@ -1,24 +1,29 @@
-"""Whisper's guards against lost and invented text, as pure functions over plain evidence."""
+"""Whisper's guards against lost and invented text, as pure functions over plain evidence.
+
+The guard against loops is in `loops.py`, and the one against bad hints in `misleading.py`.
+"""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from earful.engines import judgements
 from earful.options import Options
-from earful.text import compression_ratio
+from earful.text import split_words
 from earful.window import Span
 
 # Attention jumps over a slow word or a breath, but not over this much speech.
-UNATTENDED_SPEECH_S = 2.0
-_CLEAR_SPEECH_PROBABILITY = 0.8
-# A model that has unlearnt the no-speech token, as turbo has, gives it less than this.
-_UNLEARNT_PROBABILITY = 1e-6
+_UNATTENDED_SPEECH_S = 2.0
 _CONFIDENT_LOGPROB = -0.3  # a mean that another language would hardly beat
-# Shorter repeats are common in real speech.
-_LOOP_MIN_REPEATS = 4
-_LOOP_MIN_TOKENS = 32
+# The language of the earlier windows counts as this likely, against a window's own.
+EARLIER_LANGUAGE_PROBABILITY = 0.45
+
+# The median focus is 0.45 to 0.9 for spoken words, and 0.1 to 0.2 for words put to long music.
+_DIFFUSE_FOCUS = 0.25
+_SHARP_FOCUS = 0.35
+_FOLLOWING_STEPS = 4  # invented phrases move through the audio for one or two tokens at most
+_SOME_SPEECH_S = 0.5
+_ONE_WORD_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,43 +36,77 @@ class Hearing:
     reports_silence: bool  # whether `no_speech_prob` means anything
 
 
-def reports_silence(no_speech_prob: float) -> bool:
-    return no_speech_prob >= _UNLEARNT_PROBABILITY
+@dataclass(frozen=True)
+class Saying:
+    """What is known about one segment's text."""
+
+    avg_logprob: float
+    first_logprob: float
+    token_count: int
+    speech_s: float  # that the detector heard during the segment
+    focus: float  # the median over its words; see `attention.Look`
+    steps: int  # how many of its tokens moved on in the audio
+    loops: bool = False
 
 
-def is_not_speech(
-    hearing: Hearing, avg_logprob: float, logprobs: Sequence[float], loops: bool, options: Options
-) -> bool:
-    """Whether text was invented. `logprobs` are those of its tokens."""
-    if hearing.speech_probability < _CLEAR_SPEECH_PROBABILITY:
-        # Music can pass the detector, but only faintly. Then Whisper must be sure of both the
-        # speech and its words.
-        return 1 - _sureness(hearing, avg_logprob, logprobs) > options.no_speech_threshold
-    is_poor = loops or avg_logprob < options.logprob_threshold
-    return is_poor and hearing.no_speech_prob > options.no_speech_threshold
+def is_invented(hearing: Hearing, saying: Saying, options: Options) -> bool:
+    """Whether nobody said a segment's text."""
+    reports_no_speech = hearing.no_speech_prob > options.no_speech_threshold
+    is_poor = saying.avg_logprob < options.logprob_threshold
+    follows_audio = saying.steps >= _FOLLOWING_STEPS and saying.focus >= _SHARP_FOCUS
+    if judgements.is_clear(hearing.speech_probability) and saying.speech_s:
+        return reports_no_speech and (is_poor or (saying.loops and not follows_audio))
+    # The detector is as unsure of music as it is of a synthetic voice, or of speech under music.
+    # So Whisper must either be sure, or be seen to follow the audio from word to word.
+    if 1 - _sureness(hearing, saying) <= options.no_speech_threshold:
+        return False
+    has_witness = hearing.reports_silence or saying.speech_s >= _SOME_SPEECH_S
+    return reports_no_speech or is_poor or not (follows_audio and has_witness)
 
 
-def _sureness(hearing: Hearing, avg_logprob: float, logprobs: Sequence[float]) -> float:
-    sureness = (1 - hearing.no_speech_prob) * math.exp(avg_logprob)
-    if not hearing.reports_silence and judgements.could_be_stock_phrase(len(logprobs)):
+def _sureness(hearing: Hearing, saying: Saying) -> float:
+    if saying.focus < (_DIFFUSE_FOCUS if saying.speech_s else _SHARP_FOCUS):
+        return 0.0  # however likely the words are, they were not heard at any one place
+    sureness = (1 - hearing.no_speech_prob) * math.exp(saying.avg_logprob)
+    if not hearing.reports_silence and judgements.could_be_stock_phrase(saying.token_count):
         # Such a model says "Thank you." to anything. It hesitates only over the language and the
         # first word, since the rest follows from those.
-        return min(sureness, hearing.top_language_prob * math.exp(logprobs[0]))
+        return min(sureness, hearing.top_language_prob * math.exp(saying.first_logprob))
     return sureness
 
 
-def passes_over_speech(
-    speech: Sequence[Span], attended_s: Iterable[float], duration_s: float
-) -> bool:
-    """Text without timestamps can leave out a sentence. Then no token attends to that sentence."""
-    points = ((time_s, time_s) for time_s in attended_s)
-    return bool(judgements.uncovered(speech, points, duration_s, UNATTENDED_SPEECH_S))
+def is_echo(text: str, text_before: str, advance_s: float) -> bool:
+    """A segment closed too early leaves some speech after it, whose words are then said again.
+
+    `advance_s` is how much later in the audio this segment's last word lies than the other's.
+    """
+    words, before = bare_words(text), bare_words(text_before)
+    is_its_end = 0 < len(words) < len(before) and words == before[-len(words) :]
+    return is_its_end and abs(advance_s) < _ONE_WORD_S
+
+
+def sounded_like_speech(hearing: Hearing, speech_s: float) -> bool:
+    """A short faint sound counts too, if both the detector and Whisper took it for speech."""
+    whisper_agrees = hearing.reports_silence and hearing.no_speech_prob < 0.5
+    is_word = whisper_agrees and speech_s >= _ONE_WORD_S
+    return is_word or judgements.sounded_like_speech(speech_s, hearing.speech_probability)
+
+
+def is_a_sentence(speech_s: float) -> bool:
+    """Whether attention cannot have jumped over this much speech without leaving words out."""
+    return speech_s >= _UNATTENDED_SPEECH_S
+
+
+def unattended(speech: Sequence[Span], attended_s: Iterable[float], end_s: float) -> list[Span]:
+    """Text can leave out a whole sentence. Then no token attends to that sentence."""
+    points = ((time_s, time_s) for time_s in attended_s if time_s <= end_s)
+    return list(judgements.uncovered(speech, points, end_s, _UNATTENDED_SPEECH_S))
 
 
 def score_for_rival_to_beat(
     avg_logprob: float, probability: float, rival_probability: float
 ) -> float | None:
-    """The mean log-probability that text in the second likeliest language needs in order to win.
+    """The mean log-probability that text in a second language needs in order to win.
 
     The less likely that language is, the better its text must be. None if no try is worthwhile.
     """
@@ -75,40 +114,6 @@ def score_for_rival_to_beat(
     return None if to_beat > _CONFIDENT_LOGPROB else to_beat
 
 
-def looping_tail(said: Sequence[int]) -> int:
-    """How many of the last tokens only repeat what came just before them; 0 if it is no loop."""
-    for period in range(1, len(said) // _LOOP_MIN_REPEATS + 1):
-        if said[-1] != said[-1 - period]:
-            continue
-        span = max(_LOOP_MIN_TOKENS, period * _LOOP_MIN_REPEATS)
-        if span <= len(said) and said[period - span :] == said[-span:-period]:
-            return span - period
-    return 0
-
-
-def is_repetitive(text: str, tokens: Sequence[int], options: Options) -> bool:
-    """OpenAI's test for a loop, and whisper.cpp's. They catch repeats that are not exact."""
-    is_compressible = compression_ratio(text) > options.compression_ratio_threshold
-    return is_compressible or _tail_entropy(tokens) < options.entropy_threshold
-
-
-def _tail_entropy(said: Sequence[int]) -> float:
-    """In nats, over the last tokens. Short text is never too repetitive."""
-    if len(said) <= _LOOP_MIN_TOKENS:
-        return math.inf
-    shares = [count / _LOOP_MIN_TOKENS for count in Counter(said[-_LOOP_MIN_TOKENS:]).values()]
-    return -sum(share * math.log(share) for share in shares)
-
-
-def count_before_repetition(texts: Sequence[str], max_ratio: float) -> int:
-    """How many segments to keep: in repetitive text, those before the first repeat.
-
-    The decoder may be copying itself, or the speaker may be. Decoding the rest afresh is right in
-    both cases.
-    """
-    if compression_ratio("".join(texts)) > max_ratio:
-        for count in range(1, len(texts)):
-            is_repeat = texts[count] in texts[:count]
-            if is_repeat or compression_ratio("".join(texts[: count + 1])) > max_ratio:
-                return count
-    return len(texts)
+def bare_words(text: str) -> list[str]:
+    words = (word.strip(' .,;:?!"¿¡。，、').lower() for word in split_words(text))
+    return [word for word in words if word]

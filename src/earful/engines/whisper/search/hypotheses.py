@@ -6,16 +6,19 @@ engine can run many searches in one batch.
 
 import math
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 import numpy as np
 
 from earful.engines.whisper.runtime import Candidates, Feed, Runtime
+from earful.engines.whisper.search.loops import ends_in_repeats
 from earful.engines.whisper.search.rules import Rules
 
 T = TypeVar("T")
 Steps = Generator[list[Feed], list[Candidates], T]
+
+_LIKELY_LOGPROB = math.log(0.5)
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,17 @@ class Hypothesis:
     logprobs: tuple[float, ...] = ()
     total_logprob: float = 0.0  # with the end token
     ending: Literal["end", "length", "loop"] | None = None
+    forced_count: int = 0  # of the first tokens, which the model did not choose
 
     @property
     def avg_logprob(self) -> float:
-        return self.total_logprob / (len(self.tokens) + 1)
+        """Over the tokens that the model chose, and the end token."""
+        return self.total_logprob / (max(0, len(self.tokens) - self.forced_count) + 1)
+
+    def first(self, count: int) -> "Hypothesis":
+        """What is left when a loop after the first `count` tokens is cut off."""
+        kept = self.logprobs[:count]
+        return Hypothesis(self.tokens[:count], kept, sum(kept), "loop", self.forced_count)
 
 
 @dataclass(frozen=True)
@@ -46,8 +56,23 @@ class Search:
         while best.ending is None:
             draw = random.random() if temperature else 0.0
             (candidates,) = yield [self._feed(row, best, temperature, draw)]
-            best = self._extended(best, candidates.tokens[0], candidates.logprobs[0])
+            token, logprob = candidates.tokens[0], candidates.logprobs[0]
+            if self.rules.ends_unpunctuated(best.tokens, token):
+                token, logprob = (yield from self._closing_mark(row, best)) or (token, logprob)
+            best = self._extended(best, token, logprob)
         return best
+
+    def _closing_mark(self, row: int, so_far: Hypothesis) -> Steps[tuple[int, float] | None]:
+        """The punctuation that would most likely come next, if timestamps were not allowed.
+
+        At the end of a sentence, the full stop competes with all timestamps together. When it
+        loses once, Whisper copies that style and leaves out the window's other full stops too.
+        """
+        text_only = replace(self, rules=replace(self.rules, timestamps=False))
+        (candidates,) = yield [text_only._feed(row, so_far)]
+        token, logprob = candidates.tokens[0], candidates.logprobs[0]
+        is_due = self.rules.vocabulary.is_closing_mark(token) and logprob > _LIKELY_LOGPROB
+        return (token, logprob) if is_due else None
 
     def beams(self, rows: Sequence[int], runtime: Runtime) -> Steps[Hypothesis]:
         width = len(rows)
@@ -76,7 +101,7 @@ class Search:
     def _housed(
         self, children: list[tuple[int, Hypothesis]], rows: Sequence[int], runtime: Runtime
     ) -> dict[int, Hypothesis]:
-        """A first child stays in its parent's row; the others get a copy in a row left free."""
+        """Gives each beam a row: its parent's if that is still free, or else a copy of it."""
         free = [row for row in rows if row not in dict(children)]
         housed: dict[int, Hypothesis] = {}
         for parent_row, child in children:
@@ -98,14 +123,12 @@ class Search:
     def _extended(self, before: Hypothesis, token: int, logprob: float) -> Hypothesis:
         total = before.total_logprob + logprob
         if token == self.rules.vocabulary.end:
-            return Hypothesis(before.tokens, before.logprobs, total, "end")
+            return replace(before, total_logprob=total, ending="end")
         tokens, logprobs = (*before.tokens, token), (*before.logprobs, logprob)
-        if repeated := self.rules.surplus(tokens):
-            kept = logprobs[:-repeated]
-            return Hypothesis(tokens[:-repeated], kept, sum(kept), "loop")
-        return Hypothesis(
-            tokens, logprobs, total, "length" if len(tokens) >= self.max_tokens else None
-        )
+        longer = Hypothesis(tokens, logprobs, total, None, before.forced_count)
+        if ends_in_repeats(tokens):
+            return replace(longer, ending="loop")
+        return replace(longer, ending="length") if len(tokens) >= self.max_tokens else longer
 
 
 def best_of(hypotheses: Sequence[Hypothesis]) -> Hypothesis:

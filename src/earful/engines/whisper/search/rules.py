@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from earful.engines.whisper.features import SECONDS_PER_POSITION
 from earful.engines.whisper.runtime import Choice
-from earful.engines.whisper.search.guards import looping_tail
 from earful.models.whisper.vocabulary import Vocabulary
 
 _LATEST_FIRST_TIMESTAMP = 50  # 1 s
@@ -15,16 +15,21 @@ class Rules:
     vocabulary: Vocabulary
     timestamps: bool
     ban_non_speech: bool
+    symbols: tuple[int, ...] = ()  # tokens that the ban spares
+    speaks_until_s: float = 0.0  # a segment that opens before this time must hold text
 
     def choice(
         self, said: Sequence[int], temperature: float = 0.0, draw: float = 0.0, count: int = 1
     ) -> Choice:
         text, timestamps = self._allowed(said)
-        return Choice(text, timestamps, self.ban_non_speech, not said, temperature, draw, count)
+        return Choice(
+            text, timestamps, self.ban_non_speech, not said, temperature, draw, count, self.symbols
+        )
 
-    def surplus(self, said: Sequence[int]) -> int:
-        """How many of the last tokens must be taken back, because the decoder is in a loop."""
-        return looping_tail(said)
+    def ends_unpunctuated(self, said: Sequence[int], token: int) -> bool:
+        """Whether `token` would close a segment straight after a word."""
+        is_timestamp = token >= self.vocabulary.first_timestamp
+        return is_timestamp and bool(said) and self.vocabulary.is_spoken(said[-1])
 
     def _allowed(self, said: Sequence[int]) -> tuple[range, range]:
         """Timestamps open and close each segment, and never go back."""
@@ -41,6 +46,11 @@ class Rules:
         latest = next((token for token in reversed(said) if token >= first), first - 1)
         if said[-1] < first:  # inside a segment, which must last a while
             return any_text, range(latest + 1, size)
-        if len(said) == 1 or said[-2] >= first:  # a segment has just opened
+        if len(said) == 1:
             return any_text, range(0)
+        if said[-2] >= first:  # a later segment has just opened
+            # Whisper was trained to stop here if the segment might run past the window, and to
+            # leave it to the next window. Our windows do not overlap, so it has to go on.
+            must_speak = (latest - first) * SECONDS_PER_POSITION < self.speaks_until_s
+            return range(end) if must_speak else any_text, range(0)
         return range(end, end + 1), range(latest, size)
