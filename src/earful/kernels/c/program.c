@@ -46,7 +46,7 @@ static unsigned saved_registers(void) {
 // ask.
 EXPORT bool cpu_runs(const char *path) {
 #if defined(__x86_64__)
-    unsigned a, b, c, d;
+    unsigned a = 0, b = 0, c = 0, d = 0;
     bool has_avx = __get_cpuid(1, &a, &b, &c, &d) && has_bits(c, bit_OSXSAVE | bit_AVX | bit_FMA);
     bool has_avx2 = has_avx && has_bits(saved_registers(), 0x6) &&
                     __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_bits(b, bit_AVX2);

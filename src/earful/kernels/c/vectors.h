@@ -16,7 +16,9 @@
 
 #include VECTORS
 
+#ifndef UNROLLED  // slow test builds leave it empty
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 #define LOG2_E 1.44269504f
 #define NO_SCORE (-1e30f)  // stands for minus infinity, and can be subtracted from itself
 

@@ -1,0 +1,178 @@
+"""Each supplier of the operations against numpy, on odd shapes. test_oracle.py checks numpy."""
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from earful.kernels.interface import NO_ROW, CacheShape, Linear, Pick
+from earful.kernels.native.paths import _exercise
+from earful.kernels.reference import NumpyOperations
+from tests.kernels.conftest import assert_like_numpy, few_examples
+
+SEEDS = st.integers(0, 1 << 30)
+HEAD_WIDTHS = st.sampled_from([1, 7, 24, 64, 65, 256])
+
+
+@few_examples
+@example(0, (150, 700, 300), "gelu", True, True, False)
+@example(0, (7, 8192, 5), None, False, False, False)
+@given(
+    seed=SEEDS,
+    sizes=st.tuples(st.integers(1, 40), st.integers(2, 300), st.integers(1, 140)),
+    activation=st.sampled_from([None, "gelu", "silu", "relu"]),
+    has_norm=st.booleans(),
+    has_residual=st.booleans(),
+    is_exact=st.booleans(),
+)
+def test_linear(supplier, seed, sizes, activation, has_norm, has_residual, is_exact):
+    rows, inputs, outputs = sizes
+
+    def compute(own, noise):
+        norm = (1 + noise(inputs) / 4, noise(inputs) / 4) if has_norm else None
+        layer = Linear(noise(outputs, inputs) / inputs**0.5, noise(outputs), norm, is_exact)
+        x, residual = own.send(noise(rows, inputs) + 0.5), own.send(noise(rows, outputs))
+        return [own.linear(x, own.prepare(layer), activation, residual if has_residual else None)]
+
+    assert_like_numpy(supplier, compute, seed, 1e-3 if is_exact else 0.06)
+
+
+def test_the_largest_products_do_not_overflow(native):
+    """Each row equals some output's weights, so all of that output's products have one sign."""
+    doubling = np.array([[1, 1], [1, -1]], np.float32)
+    weight = np.tile(np.eye(128, dtype=np.float32), 4)  # spreading makes all its factors +1 or -1
+    weight = np.vstack([weight, -weight, np.kron(doubling, np.ones((1, 256), np.float32))])
+    (found,) = native.fetch([native.linear(native.send(weight), native.prepare(Linear(weight)))])
+    np.testing.assert_allclose(found.diagonal(), np.square(weight).sum(axis=1), rtol=0.02)
+    same = native.send(np.tile([[3.0], [-3.0]], (20, 3 * 64)))  # each query attends to its equals
+    (mixed,) = native.fetch([native.attention(same, 1, native.send(np.zeros((1, 40))))])
+    np.testing.assert_allclose(mixed, same.array[:, :64], rtol=0.01)
+
+
+def test_a_few_huge_inputs_do_not_drown_the_rest(native):
+    random = np.random.default_rng(0)
+    x, weight = (random.standard_normal((rows, 512), np.float32) for rows in (8, 512))
+    weight[:, 5] = 0
+    x[:, 5] = 300
+    (found,) = native.fetch([native.linear(native.send(x), native.prepare(Linear(weight)))])
+    assert np.std(found - x @ weight.T) < 0.1 * np.std(x @ weight.T)
+
+
+@few_examples
+@example(0, 1, 1500, 1, 64)
+@given(SEEDS, st.integers(1, 2), st.integers(1, 150), st.integers(1, 3), HEAD_WIDTHS)
+def test_attention(supplier, seed, windows, positions, heads, head_width):
+    def compute(own, noise):
+        log_weights = np.abs(noise(windows, positions))
+        log_weights[-1, 1 + positions // 2 :] = -np.inf
+        packed = noise(windows * positions, 3 * heads * head_width) + noise(3 * heads * head_width)
+        return [own.attention(own.send(packed), heads, own.send(log_weights))]
+
+    assert_like_numpy(supplier, compute, seed, 0.08)
+
+
+@few_examples
+@given(SEEDS, st.integers(1, 150), st.integers(1, 3), HEAD_WIDTHS)
+def test_a_filled_cache(supplier, seed, positions, heads, head_width):
+    width = heads * head_width
+
+    def compute(own, noise):
+        cache = own.new_cache(CacheShape(4, 150, heads, head_width, (heads - 1,), 9))
+        stale = np.full((2 * 150, 2 * width), np.nan)
+        cache.fill([1, 3], own.send(stale), own.send(np.zeros((2, 150))))
+        packed = noise(2 * positions, 2 * width) + noise(2 * width)
+        cache.fill([1, 0], own.send(packed), own.send(np.abs(noise(2, positions))))
+        cache.copy_slots(0, 3, positions)
+        places = own.places([3, 1, 1, 1], [0, 2, 3, 4])
+        mixed = cache.attend(own.send(noise(4, width)), places)
+        cache.copy_queries(1, 3, 5)
+        # Keys are stored centred, which shifts all of a query's scores alike.
+        (scores,) = own.fetch(cache.scores(3, range(2, 5), positions))
+        return [mixed, own.send(scores - scores.mean(axis=1, keepdims=True))]
+
+    assert_like_numpy(supplier, compute, seed, 0.04)
+
+
+@few_examples
+@given(SEEDS, st.integers(1, 80), st.integers(1, 3), HEAD_WIDTHS)
+def test_an_extended_cache(supplier, seed, length, heads, head_width):
+    width = 3 * heads * head_width
+
+    def compute(own, noise):
+        cache = own.new_cache(CacheShape(3, 83, heads, head_width))
+        for row in (0, 2):
+            cache.extend(own.send(np.full((83, width), np.nan)), own.places([row] * 83, range(83)))
+        first = cache.extend(
+            own.send(noise(length, width)), own.places([2] * length, range(length))
+        )
+        cache.copy_slots(2, 0, length)
+        places = own.places([0, 0, 2, 1], [length, length + 1, length // 2, 0])
+        return [first, cache.extend(own.send(noise(4, width)), places)]
+
+    assert_like_numpy(supplier, compute, seed, 0.04)
+
+
+@few_examples
+@given(SEEDS, st.integers(1, 300), st.integers(1, 40), st.integers(1, 3))
+def test_taking_rows(supplier, seed, count, width, side_by_side):
+    indices = np.random.default_rng(seed).integers(NO_ROW, 9, (count, side_by_side))
+
+    def compute(own, noise):
+        table = own.prepare(noise(9, width))
+        embedded = own.embed((table, indices[:, 0] % 9), (table, indices[:, -1] % 9))
+        return [own.take_rows(own.send(noise(9, width)), indices), embedded]
+
+    assert_like_numpy(supplier, compute, seed)
+
+
+PICKS = st.builds(
+    Pick,
+    first=st.sampled_from([range(50), range(49, 50), range(3, 61)]),
+    second=st.sampled_from([range(0), range(70, 77), range(61, 101)]),
+    banned=st.lists(st.integers(0, 48), max_size=9),
+    temperature=st.sampled_from([0, 0, 0.3, 1]),
+    draw=st.floats(0.001, 0.999),
+) | st.sampled_from(
+    [
+        Pick(range(101), count=7),
+        Pick(range(101), listed=range(40, 60)),
+        Pick(range(0), range(70, 101), count=2),
+    ]
+)
+
+
+@few_examples
+@given(SEEDS, st.lists(PICKS, min_size=1, max_size=8))
+def test_picking(supplier, seed, picks):
+    def compute(own, noise):
+        (found,) = own.fetch([own.pick(own.send(4 * noise(len(picks), 101)), picks)])
+        halves = (
+            row.reshape(2, -1)[:, : pick.length] for row, pick in zip(found, picks, strict=True)
+        )
+        return [own.send(half) for half in halves]
+
+    assert_like_numpy(supplier, compute, seed)
+
+
+def test_a_row_has_the_same_bits_in_any_batch(native):
+    random = np.random.default_rng(0)
+    x, weight = (random.standard_normal((rows, 200), np.float32) for rows in (100, 90))
+    for is_exact in (False, True):
+        layer = native.prepare(Linear(weight, norm=(x[0], x[1]), is_exact=is_exact))
+        counts = [*range(1, 14), 33, 100]
+        found = native.fetch([native.linear(native.send(x[-n:]), layer, "gelu") for n in counts])
+        assert all(np.array_equal(own, found[-1][-len(own) :]) for own in found)
+
+
+def test_the_self_test_has_room_for_every_path(native):
+    for found, expected in zip(_exercise(native), _exercise(NumpyOperations()), strict=True):
+        assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(("row", "position"), [(2, 0), (-1, 0), (0, 64), (0, -1)])
+def test_a_place_outside_the_cache_is_refused(native, row, position):
+    cache = native.new_cache(CacheShape(2, 64, 1, 8))
+    with pytest.raises(IndexError):
+        native.fetch(
+            [cache.extend(native.send(np.ones((1, 24))), native.places([row], [position]))]
+        )

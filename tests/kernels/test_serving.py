@@ -1,0 +1,38 @@
+"""The kernels in a real server."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+from earful.models.store.cache import MANIFEST, built_once
+from earful.models.store.locate import locate
+from harness import spoken
+from harness.server import Server
+
+
+def test_log_probabilities_are_the_same_alone_and_under_load(real_speech, server):
+    paths = [clip.path for clip in real_speech("clips", 16)]
+
+    def scored(own, path):
+        reply = own.transcribe(path, **{"include[]": "logprobs"})
+        return reply["text"], reply["logprobs"]
+
+    alone = [scored(server, path) for path in paths]
+    with (
+        Server("--model", "tiny", "--threads", 4, "--workers", 2) as busy,
+        ThreadPoolExecutor(len(paths)) as clients,
+    ):
+        together = list(clients.map(lambda path: scored(busy, path), paths[::-1]))
+        assert busy.metric("batch_size_sum") > 2 * busy.metric("batch_size_count")
+    assert together[::-1] == alone
+    assert all(len(logprobs) > 3 for _, logprobs in alone)
+
+
+def test_the_flag_chooses_the_path_and_an_old_conversion_is_replaced(tmp_path):
+    weights = [locate("tiny") / "model.safetensors"]
+    old = built_once(tmp_path, "onnx-int8", 3, weights, lambda own: (own / "encoder.onnx").touch())
+    with Server("--model", "tiny", "--kernels", "portable", "--cache-dir", tmp_path) as server:
+        assert "welcome" in server.transcribe(spoken.PATHS["hello"])["text"].lower()
+        assert "portable kernels" in server.log
+    (manifest,) = tmp_path.glob(f"*/{MANIFEST}")
+    assert not old.exists()
+    assert json.loads(manifest.read_text())["origin"] == str(weights[0])
