@@ -21,6 +21,7 @@ SHORT_NAMES = {
     "large": "openai/whisper-large-v3",
     "large-v1": "openai/whisper-large",
     "turbo": "openai/whisper-large-v3-turbo",
+    "parakeet": "nvidia/parakeet-tdt-0.6b-v3",
     "voxtral": "handy-computer/Voxtral-Mini-4B-Realtime-2602-gguf:Q4_K_M",
     "voxtral-3b": "handy-computer/Voxtral-Mini-3B-2507-gguf:Q4_K_M",
 }  # fmt: skip
