@@ -4,8 +4,9 @@ Prints one Markdown table, and exits with 1 if anything is lost or a target is m
 """
 
 import argparse
-import asyncio
+import base64
 import contextlib
+import json
 import random
 import resource
 import tempfile
@@ -17,10 +18,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from websockets.sync.client import connect
 
 from benchmarks.measure import expect, run_parts, timed
 from harness import corpus, floods, realtime, spoken
-from harness.audio import read_samples, silence, wav
+from harness.audio import pcm16, read_samples, silence, wav
 from harness.raw_client import open_upload
 from harness.server import TRANSCRIPTIONS, Server, wait_until
 
@@ -82,12 +84,17 @@ def beside_floods(arguments):
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     path = min(corpus.clips("clips"), key=lambda clip: abs(clip.seconds - 7)).path
-    clip, live_clip = path.read_bytes(), read_samples(path, realtime.RATE)
+    clip, pcm = path.read_bytes(), pcm16(read_samples(path, realtime.RATE))
+    live_messages = [
+        {"type": "session.update", "session": {"turn_detection": None}},
+        {"type": "input_audio_buffer.append", "audio": base64.b64encode(pcm).decode()},
+        {"type": "input_audio_buffer.commit"},
+    ]
     ten_minutes, an_hour = floods.long_mp3(10), floods.long_mp3(60)
-    with Server("--model", arguments.model, "--wyoming-port", 0) as server:
+    newcomer = {"headers": {"connection": "close"}}  # it has to connect for each request
+    with Server("--model", arguments.model, "--wyoming-port", 0, client=newcomer) as server:
 
         def post():
-            server.close_connections()  # a newcomer has to connect first
             return server.transcribe(clip)["text"]
 
         def job():
@@ -96,8 +103,10 @@ def beside_floods(arguments):
             return server.http.get(f"{url}/result").json()["text"]
 
         def live():
-            events = realtime.speak(server, live_clip, paced=False, turn_detection=None)
-            return realtime.final_text(asyncio.run(events))
+            with connect(f"ws://127.0.0.1:{server.port}/v1/realtime", proxy=None) as socket:
+                for message in live_messages:
+                    socket.send(json.dumps(message))
+                return next(e["transcript"] for e in map(json.loads, socket) if "transcript" in e)
 
         texts = {hear: hear() for hear in (post, job, live)}
         idle_s = {hear: np.median(latencies_s(hear, text)) for hear, text in texts.items()}

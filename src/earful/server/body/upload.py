@@ -24,7 +24,7 @@ from earful.settings import MIB, ServerSettings
 _IN_MEMORY_BYTES = MIB
 _FRAMING_BYTES = MIB  # allowed beyond --max-upload, for the other fields
 _URL_ENCODED = b"application/x-www-form-urlencoded"
-_body_threads = Readers(4, "upload", threads_a_client=2)
+_body_threads = Readers(4, "upload", threads_a_client=1)
 # JSON takes several times its size while it is parsed, so large bodies go one at a time.
 _LARGE_BODY_BYTES = 4 * MIB
 _large_body_thread = Readers(1, "json")
