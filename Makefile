@@ -15,7 +15,7 @@ test: .venv/.installed-test
 lint: .venv/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/kernels/*.c
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/kernels/*.c benchmarks/*.c
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

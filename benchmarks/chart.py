@@ -7,7 +7,7 @@ _LABELS = {
 }
 
 
-def draw_chart(results, path):
+def draw_chart(results, peer, path):
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -15,7 +15,7 @@ def draw_chart(results, path):
     figure = Figure(figsize=(7, 1.2 + 0.4 * len(rows)), layout="constrained")
     axes = figure.subplots()
     labels = [f"{row['model']}: {_LABELS[row['workload']]}" for row in rows]
-    bars = axes.barh(labels, [row["ratio"] for row in rows], color="#0f766e", height=0.6)
+    bars = axes.barh(labels, [row["ratio"][peer] for row in rows], color="#0f766e", height=0.6)
     axes.bar_label(bars, fmt="%.1f×", padding=4)
     axes.axvline(1, color="#b45309", linestyle="--", label="faster-whisper (int8)")
     axes.set_xlabel(

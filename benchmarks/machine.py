@@ -1,39 +1,51 @@
-"""The machine's arithmetic peak, and the arithmetic that a workload needs."""
+"""The machine's integer peak, and the arithmetic that a workload needs."""
 
+import ctypes
 import math
 import platform
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import numpy as np
-import threadpoolctl
 
 from benchmarks.measure import timed
 from earful.engines.whisper.fold import plan_fold
 from earful.host.resources import usable_cores
+from earful.kernels.native.build import FLAGS, SOURCES, own_target, zig_cc
+from earful.kernels.native.paths import runnable_paths
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE
 
-_MATRIX_SIZE = 2048
+_TILES = 200_000  # about a tenth of a second
 
 
 def describe():
     details = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = details.partition("model name")[2].partition("\n")[0].strip("\t: ")
-    matrix = np.ones((_MATRIX_SIZE, _MATRIX_SIZE), np.float32)
-    with threadpoolctl.threadpool_limits(usable_cores()):
-        best_s = min(timed(np.matmul, matrix, matrix)[1] for _ in range(8))
+    path = runnable_paths()[0]
     return {
         "cpu": name or platform.processor(),
         "cores": usable_cores(),
-        "features": [
-            flag for flag in ("avx2", "avx512f", "vnni", "amx", "asimddp") if flag in details
-        ],
-        "peak_gflops": round(2 * _MATRIX_SIZE**3 / best_s / 1e9, 1),
+        "kernels": path,
+        "peak_gops": round(peak_gops(path)),
     }
 
 
-def needed_gflop(model, clips):
+def peak_gops(path):
+    """The kernels' inner loop on every core, with all its data in the first-level cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        sources = [Path(__file__).with_name("peak.c"), f"-I{SOURCES}"]
+        flags = [*FLAGS, f'-DVECTORS="vectors/{path}.h"', "-shared", "-o", f"{folder}/peak.so"]
+        subprocess.run([*zig_cc(path, own_target()), *sources, *flags], check=True)
+        multiply = ctypes.CDLL(f"{folder}/peak.so").multiply_tiles
+    multiply.restype, cores = ctypes.c_double, usable_cores()
+    with ThreadPoolExecutor(cores) as threads:
+        runs = [timed(lambda: sum(threads.map(multiply, [_TILES] * cores))) for _ in range(12)]
+    return max(operations / wall_s for operations, wall_s in runs) / 1e9
+
+
+def needed_gop(model, clips):
     """The folded model's matrix multiplications, with long recordings cut into equal windows."""
     checkpoint = read_whisper_folder(locate(model))
     sizes, total = checkpoint.dimensions, 0

@@ -1,6 +1,7 @@
 """The programs that Earful is measured against, on the same weights."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import socket
@@ -15,9 +16,20 @@ import httpx
 from benchmarks.measure import timed_clients
 from earful.models.store.cache import cache_root
 from earful.models.store.locate import locate
-from harness.server import peak_memory_mib, wait_until
+from harness.server import Server, peak_memory_mib, wait_until
 
 GREEDY = {"language": "en", "beam_size": 1, "best_of": 1}
+
+
+def earful_at(commit, folder):
+    """Gives a `Server` for that commit, with its own cache and this environment's libraries."""
+    archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parent.parent)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    if (builder := folder / "src/earful/kernels/native/build.py").exists():
+        subprocess.run([sys.executable, builder], check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", folder / "src"], check=True)
+    env = {"PYTHONPATH": str(folder / "src"), "EARFUL_CACHE_DIR": str(folder / "cache")}
+    return functools.partial(Server, env=env)
 
 
 def faster_whisper_folder(model):

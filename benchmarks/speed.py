@@ -1,6 +1,7 @@
 """Earful over HTTP with its default settings, beside its peers, interleaved in one run."""
 
 import argparse
+import functools
 import json
 import statistics
 import tempfile
@@ -11,7 +12,7 @@ import numpy as np
 
 from benchmarks import machine, peers
 from benchmarks.chart import draw_chart
-from benchmarks.measure import report, timed_clients
+from benchmarks.measure import exit_if_missed, expect, report, timed_clients
 from earful.host.resources import usable_cores
 from harness import corpus
 from harness.audio import wav
@@ -19,6 +20,10 @@ from harness.server import Server, peak_memory_mib
 
 CORES = usable_cores()
 PEER = "faster-whisper"
+BASELINE = "baseline"
+# How many times as fast as the last release on ONNX Runtime: with VNNI, and with AVX2 alone.
+ONNX_RELEASE = "e73a4f0"
+TARGETS = {"latency": (1.4, 1.15), "throughput": (1.7, 1.35), "long": (1.7, 1.35)}
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,10 @@ class Workload:
 
 
 def workloads(arguments, folder):
-    clips, chapters = corpus.clips("clips", arguments.clips), corpus.clips("chapters")
+    clips, chapters = (
+        corpus.clips("clips", arguments.clips),
+        corpus.clips("chapters", arguments.chapters),
+    )
     joined = Path(folder, "chapters.wav")
     joined.write_bytes(wav(corpus.joined_samples(chapters)))
     seconds, text = sum(c.seconds for c in chapters), " ".join(c.text for c in chapters)
@@ -42,8 +50,8 @@ def workloads(arguments, folder):
     return [workload for workload in known if workload.name in arguments.workloads]
 
 
-def run_earful(model, workload):
-    with Server("--model", model) as server:
+def run_earful(start_server, model, workload):
+    with start_server("--model", model) as server:
 
         def transcribe(clip):
             return server.transcribe(clip.path, language="en")["text"]
@@ -78,25 +86,38 @@ def summary(result, workload):
     }
 
 
-def compare(model, workload, arguments, peak_gflops):
-    layout, paths = best_layout(model, workload), [clip.path for clip in workload.clips]
+def runners_for(model, workload, arguments, servers):
+    paths = [clip.path for clip in workload.clips]
     runners = {
-        "earful": lambda: run_earful(model, workload),
-        PEER: lambda: peers.run_faster_whisper(
-            model, paths, workload.clients, *layout, batched=workload.name == "long"
-        ),
+        name: functools.partial(run_earful, start, model, workload)
+        for name, start in servers.items()
     }
+    if not arguments.no_peer:
+        layout = best_layout(model, workload)
+        report(f"{model}, {workload.name}: {PEER}'s threads and workers", layout)
+        runners[PEER] = lambda: peers.run_faster_whisper(
+            model, paths, workload.clients, *layout, batched=workload.name == "long"
+        )
     if arguments.whisper_server:
         runners["whisper-server"] = lambda: peers.run_whisper_server(
             arguments.whisper_server, model, paths, workload.clients, CORES
         )
+    return runners
+
+
+def compare(model, workload, runners, run_count, peak_gops):
     runs = {name: [] for name in runners}
-    for number in range(arguments.runs):
+    for number in range(run_count):
         for name in list(runners)[:: -1 if number % 2 else 1]:
             runs[name].append(summary(runners[name](), workload))
     measure, sign = ("p50_s", -1) if workload.name == "latency" else ("times_real_time", 1)
-    pairs = zip(runs["earful"], runs[PEER], strict=True)
-    ratios = [(ours[measure] / theirs[measure]) ** sign for ours, theirs in pairs]
+    ratios = {
+        name: [
+            round((ours[measure] / theirs[measure]) ** sign, 2)
+            for ours, theirs in zip(runs["earful"], runs[name], strict=True)
+        ]
+        for name in list(runs)[1:]
+    }
     medians = {
         name: {key: round(statistics.median(run[key] for run in own), 3) for key in own[0]}
         for name, own in runs.items()
@@ -105,15 +126,24 @@ def compare(model, workload, arguments, peak_gflops):
     return {
         "model": model,
         "workload": workload.name,
-        "recordings": len(paths),
-        "ratio": round(statistics.median(ratios), 2),
-        "ratios": [round(ratio, 2) for ratio in ratios],
-        "share_of_peak": round(
-            machine.needed_gflop(model, workload.clips) / wall_s / peak_gflops, 2
-        ),
-        "peer_threads_and_workers": layout,
+        "recordings": len(workload.clips),
+        "ratio": {name: round(statistics.median(own), 2) for name, own in ratios.items()},
+        "ratios": ratios,
+        "share_of_peak": round(machine.needed_gop(model, workload.clips) / wall_s / peak_gops, 2),
         "medians": medians,
     }
+
+
+def judge(found, arguments, has_vnni):
+    label = f"{found['model']}, {found['workload']}"
+    for name, ratio in found["ratio"].items():
+        report(f"{label}: times {name}", f"{ratio} {found['ratios'][name]}")
+        is_onnx_release = name == BASELINE and arguments.baseline == ONNX_RELEASE
+        target = TARGETS[found["workload"]][0 if has_vnni else 1] if is_onnx_release else 0.95
+        expect(ratio >= target, f"{label}: {target} times {name}")
+    report(f"{label}: share of the integer peak", found["share_of_peak"])
+    for name, medians in found["medians"].items():
+        print(f"    {name}: {medians}", flush=True)
 
 
 def main():
@@ -121,6 +151,9 @@ def main():
     parser.add_argument("--models", nargs="+", default=["base", "small"])
     parser.add_argument("--workloads", nargs="+", default=["latency", "throughput", "long"])
     parser.add_argument("--clips", type=int, help="use only this many, spread over the set")
+    parser.add_argument("--chapters", type=int, help="join only this many for the long recording")
+    parser.add_argument("--baseline", help=f"a commit to compare with, such as {ONNX_RELEASE}")
+    parser.add_argument("--no-peer", action="store_true", help=f"leave out {PEER}")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--whisper-server", help="a native build of whisper.cpp's server")
     parser.add_argument("--output", type=Path, default=Path("build/speed.json"))
@@ -128,19 +161,23 @@ def main():
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     results = {"machine": machine.describe(), "comparisons": []}
     report("machine", results["machine"])
+    peak_gops, has_vnni = results["machine"]["peak_gops"], results["machine"]["kernels"] == "avx512"
     with tempfile.TemporaryDirectory() as folder:
+        servers = {"earful": Server}
+        if arguments.baseline:
+            servers[BASELINE] = peers.earful_at(arguments.baseline, Path(folder))
         for model in arguments.models:
-            Server("--model", model).close()  # start-up is measured from a warm cache
+            for start_server in servers.values():
+                start_server("--model", model).close()  # start-up is measured from a warm cache
             for workload in workloads(arguments, folder):
-                found = compare(model, workload, arguments, results["machine"]["peak_gflops"])
+                runners = runners_for(model, workload, arguments, servers)
+                found = compare(model, workload, runners, arguments.runs, peak_gops)
+                judge(found, arguments, has_vnni)
                 results["comparisons"].append(found)
-                report(
-                    f"{model}, {workload.name}: times {PEER}", f"{found['ratio']} {found['ratios']}"
-                )
-                for name, medians in found["medians"].items():
-                    print(f"    {name}: {medians}", flush=True)
                 arguments.output.write_text(json.dumps(results, indent=2) + "\n")
-    draw_chart(results, arguments.output.with_suffix(".svg"))
+    if not arguments.no_peer:
+        draw_chart(results, PEER, arguments.output.with_suffix(".svg"))
+    exit_if_missed()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from earful.kernels.native.build import PATHS, ZIG_CC, own_architecture
+from earful.kernels.native.build import own_architecture, zig_cc
 from earful.kernels.native.library import Team, built_library
 from earful.kernels.native.operations import NativeOperations
 from earful.kernels.native.paths import runnable_paths
@@ -37,8 +37,8 @@ def outside(build, file):
     if own_architecture() != "x86_64":
         pytest.skip("these builds are set up for x86-64 machines")
     if build == "neon-emulated":
-        machine = ["-target", "aarch64-linux-musl", f"-mcpu={PATHS['aarch64']['neon']}", "-s"]
-        return [installed("qemu-aarch64"), compile_runner(file, ZIG_CC, "neon", *machine)]
+        runner = compile_runner(file, zig_cc("neon", "aarch64-linux-gnu.2.17"), "neon", "-s")
+        return [installed("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu", runner]
     if build == "avx512-emulated":
         flags = ["-DEMULATED", "-DUNROLLED=", "-O1", "-mavx2", "-mfma", "-Wno-psabi"]
         return [compile_runner(file, [installed("gcc")], "avx512", *flags)]

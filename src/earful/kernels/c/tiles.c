@@ -3,10 +3,8 @@
 
 #define ROWS_TO_PREPARE 16                 // in one task
 #define ROWS_TO_MULTIPLY (12 * TILE_ROWS)  // in one task
-#define FEW_ROWS 32
-// A task's weights stay in the second-level cache while its rows pass over them.
-#define TASK_WEIGHT_BYTES (128 << 10)
-#define TASKS_PER_THREAD 2  // at least, so that a slow thread can be made up for
+#define TASK_WEIGHT_BYTES (128 << 10)      // they stay in the second-level cache for the next task
+#define TASKS_PER_THREAD 2                 // at least, so that a slow thread can be made up for
 
 typedef struct {
     const Linear *layer;
@@ -27,14 +25,9 @@ static void multiply_block(const void *arguments, Size index) {
     Size stop_row = least(plan->layer->rows, first_row + ROWS_TO_MULTIPLY);
     Size first = index / plan->row_blocks * plan->panels_per_task;
     Size stop = least(plan->panels, first + plan->panels_per_task);
-    // With few rows the weights come from main memory, so each panel is used up before the next.
-    // With many, each row tile crosses all the panels, so that the output is written in long runs.
-    Size stride = plan->layer->rows <= FEW_ROWS ? 1 : plan->panels_per_task;
-    for (Size start = first; start < stop; start += stride) {
+    for (Size panel = first; panel < stop; panel++) {
         for (Size row = first_row; row < stop_row; row += TILE_ROWS) {
-            for (Size panel = start; panel < least(stop, start + stride); panel++) {
-                plan->multiply(plan->layer, row, least(TILE_ROWS, stop_row - row), panel);
-            }
+            plan->multiply(plan->layer, row, least(TILE_ROWS, stop_row - row), panel);
         }
     }
 }

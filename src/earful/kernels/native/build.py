@@ -20,7 +20,6 @@ PATHS = {
 # Without contraction, the compiler cannot round one copy of a loop differently from another.
 FLAGS = ("-std=gnu11", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
-ZIG_CC = (sys.executable, "-m", "ziglang", "cc")
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 _SUFFIXES = {"windows": ".dll", "macos": ".dylib", "linux": ".so"}
 
@@ -46,19 +45,31 @@ def library_name(path: str, target: str) -> str:
     return f"{path}-{digest.hexdigest()[:12]}{suffix}"
 
 
+def paths_of(target: str) -> dict[str, str]:
+    return PATHS.get(target.partition("-")[0], {"portable": "baseline"})
+
+
+def zig_cc(path: str, target: str) -> list[str]:
+    command = [sys.executable, "-m", "ziglang", "cc", "-target", target]
+    # Building the compiler's support library would take most of the time, and Linux needs none.
+    support = ["-rtlib=none"] if "linux-gnu" in target else []
+    return [*command, f"-mcpu={paths_of(target)[path]}", *support]
+
+
 def source_arguments(path: str) -> list[str]:
     return [*FLAGS, f'-DVECTORS="vectors/{path}.h"', *map(str, sorted(SOURCES.glob("*.c")))]
 
 
 def build(folder: Path, target: str) -> None:
     """Leaves in `folder` only the libraries of the present sources. A failed compile raises."""
-    paths = PATHS.get(target.partition("-")[0], {"portable": "baseline"})
+    paths = paths_of(target)
     files = {path: folder / library_name(path, target) for path in paths}
 
     def compile_path(path: str) -> None:
-        machine = ["-target", target, f"-mcpu={paths[path]}"]
         output = ["-shared", "-s", "-fvisibility=hidden", "-pthread", "-o", str(files[path])]
-        subprocess.run([*ZIG_CC, *machine, *WARNINGS, *source_arguments(path), *output], check=True)
+        subprocess.run(
+            [*zig_cc(path, target), *WARNINGS, *source_arguments(path), *output], check=True
+        )
 
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor() as threads:

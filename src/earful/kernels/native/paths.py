@@ -7,7 +7,7 @@ import numpy as np
 
 from earful.errors import OptionError
 from earful.kernels.interface import CacheShape, Linear, Operations, Pick
-from earful.kernels.native.build import PATHS, own_architecture
+from earful.kernels.native.build import own_target, paths_of
 from earful.kernels.native.library import Library, Team, built_library
 from earful.kernels.native.operations import NativeOperations
 from earful.kernels.native.program import Program
@@ -22,7 +22,7 @@ _MAX_RELATIVE_ERROR = 0.1  # rounding to 8 bits gives about 0.03, and a wrong ke
 def runnable_paths() -> list[str]:
     """The fastest comes first. Raises OSError if the library was not built or cannot be loaded."""
     cpu_runs = built_library("portable").functions.cpu_runs
-    return [path for path in PATHS.get(own_architecture(), ["portable"]) if cpu_runs(path.encode())]
+    return [path for path in paths_of(own_target()) if cpu_runs(path.encode())]
 
 
 def choose_library(wanted: str) -> Library | None:
