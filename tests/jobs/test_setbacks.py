@@ -2,13 +2,16 @@
 
 import resource
 import signal
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earful.jobs.records import Job
+from earful.jobs.records import Job, dump_result
+from earful.jobs.store import Store
 from earful.jobs.turns import AT_ONCE, Turns
+from earful.transcript import Skipped
 from harness import spoken
 from harness.server import Server, wait_until
 from tests.jobs.test_jobs import ended, result, serving, stored, submit
@@ -59,6 +62,19 @@ def test_a_job_outlives_restarts_that_cannot_run_it(tmp_path, switches, ggml_tin
         words = result(server, job, timestamp_granularities="word").json()["words"]
         assert spoken.landmarks_in(" ".join(word["word"] for word in words)) == THREE
         assert "warnings" not in server.http.get(job).json()
+
+
+def test_a_stored_result_says_what_was_skipped(server, folder):
+    job = submit(server, HELLO)
+    assert "skipped" not in result(server, job).json()
+    transcript = Store(folder).transcript(job_id := job.split("/")[-1])
+    skipped = replace(transcript, skipped=(Skipped(0.5, 1.0, "unclear"),))
+    with Store(folder).database.transaction() as db:
+        change = "UPDATE transcripts SET transcript = ? WHERE job = ?"
+        db.execute(change, (dump_result(skipped), job_id))
+    for format in ("json", "verbose_json"):
+        reply = result(server, job, response_format=format).json()
+        assert reply["skipped"] == [{"start": 0.5, "end": 1.0, "reason": "unclear"}]
 
 
 def test_a_passing_engine_error_is_waited_out(server, switches):

@@ -8,13 +8,14 @@ import select
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosedOK
 
 from earful.host.resources import usable_cores
 from earful.server.http.access import client_at
 from harness import floods, spoken
-from harness.audio import pcm16
+from harness.audio import pcm16, wav
 from harness.floods import GREEDY
 from harness.raw_client import multipart
 from harness.server import TRANSCRIPTIONS, Server, wait_until
@@ -183,6 +184,18 @@ def test_long_files_get_no_thread_each(server, switches):
         )
         # The readers, and the threads for uploads, replies and the jobs folder.
         assert server.usage.num_threads() - before <= 3 * usable_cores() + 12
+
+
+def test_recordings_of_many_channels_wait_for_each_other(server, switches):
+    audio = wav(np.zeros((1600, 26)))
+    with ThreadPoolExecutor(6) as threads:
+        with switches.on("stand still"):
+            fields = {"split_channels": True, "vad": False, "detect_language": True}
+            replies = [threads.submit(server.post, audio, **fields) for _ in range(6)]
+            wait_until(lambda: server.metric("requests_running") >= 4)
+            time.sleep(0.5)
+            assert server.metric("requests_running") == 128 // 26
+        assert [reply.result().status_code for reply in replies] == [200] * 6
 
 
 def test_idle_live_connections_lock_nobody_out_and_time_out(server):

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from earful.audio.tracks import Soundtrack
 from earful.audio.vad import open_vad_model
 from earful.options import Options
+from earful.pipeline.channel_budget import ORDINARY_CHANNELS, return_channels, take_channels
 from earful.pipeline.readers import long_readers, short_readers
 from earful.pipeline.windowing import Piece, Windower
 from earful.settings import EngineSettings
@@ -37,6 +38,7 @@ class FileSource:
         self._turn: Future[list[Piece]] | None = None
         self._is_large = file.seek(0, os.SEEK_END) > _SHORT_BYTES
         self._cpu_s = 0.0
+        self._taken_channels = 0
         self.has_ended = False
 
     @property
@@ -52,6 +54,9 @@ class FileSource:
     async def read(self) -> list[Piece]:
         """The next pieces; possibly none, even though more will come."""
         while True:
+            if self._needs_channels():
+                await take_channels(self._client, self._windower.separate_channels)
+                self._taken_channels = self._windower.separate_channels
             readers = long_readers if self._is_long() else short_readers
             self._turn = readers.submit(self._read, client=self._client)
             pieces = await asyncio.wrap_future(self._turn)
@@ -60,9 +65,14 @@ class FileSource:
 
     def close(self) -> None:
         """Frees the decoder and the resampler, as soon as no thread is using them."""
+        return_channels(self._client, self._taken_channels)
+        self._taken_channels = 0
         if self._turn is not None:
             self._turn.add_done_callback(lambda _: self._blocks.close())
             self._turn = None
+
+    def _needs_channels(self) -> bool:
+        return self._windower.separate_channels > ORDINARY_CHANNELS and not self._taken_channels
 
     def _is_long(self) -> bool:
         return self._is_large or self.duration_s > _SHORT_AUDIO_S or self._cpu_s > _SHORT_CPU_S
@@ -78,7 +88,8 @@ class FileSource:
         for block in self._blocks:
             self._windower.check_duration(block.position_s - _POSITION_SLACK_S)
             pieces = self._windower.push(block.samples, block.centre)
-            if pieces or time.monotonic() > deadline_s or self._is_long() != was_long:
+            must_pause = self._is_long() != was_long or self._needs_channels()
+            if pieces or must_pause or time.monotonic() > deadline_s:
                 return pieces
         self.has_ended = True
         return self._windower.finish()

@@ -54,6 +54,11 @@ class Windower:
     def duration_s(self) -> float:
         return self._pushed_samples / SAMPLE_RATE
 
+    @property
+    def separate_channels(self) -> int:
+        """How many channels' samples are held; 0 before the first block."""
+        return self._channels if self._options.diarize else len(self._cutters)
+
     def check_duration(self, duration_s: float) -> None:
         if duration_s > self._settings.max_duration:
             raise TooLargeError(
@@ -158,8 +163,10 @@ class Windower:
         if not self._recent_blocks:
             return None
         start = cut.start_sample - self._recent_blocks[0][0]
-        recent = np.concatenate([block for _, block in self._recent_blocks], axis=1)
-        magnitudes = np.abs(recent[:, start : start + len(cut.samples)])
-        steps = np.arange(0, magnitudes.shape[1], LOUDNESS_STEP_SAMPLES)
-        loudness: Floats = np.add.reduceat(magnitudes, steps, axis=1)
+        steps = np.arange(0, len(cut.samples), LOUDNESS_STEP_SAMPLES)
+        loudness = np.empty((self._channels, len(steps)), np.float32)
+        for channel in range(self._channels):  # one at a time, since all at once take much memory
+            recent = np.concatenate([block[channel] for _, block in self._recent_blocks])
+            magnitudes = np.abs(recent[start : start + len(cut.samples)])
+            loudness[channel] = np.add.reduceat(magnitudes, steps)
         return loudness

@@ -40,7 +40,7 @@ class OpenAiDialect:
             case events.Final(transcript=transcript):
                 usage = {"type": "duration", "seconds": round(transcript.duration, 3)}
                 final: Json = {"transcript": transcript.text, "usage": usage}
-                final |= openai.detected_languages(transcript)
+                final |= openai.detected_languages(transcript) | openai.caveats(transcript)
                 if self.logprobs:
                     final |= {"logprobs": openai.logprobs(transcript.segments)}
                 return [{"type": f"{_TRANSCRIPTION}.completed", **content, **final}]
@@ -71,5 +71,6 @@ class VllmDialect:
             case events.Final(transcript=transcript):
                 count = sum(len(segment.tokens) for segment in transcript.segments)
                 usage = {"prompt_tokens": 0, "completion_tokens": count, "total_tokens": count}
-                return [{"type": "transcription.done", "text": transcript.text, "usage": usage}]
+                done = {"type": "transcription.done", "text": transcript.text, "usage": usage}
+                return [done | openai.caveats(transcript)]
         return []
