@@ -59,6 +59,60 @@ def test_a_few_huge_inputs_do_not_drown_the_rest(native):
 
 
 @few_examples
+@example(0, [375, 1, 50], 2, 128, 0)
+@given(
+    seed=SEEDS,
+    lengths=st.lists(st.integers(1, 70), min_size=1, max_size=3),
+    heads=st.integers(1, 3),
+    head_width=HEAD_WIDTHS,
+    spare_reach=st.integers(0, 9),
+)
+def test_relative_attention(supplier, seed, lengths, heads, head_width, spare_reach):
+    width, reach = heads * head_width, max(lengths) - 1 + spare_reach
+
+    def compute(own, noise):
+        packed, biases = own.send(noise(sum(lengths), 3 * width)), own.send(noise(2, width))
+        distances = own.send(noise(width, 2 * reach + 1))
+        return [own.relative_attention(packed, heads, lengths, biases, distances)]
+
+    assert_like_numpy(supplier, compute, seed)
+
+
+@few_examples
+@given(
+    seed=SEEDS,
+    sizes=st.tuples(st.integers(1, 70), st.integers(3, 70), st.integers(1, 9)),
+    activation=st.sampled_from([None, "silu", "relu"]),
+)
+def test_normalise_gate_and_convolve(supplier, seed, sizes, activation):
+    rows, width, taps = sizes
+    indices = np.random.default_rng(seed).integers(NO_ROW, rows, (rows + 3, taps))
+
+    def compute(own, noise):
+        x = own.send(noise(rows, width) + 2)
+        return [
+            own.normalise(x, own.send(noise(2, width))),
+            own.gate(own.send(noise(rows, 2 * width) * 40)),
+            own.convolve(x, indices, own.send(noise(taps + 1, width)), activation),
+        ]
+
+    assert_like_numpy(supplier, compute, seed)
+
+
+def test_a_convolution_or_a_distance_out_of_range_is_refused(native):
+    x, three_wide = native.send(np.ones((2, 6))), native.send(np.ones((2, 3)))
+    with pytest.raises(ValueError, match="do not fit distances"):
+        biases, distances = native.send(np.ones((2, 2))), native.send(np.ones((2, 1)))
+        native.relative_attention(x, 1, [2], biases, distances)
+    with pytest.raises(ValueError, match="a tensor is"):
+        native.normalise(x, three_wide)
+    with pytest.raises(ValueError, match="a tensor is"):
+        native.gate(three_wide)
+    with pytest.raises(IndexError):
+        native.fetch([native.convolve(x, np.array([[2]]), x)])
+
+
+@few_examples
 @example(0, 1, 1500, 1, 64)
 @given(SEEDS, st.integers(1, 2), st.integers(1, 150), st.integers(1, 3), HEAD_WIDTHS)
 def test_attention(supplier, seed, windows, positions, heads, head_width):

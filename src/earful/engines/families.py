@@ -34,6 +34,12 @@ FAMILIES = (
         load="earful.engines.whisper.loading:load_whisper",
     ),
     Family(
+        name="Parakeet",
+        model_types=("parakeet_tdt",),
+        read="earful.models.parakeet.checkpoint:read_parakeet",
+        load="earful.engines.parakeet.loading:load_parakeet",
+    ),
+    Family(
         name="Voxtral",
         model_types=("voxtral", "voxtral_realtime"),
         read="earful.models.voxtral.from_hugging_face:read_voxtral_folder",
@@ -84,5 +90,5 @@ def _family_of_folder(folder: Path) -> Family:
     for family in FAMILIES:
         if model_type in family.model_types:
             return family
-    known = " or ".join(family.name for family in FAMILIES if family.model_types)
-    raise ModelError(f"its model_type is {quoted(model_type)}, not {known}")
+    known = ", ".join(known for family in FAMILIES for known in family.model_types)
+    raise ModelError(f"its model_type is {quoted(model_type)}, and Earful runs only {known}")

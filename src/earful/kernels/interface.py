@@ -144,6 +144,39 @@ class Operations(Protocol):
         A key's log weight is added to all its scores, so minus infinity hides it.
         """
 
+    def relative_attention(
+        self,
+        queries_keys_and_values: Tensor,
+        heads: int,
+        lengths: Sequence[int],
+        query_biases: Tensor,
+        distances: Tensor,
+    ) -> Tensor:
+        """Self-attention within each window, where a score also depends on the key's distance.
+
+        The windows stand one below the other, and `lengths` gives their rows. `distances` has a
+        column for each value of key position minus query position, with 0 in the middle. A query
+        gets the first row of `query_biases` to meet the key, and the second to meet that column.
+        """
+
+    def normalise(self, x: Tensor, gain_and_shift: Tensor) -> Tensor:
+        """A layer norm, for where no linear layer follows."""
+
+    def gate(self, x: Tensor) -> Tensor:
+        """The first half of each row, times the sigmoid of the second half."""
+
+    def convolve(
+        self,
+        x: Tensor,
+        indices: Indices,
+        taps_and_bias: Tensor,
+        activation: Activation | None = None,
+    ) -> Tensor:
+        """A convolution that keeps each column apart, in any number of dimensions.
+
+        Each row of `indices` gives one row of the result, and names the row of `x` under each tap.
+        """
+
     def new_cache(self, shape: CacheShape) -> Cache: ...
 
     def places(self, rows: Sequence[int], positions: Sequence[int]) -> Places:

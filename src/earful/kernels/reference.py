@@ -87,9 +87,7 @@ class NumpyOperations:
         residual: Floats | None = None,
     ) -> Floats:
         if layer.norm:
-            gain, shift = layer.norm
-            x = x - x.mean(axis=1, keepdims=True)
-            x = x / np.sqrt(np.square(x).mean(axis=1, keepdims=True) + NORM_EPSILON) * gain + shift
+            x = self.normalise(x, np.stack(layer.norm))
         result: Floats = x @ layer.weight.T
         if layer.bias is not None:
             result += layer.bias
@@ -108,6 +106,47 @@ class NumpyOperations:
             queries, keys, values = parts[window, :, :, head].transpose(1, 0, 2)
             mixed[window, :, head] = _attend(queries, keys, values, log_weights[window])
         return mixed.reshape(windows * positions, -1)
+
+    def relative_attention(
+        self,
+        queries_keys_and_values: Floats,
+        heads: int,
+        lengths: Sequence[int],
+        query_biases: Floats,
+        distances: Floats,
+    ) -> Floats:
+        mixed, reach = [], distances.shape[1] // 2
+        for_keys, for_distances = query_biases.reshape(2, heads, 1, -1)
+        for own in np.split(queries_keys_and_values, np.cumsum(lengths[:-1], dtype=int)):
+            length, positions = len(own), np.arange(len(own))
+            queries, keys, values = own.reshape(length, 3, heads, -1).transpose(1, 2, 0, 3)
+            near = distances[:, reach + 1 - length : reach + length].T
+            scores = _scores(queries + for_distances, np.stack(np.hsplit(near, heads)))
+            bias = scores[:, positions[:, None], length - 1 + positions - positions[:, None]]
+            mixed.append(np.hstack(tuple(_attend(queries + for_keys, keys, values, bias))))
+        return np.concatenate(mixed)
+
+    def normalise(self, x: Floats, gain_and_shift: Floats) -> Floats:
+        x = x - x.mean(axis=1, keepdims=True)
+        x = x / np.sqrt(np.square(x).mean(axis=1, keepdims=True) + NORM_EPSILON)
+        normalised: Floats = x * gain_and_shift[0] + gain_and_shift[1]
+        return normalised
+
+    def gate(self, x: Floats) -> Floats:
+        values, gates = np.hsplit(x, 2)
+        gated: Floats = values * (0.5 + 0.5 * np.tanh(0.5 * gates))
+        return gated
+
+    def convolve(
+        self,
+        x: Floats,
+        indices: Indices,
+        taps_and_bias: Floats,
+        activation: Activation | None = None,
+    ) -> Floats:
+        taken = self.take_rows(x, indices).reshape(*indices.shape, -1)
+        result: Floats = np.einsum("rtc,tc->rc", taken, taps_and_bias[:-1]) + taps_and_bias[-1]
+        return _ACTIVATIONS[activation](result) if activation else result
 
     def new_cache(self, shape: CacheShape) -> "NumpyCache":
         return NumpyCache(shape)

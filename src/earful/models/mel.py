@@ -1,4 +1,4 @@
-"""The mel filter bank that Whisper and Voxtral share. Their model files embed it."""
+"""The mel filter bank that all model families share. Whisper's and Voxtral's files embed it."""
 
 import numpy as np
 
@@ -14,12 +14,12 @@ def hann_window() -> Floats:
     return np.hanning(FFT_SAMPLES + 1)[:-1].astype(np.float32)
 
 
-def mel_filters(mel_bins: int) -> Floats:
+def mel_filters(mel_bins: int, fft_samples: int = FFT_SAMPLES) -> Floats:
     """Triangular filters of equal area, with shape (mel_bins, FFT bins)."""
     mels = np.linspace(0, _KNEE_MELS + np.log(SAMPLE_RATE / 2 / _KNEE_HZ) / _LOG_STEP, mel_bins + 2)
     above = _KNEE_HZ * np.exp((mels - _KNEE_MELS) * _LOG_STEP)
     edges_hz = np.where(mels < _KNEE_MELS, mels * _KNEE_HZ / _KNEE_MELS, above)[:, None]
     low, peak, high = edges_hz[:-2], edges_hz[1:-1], edges_hz[2:]
-    bins_hz = np.fft.rfftfreq(FFT_SAMPLES, 1 / SAMPLE_RATE)
+    bins_hz = np.fft.rfftfreq(fft_samples, 1 / SAMPLE_RATE)
     triangles = np.minimum((bins_hz - low) / (peak - low), (high - bins_hz) / (high - peak))
     return np.asarray(np.maximum(triangles, 0) * 2 / (high - low), np.float32)

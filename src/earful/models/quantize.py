@@ -12,11 +12,13 @@ from earful.models.whisper.checkpoint import Checkpoint
 from earful.models.whisper.ggml_bin import write_whisper_bin
 
 
-def write_model(model: Checkpoint | Gguf, type_name: str | None, path: Path) -> None:
+def write_model(model: object, type_name: str | None, path: Path) -> None:
     """If `type_name` is None, the weights keep the precision that they have."""
     type = type_named(type_name.removesuffix("_M")) if type_name else None
     if isinstance(model, Checkpoint):
         write_whisper_bin(model, Type.F32 if type is None else type, path)
+    elif not isinstance(model, Gguf):
+        raise ModelError("only Whisper and Voxtral can be quantized. Parakeet is served in int8")
     elif model.architecture in ARCHITECTURES:
         model = from_voxtral_cpp(model) if is_from_voxtral_cpp(model) else model
         write_gguf(stored_as(model, type), path)

@@ -75,6 +75,12 @@ def _refuse_the_impossible(options: Options, can: Capabilities) -> None:
         raise OptionError("this model cannot time words", "timestamp_granularities")
     if options.translate and not can.translation:
         raise OptionError("this model cannot translate", "translate")
+    if can.language_from_text and options.language and options.language not in can.languages:
+        raise OptionError(
+            f"this model does not know language '{options.language}', and would write nonsense. "
+            f"It knows {', '.join(can.languages)}; use a Whisper model for others",
+            "language",
+        )
     if options.detect_language and not can.detects_language and len(can.languages) > 1:
         raise OptionError("this model does not tell which language it hears", "detect_language")
 
@@ -84,10 +90,11 @@ def _unused_hints(options: Options, can: Capabilities) -> list[str]:
     if unknown := [code for code in options.languages if code not in can.languages]:
         warnings.append(f"this model does not know {', '.join(unknown)}, named in languages")
     for name, is_given, is_used in (
-        ("language", options.language, can.language_hint),
+        ("language", options.language, can.language_hint or can.language_from_text),
         ("languages", options.languages, can.language_shortlist),
         ("prompt", options.prompt.strip(), can.prompt),
-        ("keywords", options.keywords, can.prompt),
+        ("keywords", options.keywords, can.prompt or can.keyword_boosting),
+        ("verbatim", options.verbatim, can.verbatim),
         ("max_context", options.max_context, can.prompt),
         ("beam_size", options.beam_size > 1, can.beam_search),
         ("temperature", options.temperature, can.temperature),

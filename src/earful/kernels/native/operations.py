@@ -1,5 +1,6 @@
 """The operations on our C kernels. Each checks its shapes, and adds instructions to a program."""
 
+import itertools
 import struct
 from collections.abc import Callable, Sequence
 
@@ -106,6 +107,64 @@ class NativeOperations:
                 "attention", queries_keys_and_values.part(own), positions, heads, head_width,
                 log_weights.part(window), out.part(own), scratch, scratch_bytes,
             )  # fmt: skip
+        return out
+
+    def relative_attention(
+        self,
+        queries_keys_and_values: Buffer,
+        heads: int,
+        lengths: Sequence[int],
+        query_biases: Buffer,
+        distances: Buffer,
+    ) -> Buffer:
+        head_width = queries_keys_and_values.shape[1] // (3 * heads)
+        width, longest, panel = heads * head_width, max(lengths), self._layout.panel
+        checked(queries_keys_and_values, sum(lengths), 3 * width)
+        checked(query_biases, 2, width)
+        reach = distances.shape[1] // 2
+        checked(distances, width, 2 * reach + 1)
+        check_head_width(head_width, self._layout)
+        if min(lengths) < 1 or longest > min(reach + 1, self._layout.max_slots):
+            raise ValueError(f"windows of {lengths} rows do not fit distances up to {reach}")
+        out = self._program.new(sum(lengths), width)
+        scratch_floats = 4 * heads * padded(longest, panel) * padded(head_width, panel)
+        scratch = self._program.new(scratch_floats)
+        for length, stop in zip(lengths, itertools.accumulate(lengths), strict=True):
+            own = slice(stop - length, stop)
+            self._program.add(
+                "relative_attention", queries_keys_and_values.part(own), length, heads, head_width,
+                query_biases, distances, reach, out.part(own), scratch, scratch_floats,
+            )  # fmt: skip
+        return out
+
+    def normalise(self, x: Buffer, gain_and_shift: Buffer) -> Buffer:
+        rows, width = checked(x, None, None)
+        checked(gain_and_shift, 2, width)
+        out = self._program.new(rows, width)
+        self._program.add("normalise", x, rows, width, gain_and_shift, out)
+        return out
+
+    def gate(self, x: Buffer) -> Buffer:
+        width = x.shape[1] // 2
+        rows, _ = checked(x, None, 2 * width)
+        out = self._program.new(rows, width)
+        self._program.add("gate", x, rows, width, out)
+        return out
+
+    def convolve(
+        self,
+        x: Buffer,
+        indices: Indices,
+        taps_and_bias: Buffer,
+        activation: Activation | None = None,
+    ) -> Buffer:
+        (x_rows, width), (rows, taps) = checked(x, None, None), indices.shape
+        checked(taps_and_bias, taps + 1, width)
+        out = self._program.new(rows, width)
+        self._program.add(
+            "convolve", x, x_rows, width, Buffer(indices.astype(np.int32, order="C")), rows, taps,
+            taps_and_bias, _ACTIVATIONS.index(activation), out,
+        )  # fmt: skip
         return out
 
     def new_cache(self, shape: CacheShape) -> NativeCache:

@@ -100,6 +100,49 @@ class TorchOperations:
         mixed = functional.scaled_dot_product_attention(queries, keys, values, bias)
         return mixed.transpose(1, 2).reshape(windows * positions, -1)
 
+    def relative_attention(
+        self,
+        queries_keys_and_values: Tensor,
+        heads: int,
+        lengths: Sequence[int],
+        query_biases: Tensor,
+        distances: Tensor,
+    ) -> Tensor:
+        """Each window is padded with copies of its last row, which are hidden as keys."""
+        windows, longest, reach = len(lengths), max(lengths), distances.shape[1] // 2
+        stops, is_own = np.cumsum(lengths)[:, None], np.arange(longest) < np.c_[lengths]
+        rows = np.minimum(stops - np.c_[lengths] + np.arange(longest), stops - 1)
+        parts = queries_keys_and_values[self._moved(rows)].view(windows, longest, 3, heads, -1)
+        queries, keys, values = parts.permute(2, 0, 3, 1, 4)
+        for_keys, for_distances = query_biases.view(2, heads, 1, -1)
+        near = distances[:, reach + 1 - longest : reach + longest]
+        by_head = near.reshape(heads, -1, 2 * longest - 1)
+        scores = ((queries + for_distances) * keys.shape[-1] ** -0.5) @ by_head
+        positions = torch.arange(longest, device=self.device)
+        bias = scores[..., positions[:, None], longest - 1 + positions - positions[:, None]]
+        bias = bias + self.send(np.where(is_own, 0, -np.inf))[:, None, None]
+        mixed = functional.scaled_dot_product_attention(queries + for_keys, keys, values, bias)
+        padded = mixed.transpose(1, 2).reshape(windows * longest, -1)
+        return padded[self._moved(np.flatnonzero(is_own))]
+
+    def normalise(self, x: Tensor, gain_and_shift: Tensor) -> Tensor:
+        gain, shift = gain_and_shift
+        return functional.layer_norm(x, x.shape[-1:], gain, shift, NORM_EPSILON)
+
+    def gate(self, x: Tensor) -> Tensor:
+        return functional.glu(x)
+
+    def convolve(
+        self,
+        x: Tensor,
+        indices: Indices,
+        taps_and_bias: Tensor,
+        activation: Activation | None = None,
+    ) -> Tensor:
+        taken = self.take_rows(x, indices).view(*indices.shape, -1)
+        x = (taken * taps_and_bias[:-1]).sum(1) + taps_and_bias[-1]
+        return getattr(functional, activation)(x) if activation else x
+
     def new_cache(self, shape: CacheShape) -> TorchCache:
         return TorchCache(shape, self.device, self.dtype)
 

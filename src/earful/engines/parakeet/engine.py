@@ -1,0 +1,193 @@
+"""Parakeet's continuous batch: short windows are encoded together, and all searched together."""
+
+from collections import deque
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+
+from earful.engines.base import Capabilities, Outcomes
+from earful.engines.parakeet.encoder import Encoder
+from earful.engines.parakeet.features import MIN_SAMPLES, frames_in, log_mel
+from earful.engines.parakeet.keywords import keywords_of
+from earful.engines.parakeet.language import LanguageGuesser
+from earful.engines.parakeet.results import result_of
+from earful.engines.parakeet.search import Emission, Search, Searching
+from earful.engines.parakeet.transducer import Query, Transducer
+from earful.engines.parakeet.words import words_of
+from earful.kernels.interface import Backend, Operations, Weights
+from earful.models.parakeet.checkpoint import Checkpoint
+from earful.window import Floats, Window, WindowResult
+
+# For each window that the device likes to encode at once. More frames in a stack are no cheaper,
+# and would make a short request wait for a long one.
+_STACKED_FRAMES = 200
+_SEARCH_ROUNDS_A_STEP = 16
+_VALUES_PER_WINDOW = 16 << 20  # about the most that encoding one takes, for sizing the batch
+
+
+class ParakeetModel:
+    def __init__(self, checkpoint: Checkpoint, backend: Backend) -> None:
+        self._checkpoint, self._backend = checkpoint, backend
+        languages = checkpoint.vocabulary.languages
+        self._guesser = LanguageGuesser(languages)
+        self.description = f"Parakeet on {backend.description}"
+        self.workers = backend.workers
+        self.capabilities = Capabilities(
+            languages=languages,
+            detects_language=len(languages) > 1,
+            language_hint=False,
+            language_shortlist=True,
+            segment_timestamps=True,
+            word_timestamps=True,
+            translation=False,
+            prompt=False,
+            beam_search=False,
+            temperature=False,
+            logprobs=True,
+            live_words=True,
+            keyword_boosting=True,
+            verbatim=True,
+            language_from_text=True,
+        )
+
+    def new_engine(self, worker_index: int) -> "ParakeetEngine":
+        def make(operations: Operations, weights: Weights, rows: int) -> ParakeetEngine:
+            return ParakeetEngine(self._checkpoint, self._guesser, operations, weights, rows)
+
+        return self._backend.new_worker(worker_index, _VALUES_PER_WINDOW, make)
+
+    def close(self) -> None:
+        self._backend.close()
+
+
+@dataclass(eq=False)
+class _Stack:
+    """Windows that are encoded together. It goes on as long as any of them is wanted."""
+
+    tasks: dict[int, "_Task"]
+    encoding: Generator[None, None, list[Floats]]
+
+
+@dataclass(eq=False)
+class _Task:
+    """A window waits, then is in a stack, and then is searched."""
+
+    window: Window
+    stack: _Stack | None = None
+    searching: Searching | None = None
+    queries: list[Query] = field(default_factory=list)
+
+
+class ParakeetEngine:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        guesser: LanguageGuesser,
+        operations: Operations,
+        weights: Weights,
+        rows: int,
+    ) -> None:
+        self.capacity = rows
+        self._checkpoint, self._guesser, self._operations = checkpoint, guesser, operations
+        self._encoder = Encoder(checkpoint.dimensions, operations, weights)
+        self._transducer = Transducer(checkpoint.dimensions, operations, weights)
+        self._tasks: dict[int, _Task] = {}
+        self._dropped: deque[int] = deque()
+
+    def rows_for(self, window: Window) -> int:
+        return 1
+
+    def admit(self, key: int, window: Window) -> None:
+        self._forget_dropped()
+        self._tasks[key] = _Task(window)
+
+    def drop(self, key: int) -> None:
+        self._dropped.append(key)
+
+    def rest(self) -> None:
+        self._forget_dropped()
+        self._operations.rest()
+
+    def step(self, keys: Sequence[int]) -> Outcomes:
+        """Encodes one stack by half a layer, and takes every search a few tokens further."""
+        self._forget_dropped()
+        tasks = {key: self._tasks[key] for key in keys if key in self._tasks}
+        outcomes: Outcomes = {
+            key: WindowResult(language=task.window.language)
+            for key, task in tasks.items()
+            if len(task.window.samples) < MIN_SAMPLES
+        }
+        if not outcomes:
+            outcomes |= self._search({key: task for key, task in tasks.items() if task.searching})
+        if not outcomes:  # a result that is ready does not wait for the encoder
+            outcomes |= self._encode({k: task for k, task in tasks.items() if not task.searching})
+        return {key: outcome for key, outcome in outcomes.items() if self._tasks.pop(key, None)}
+
+    def _encode(self, tasks: dict[int, _Task]) -> Outcomes:
+        if not tasks:
+            return {}
+        stack = next(iter(tasks.values())).stack or self._new_stack(tasks)
+        try:
+            next(stack.encoding)
+            return {}
+        except StopIteration as finished:
+            for task, frames in zip(stack.tasks.values(), finished.value, strict=True):
+                search = Search(self._checkpoint, keywords_of(task.window.options.keywords))
+                task.stack, task.searching = None, search.run(frames)
+                task.queries = next(task.searching)
+            return {}
+        except Exception as error:
+            return self._failed(stack.tasks, error)
+
+    def _new_stack(self, tasks: dict[int, _Task]) -> _Stack:
+        """The first window, and as many others as fit beside it."""
+        chosen: dict[int, _Task] = {}
+        room = _STACKED_FRAMES * self._operations.window_batch
+        for key, task in tasks.items():
+            frames = frames_in(len(task.window.samples))
+            if not task.stack and (not chosen or frames <= room):
+                chosen[key], room = task, room - frames
+        windows = [task.window for task in chosen.values()]
+        stack = _Stack(chosen, self._encoding(windows))
+        for task in chosen.values():
+            task.stack = stack
+        return stack
+
+    def _encoding(self, windows: list[Window]) -> Generator[None, None, list[Floats]]:
+        mel_bins = self._checkpoint.dimensions.mel_bins
+        return (yield from self._encoder.encode([log_mel(w.samples, mel_bins) for w in windows]))
+
+    def _search(self, tasks: dict[int, _Task]) -> Outcomes:
+        outcomes: Outcomes = {}
+        for _ in range(_SEARCH_ROUNDS_A_STEP):
+            if outcomes or not tasks:
+                break
+            queries = [query for task in tasks.values() for query in task.queries]
+            try:
+                answers = iter(self._transducer.answer(queries))
+            except Exception as error:
+                return self._failed(tasks, error)
+            for key, task in tasks.items():
+                assert task.searching
+                try:
+                    task.queries = task.searching.send([next(answers) for _ in task.queries])
+                except StopIteration as finished:
+                    outcomes[key] = self._result(task.window, finished.value)
+                except Exception as error:
+                    outcomes[key] = error
+        return outcomes
+
+    def _result(self, window: Window, emissions: Sequence[Emission]) -> WindowResult:
+        words = words_of(emissions, self._checkpoint.vocabulary.pieces, window.duration_s)
+        return result_of(window, words, self._guesser)
+
+    def _failed(self, tasks: dict[int, _Task], error: Exception) -> Outcomes:
+        """Running out of memory is no window's fault: the pool tries them again on fewer rows."""
+        if isinstance(error, MemoryError) or self._operations.is_out_of_memory(error):
+            raise MemoryError("the device is out of memory") from error
+        return dict.fromkeys(tasks, error)
+
+    def _forget_dropped(self) -> None:
+        while self._dropped:
+            task = self._tasks.pop(self._dropped.popleft(), None)
+            if task:
+                task.stack = None  # so that a stack's memory is freed with its last window

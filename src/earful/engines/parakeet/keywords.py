@@ -1,0 +1,65 @@
+"""Follows a text through the user's keywords, and says what bonus it has earned.
+
+Keywords are matched by their characters, so it does not matter how the model splits them into
+tokens. A bonus is in the units of a log-probability.
+"""
+
+import bisect
+import functools
+import unicodedata
+from collections.abc import Iterable
+
+Matches = tuple[str, ...]  # each is an end of the text with which some keyword begins
+
+# A long keyword is unlikely to fit the sound by chance, so it may be further from the best guess.
+_BONUS_PER_CHARACTER = 0.7
+_MAX_BONUS = 8.0
+_LONGEST_KEYWORD = 100  # in characters. A longer one is a prompt, and would only slow the search.
+
+
+class Keywords:
+    def __init__(self, keywords: Iterable[str]) -> None:
+        spellings = (spelling for keyword in keywords for spelling in _spellings(keyword))
+        self._whole = {f" {each}" for each in spellings if 0 < len(each) <= _LONGEST_KEYWORD}
+        self._sorted = sorted(self._whole)
+
+    def __bool__(self) -> bool:
+        return bool(self._whole)
+
+    def after(self, matches: Matches, piece: str) -> Matches:
+        """The matches once the text has grown by this piece. One can begin with each word."""
+        grown = (match + piece for match in (*matches, ""))
+        return tuple(text for text in grown if text and self._begins_a_keyword(text))
+
+    def earned(self, matches: Matches, next_piece: str = " ") -> float:
+        """Only a whole keyword earns its bonus, and only if its last word ends with it."""
+        if not next_piece or next_piece[0].isalnum():
+            return 0.0
+        return promised(tuple(match for match in matches if match in self._whole))
+
+    def _begins_a_keyword(self, text: str) -> bool:
+        at = bisect.bisect_left(self._sorted, text)
+        return at < len(self._sorted) and self._sorted[at].startswith(text)
+
+
+def promised(matches: Matches) -> float:
+    """The bonus for the characters that have matched so far."""
+    characters = max(map(len, matches), default=1) - 1
+    return min(_MAX_BONUS, _BONUS_PER_CHARACTER * characters)
+
+
+@functools.lru_cache(maxsize=16)
+def keywords_of(keywords: tuple[str, ...]) -> Keywords:
+    """All windows of a request have the same ones."""
+    return Keywords(keywords)
+
+
+def _spellings(keyword: str) -> set[str]:
+    """As typed, as the start of a sentence, and as a name if it was typed all in one case."""
+    visible = (each for each in keyword if unicodedata.category(each) != "Cf")
+    typed = unicodedata.normalize("NFKC", "".join(visible)).replace("’", "'")
+    typed = " ".join(typed.split()).strip("\"'“”„‘«» ")
+    spellings = {typed, typed[:1].upper() + typed[1:]}
+    if typed.islower() or typed.isupper():
+        spellings.add(" ".join(word.capitalize() for word in typed.split()))
+    return spellings

@@ -1,0 +1,87 @@
+"""Makes a window's result from its tokens, and accounts for the speech that has no text."""
+
+import difflib
+import itertools
+import statistics
+from collections.abc import Sequence
+
+from earful.engines import judgements
+from earful.engines.parakeet.fillers import is_filler, without_fillers
+from earful.engines.parakeet.language import LanguageGuesser
+from earful.engines.parakeet.words import TimedWord, bare, is_spoken, sentences_of
+from earful.text import compression_ratio, split_words
+from earful.transcript import Segment, Token
+from earful.window import Window, WindowResult
+
+_NO_ID = -1  # of a token that holds given text, which the model did not write
+
+
+def result_of(window: Window, words: list[TimedWord], guesser: LanguageGuesser) -> WindowResult:
+    options = window.options
+    if judgements.is_invented(sum(len(word.tokens) for word in words), window.speech_s()):
+        words = []
+    if not any(word.bare for word in words):
+        missed = judgements.uncovered(window.speech, [], window.duration_s)
+        return WindowResult(language=window.language, missed=missed)
+    spans = [(word.start_s, word.end_s) for word in words]
+    missed = judgements.uncovered(window.speech, spans, window.duration_s)
+    heard, probability = guesser.guess(_clues_in(words), window.language, options.languages)
+    language = options.language or heard
+    sentences = []
+    for sentence in sentences_of(words, [sum(span) / 2 for span in missed]):
+        own, _ = guesser.guess(_clues_in(sentence), heard, options.languages)
+        # In other languages "um" and "er" are words.
+        kept = without_fillers(sentence) if own == "en" and not options.verbatim else sentence
+        sentences.append((kept, options.language or own))
+    if window.prefix:
+        said = [word for kept, _ in sentences for word in kept]
+        segments = [_segment(window, _after_prefix(window.prefix, said), language)]
+    else:
+        segments = [_segment(window, kept, own) for kept, own in sentences if kept]
+    # Speech that was only fillers gets a segment without text, so that it does not count as lost.
+    segments = segments or [Segment("", words[0].start_s, words[-1].end_s)]
+    probabilities = {language: probability if language == heard else 0.0}
+    return WindowResult(tuple(segments), language, probabilities, missed)
+
+
+def _clues_in(words: Sequence[TimedWord]) -> str:
+    """The text by which to tell the language. A filler would look like German or Portuguese."""
+    return "".join(word.text for word in words if not is_filler(word)).strip()
+
+
+def _segment(window: Window, words: Sequence[TimedWord], language: str) -> Segment:
+    tokens = tuple(token for word in words for token in word.tokens)
+    text = "".join(word.text for word in words)
+    return Segment(
+        text,
+        words[0].start_s,
+        words[-1].end_s,
+        tokens,
+        tuple(word.as_word() for word in words) if window.options.word_timestamps else (),
+        language,
+        avg_logprob=statistics.fmean(token.logprob for token in tokens),
+        compression_ratio=compression_ratio(text),
+    )
+
+
+def _after_prefix(prefix: str, words: Sequence[TimedWord]) -> list[TimedWord]:
+    """The prefix, and then the words that follow it.
+
+    A transducer cannot be forced through a text, so the prefix is looked for among its own words.
+    """
+    given = [bare(word) for word in split_words(prefix)]
+    matcher = difflib.SequenceMatcher(None, given, [word.bare for word in words], autojunk=False)
+    given_stop = stop = 0
+    for match in matcher.get_matching_blocks()[:-1]:
+        # A lone common word far from its place matches only by chance.
+        if match.size > 2 or abs((match.a - given_stop) - (match.b - stop)) <= 2:
+            given_stop, stop = match.a + match.size, match.b + match.size
+    stop = min(len(words), stop + len(given) - given_stop)  # the rest was spelt differently
+    tokens = [Token(_NO_ID, prefix.encode(), 0.0)]
+    if stop and prefix[-1].isalnum():
+        marks = itertools.takewhile(
+            lambda token: not is_spoken(token), words[stop - 1].tokens[:0:-1]
+        )
+        tokens += reversed(list(marks))
+    end_s = words[stop - 1].end_s if stop else 0.0
+    return [TimedWord(tuple(tokens), 0.0, end_s), *words[stop:]]

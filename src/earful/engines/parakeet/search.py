@@ -1,0 +1,120 @@
+"""Finds a window's tokens: greedily, except that it also follows tokens that spell a keyword.
+
+Greedy search cannot take a token back, so a bonus for the first half of a keyword would leave
+mangled words behind. Here a keyword gets a hypothesis of its own, beside the greedy one. It wins
+only if it is completed, and is then less unlikely than its bonus.
+"""
+
+import math
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from earful.engines.parakeet.keywords import Keywords, Matches, promised
+from earful.engines.parakeet.transducer import Answer, Memory, Query
+from earful.errors import EngineError
+from earful.models.parakeet.checkpoint import Checkpoint
+from earful.window import Floats
+
+_MAX_HYPOTHESES = 6
+_MAX_RIVAL_TOKENS = 48  # looked at in one step, from the likeliest down
+_RIVAL_MARGIN = 10.0  # how far a rival token's logit may be below the best
+# How far a hypothesis may trail the best. One that is inside a keyword may still catch up.
+_SLACK, _SLACK_IN_KEYWORD = 2.0, 6.0
+_TOKENS_TO_MERGE = 2  # hypotheses that end in as many same tokens will go on alike
+
+
+class Emission(NamedTuple):
+    token: int
+    frame: int
+    duration: int  # in frames
+    logprob: float
+
+
+class _Hypothesis(NamedTuple):
+    frame: int = 0
+    emissions: tuple[Emission, ...] = ()
+    score: float = 0.0  # the log-probability, and the bonuses that it has earned
+    matches: Matches = ()
+    memory: Memory | None = None
+    new_token: int | None = None
+    tokens_on_frame: int = 0
+
+
+Searching = Generator[list[Query], list[Answer], tuple[Emission, ...]]
+
+
+class Search:
+    def __init__(self, checkpoint: Checkpoint, keywords: Keywords) -> None:
+        self._sizes, self._vocabulary = checkpoint.dimensions, checkpoint.vocabulary
+        self._keywords = keywords
+
+    def run(self, frames: Floats) -> Searching:
+        """Only the hypotheses that are furthest behind advance, so that all stay comparable."""
+        beam = [_Hypothesis(new_token=self._vocabulary.blank)]
+        while (frame := min(each.frame for each in beam)) < len(frames):
+            due = [each for each in beam if each.frame == frame]
+            answers = yield [Query(frames[frame], each.memory, each.new_token) for each in due]
+            grown = [new for pair in zip(due, answers, strict=True) for new in self._grown(*pair)]
+            beam = _pruned([each for each in beam if each.frame > frame] + grown)
+        return max(
+            beam, key=lambda each: each.score + self._keywords.earned(each.matches)
+        ).emissions
+
+    def _grown(self, old: _Hypothesis, answer: Answer) -> Iterator[_Hypothesis]:
+        logits, keywords = answer.token_logits, self._keywords
+        best = int(logits.argmax())
+        total = float(logits[best]) + math.log(np.exp(logits - logits[best]).sum())
+        if math.isnan(total):
+            raise EngineError("the model's output is not a number")
+        duration = self._sizes.durations[answer.duration_logits.argmax()]
+        old = old._replace(memory=answer.memory, new_token=None)
+        if best == self._vocabulary.blank:  # then nothing is boosted, so silence stays silence
+            score = old.score + float(logits[best]) - total
+            yield old._replace(frame=old.frame + max(1, duration), score=score, tokens_on_frame=0)
+            return
+        is_full = old.tokens_on_frame + 1 >= self._sizes.max_tokens_per_frame
+        advance = max(duration, int(is_full))
+        for token in (best, *self._rivals(logits, best)):
+            piece, logprob = self._vocabulary.pieces[token], float(logits[token]) - total
+            matches, bonus = keywords.after(old.matches, piece), keywords.earned(old.matches, piece)
+            if token == best or (matches and piece):
+                yield _Hypothesis(
+                    old.frame + advance,
+                    (*old.emissions, Emission(token, old.frame, duration, logprob)),
+                    old.score + logprob + bonus,
+                    matches,
+                    answer.memory,
+                    token,
+                    0 if advance else old.tokens_on_frame + 1,
+                )
+
+    def _rivals(self, logits: Floats, best: int) -> list[int]:
+        if not self._keywords:
+            return []
+        near = np.flatnonzero(logits > logits[best] - _RIVAL_MARGIN)
+        ranked = near[np.argsort(-logits[near], kind="stable")][:_MAX_RIVAL_TOKENS]
+        return [token for token in ranked.tolist() if token != best]
+
+
+def _pruned(beam: list[_Hypothesis]) -> list[_Hypothesis]:
+    """The best one that counts on no keyword always stays, in case the others come to nothing."""
+    if len(beam) == 1:
+        return beam
+
+    def hope(each: _Hypothesis) -> float:
+        return each.score + promised(each.matches)
+
+    leader = max(beam, key=lambda each: each.score)
+    kept = {_future_of(leader): leader}
+    for each in sorted(beam, key=hope, reverse=True):
+        slack = _SLACK_IN_KEYWORD if each.matches else _SLACK
+        if hope(each) >= leader.score - slack and len(kept) < _MAX_HYPOTHESES:
+            kept.setdefault(_future_of(each), each)
+    return list(kept.values())
+
+
+def _future_of(each: _Hypothesis) -> tuple[object, ...]:
+    """Of hypotheses that agree in this, only the best is worth following."""
+    return each.frame, each.matches, *(last.token for last in each.emissions[-_TOKENS_TO_MERGE:])
