@@ -36,7 +36,7 @@ class Workload:
 def workloads(arguments, folder):
     clips, chapters = (
         corpus.clips("clips", arguments.clips),
-        corpus.clips("chapters", arguments.chapters),
+        corpus.clips("chapters")[: arguments.sentences],
     )
     joined = Path(folder, "chapters.wav")
     joined.write_bytes(wav(corpus.joined_samples(chapters)))
@@ -151,7 +151,7 @@ def main():
     parser.add_argument("--models", nargs="+", default=["base", "small"])
     parser.add_argument("--workloads", nargs="+", default=["latency", "throughput", "long"])
     parser.add_argument("--clips", type=int, help="use only this many, spread over the set")
-    parser.add_argument("--chapters", type=int, help="join only this many for the long recording")
+    parser.add_argument("--sentences", type=int, help="join only this many into the long recording")
     parser.add_argument("--baseline", help=f"a commit to compare with, such as {ONNX_RELEASE}")
     parser.add_argument("--no-peer", action="store_true", help=f"leave out {PEER}")
     parser.add_argument("--runs", type=int, default=3)
