@@ -37,6 +37,23 @@ def test_linear(supplier, seed, sizes, activation, has_norm, has_residual, is_ex
     assert_like_numpy(supplier, compute, seed, 1e-3 if is_exact else 0.06)
 
 
+@few_examples
+@given(SEEDS, st.integers(1, 9), st.integers(3, 300), st.integers(1, 3000))
+def test_the_likely_logits_are_exact(native, seed, rows, inputs, outputs):
+    def logits(own):
+        random = np.random.default_rng(seed)
+        weight = (random.standard_normal((outputs, inputs)) * 3 / inputs**0.5).astype(np.float16)
+        x, norm, bias = (
+            random.standard_normal((n, inputs), np.float32) for n in (rows, 2, outputs)
+        )
+        layer = Linear(weight.astype(np.float32), bias[:, 0], tuple(norm), gives_logits=True)
+        return own.fetch([own.linear(own.send(x), own.prepare(layer))])[0]
+
+    found, expected = logits(native), logits(NumpyOperations())
+    is_likely = expected > expected.max(axis=1, keepdims=True) - 0.5
+    np.testing.assert_allclose(found[is_likely], expected[is_likely], atol=1e-3)
+
+
 def test_the_largest_products_do_not_overflow(native):
     """Each row equals some output's weights, so all of that output's products have one sign."""
     doubling = np.array([[1, 1], [1, -1]], np.float32)

@@ -41,6 +41,7 @@ class Linear:
     bias: Floats | None = None
     norm: tuple[Floats, Floats] | None = None  # its gain and its shift
     is_exact: bool = False  # if so, it is never rounded to 8 bits
+    gives_logits: bool = False  # if so, each row's largest outputs are made exact afterwards
 
 
 Parameter: TypeAlias = Linear | Floats  # a plain matrix becomes a tensor

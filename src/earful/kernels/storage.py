@@ -1,5 +1,6 @@
 """A converted model on disk: one file of arrays, written one at a time and mapped into memory."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,13 +16,18 @@ _ALIGNMENT_BYTES = 64  # a cache line
 
 
 def write_weights(folder: Path, parameters: Iterable[tuple[str, Arrays]]) -> None:
+    """Equal arrays are stored once. Many models use their token table as their output layer too."""
+    offsets: dict[bytes, int] = {}
     index: dict[str, dict[str, tuple[int, str, tuple[int, ...]]]] = {}
     with (folder / _WEIGHTS).open("wb") as file:
         for name, arrays in parameters:
             for part, array in arrays.items():
-                file.write(bytes(-file.tell() % _ALIGNMENT_BYTES))
-                index.setdefault(name, {})[part] = (file.tell(), array.dtype.str, array.shape)
-                file.write(np.ascontiguousarray(array).data)
+                content = np.ascontiguousarray(array).data
+                if (digest := hashlib.sha256(content).digest()) not in offsets:
+                    file.write(bytes(-file.tell() % _ALIGNMENT_BYTES))
+                    offsets[digest] = file.tell()
+                    file.write(content)
+                index.setdefault(name, {})[part] = (offsets[digest], array.dtype.str, array.shape)
     (folder / _INDEX).write_text(json.dumps(index))
 
 

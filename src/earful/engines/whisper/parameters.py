@@ -49,7 +49,5 @@ def parameters_of(checkpoint: Checkpoint) -> Iterator[tuple[str, Parameter]]:
                 yield f"{cross}.out", stacked(f"{cross}.out_proj")
             yield f"{layer}.fc1", stacked(f"{layer}.fc1", norm=f"{layer}.final_layer_norm")
             yield f"{layer}.fc2", stacked(f"{layer}.fc2")
-    yield (
-        "output",
-        Linear(tensor(checkpoint.output_matrix_name), norm=norm_of("decoder.layer_norm")),
-    )
+    output, norm = tensor(checkpoint.output_matrix_name), norm_of("decoder.layer_norm")
+    yield "output", Linear(output, norm=norm, gives_logits=True)

@@ -22,11 +22,7 @@ typedef struct {
 } Picking;
 
 static float peak_of(const float *logits, Range range) {
-    Floats peaks = all(-INFINITY);
-    for (Size at = range.start; at < range.stop; at += LANES) {
-        peaks = larger(peaks, load_some(logits + at, range.stop - at, -INFINITY));
-    }
-    return largest_of(peaks);
+    return largest_in(logits + range.start, range.stop - range.start);
 }
 
 static float log_sum_exp(const float *logits, Range range) {

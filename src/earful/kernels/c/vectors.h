@@ -88,6 +88,14 @@ INLINE float largest_of(Floats values) {
     return largest;
 }
 
+INLINE float largest_in(const float *values, Size count) {
+    Floats peaks = all(-INFINITY);
+    for (Size at = 0; at < count; at += LANES) {
+        peaks = larger(peaks, load_some(values + at, count - at, -INFINITY));
+    }
+    return largest_of(peaks);
+}
+
 // Adding this number to a small float rounds it, and leaves the integer in the lowest bits.
 #define ROUNDER 12582912.0f
 

@@ -90,6 +90,10 @@ class NativeOperations:
             "linear_float" if layer.is_exact else "linear_int8",
             x, rows, *layer.fields, _ACTIVATIONS.index(activation), residual, out, scratch,
         )  # fmt: skip
+        if layer.rescoring_fields:
+            if activation or residual is not None:
+                raise ValueError("a layer that gives logits takes no activation and no residual")
+            self._program.add("rescore", x, rows, *layer.rescoring_fields, None, None, out)
         return out
 
     def attention(self, queries_keys_and_values: Buffer, heads: int, log_weights: Buffer) -> Buffer:

@@ -11,7 +11,7 @@ from earful.kernels.native.program import Buffer, padded
 from earful.kernels.storage import Arrays
 from earful.window import Floats
 
-PACKING_VERSION = 1  # raise it with any change to what `pack_linear` gives, or to a path's layout
+PACKING_VERSION = 2  # raise it with any change to what `pack_linear` gives, or to a path's layout
 SPREAD_BLOCK = 128  # see `spread` in linear_int8.c
 _LEAST_SIZE = 0.05  # of the mean. An input with almost no gain still carries its norm's shift.
 _OUTPUTS_AT_ONCE = 256  # a multiple of every path's panel. It bounds the memory of a conversion.
@@ -27,6 +27,11 @@ class PackedLinear:
         parts = ("gains", "shifts", "panels", "scales", "factor_sums", "bias")
         buffers = [Buffer(arrays[part]) if part in arrays else None for part in parts]
         self.fields = (self.inputs, self.outputs, self.depth, is_normalised, *buffers)
+        self.rescoring_fields: tuple[Buffer | int | None, ...] = ()
+        if "plain_weights" in arrays:
+            plain = [Buffer(arrays[f"plain_{part}"]) for part in ("gains", "shifts", "weights")]
+            sizes = (self.inputs, self.outputs, len(arrays["plain_gains"]), is_normalised)
+            self.rescoring_fields = (*sizes, *plain, None, None, Buffer(arrays["bias"]))
 
 
 def pack_linear(layer: Linear, layout: Layout) -> Arrays:
@@ -46,7 +51,15 @@ def pack_linear(layer: Linear, layout: Layout) -> Arrays:
         own = np.pad(own, ((0, -len(own) % layout.panel), (0, depth - inputs)))
         blocks.append(_exact_panels(own, layout) if layer.is_exact else _int8_panels(own, layout))
     bias = np.zeros(outputs, np.float32) if layer.bias is None else layer.bias
-    return {part: np.concatenate([block[part] for block in blocks]) for part in blocks[0]} | {
+    arrays = {part: np.concatenate([block[part] for block in blocks]) for part in blocks[0]}
+    if layer.gives_logits and not layer.is_exact:
+        width = padded(inputs, layout.chain)
+        arrays["plain_weights"] = np.pad(
+            layer.weight.astype(np.float16), ((0, 0), (0, width - inputs))
+        )
+        arrays["plain_gains"] = _lengthened(gains, width)
+        arrays["plain_shifts"] = _lengthened(shifts, width)
+    return arrays | {
         "sizes": np.array([inputs, outputs, layer.norm is not None], np.int64),
         "gains": _lengthened(gains * balance, depth),
         "shifts": _lengthened(shifts * balance, depth),
