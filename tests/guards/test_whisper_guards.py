@@ -4,7 +4,7 @@ import pytest
 
 from earful import Options
 from earful.engines.whisper.search import guards, loops, misleading
-from earful.engines.whisper.search.attention import advancing
+from earful.engines.whisper.search.attention import Look, advancing, attended_s
 from earful.engines.whisper.search.guards import Hearing, Saying
 from earful.engines.whisper.search.loops import Cut, WordToken
 from earful.engines.whisper.search.misleading import Hinting, Wording
@@ -68,11 +68,18 @@ def test_an_echo_of_the_segment_before(text, advance_s, expected):
 
 
 @pytest.mark.parametrize(
-    ("attended_s", "expected"),
+    ("times_s", "expected"),
     [([1, 2, 3, 4, 8, 9], False), ([1, 2, 3, 4], False), ([1, 2], True), ([8, 9], True)],
 )
-def test_speech_that_no_token_attends_to(attended_s, expected):
-    assert bool(guards.unattended([(1, 4), (8, 9)], attended_s, 10)) == expected
+def test_speech_that_no_token_attends_to(times_s, expected):
+    assert bool(guards.unattended([(1, 4), (8, 9)], times_s, 10)) == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "word_count", "expected"), [(1, 1, True), (8, 12, True), (2, 12, False)]
+)
+def test_when_a_gap_in_attention_is_believed(steps, word_count, expected):
+    assert guards.is_attention_reliable(steps, word_count) == expected
 
 
 @pytest.mark.parametrize(
@@ -115,6 +122,17 @@ def test_repetitive_text(text, tokens, entropy_threshold, expected):
 )
 def test_stray_and_stuck_looks_do_not_advance(times_s, expected):
     assert advancing(times_s) == expected
+
+
+def test_only_a_stray_look_has_a_second_place():
+    looks = [Look(1, 0.7, 5), Look(9, 0.4, 2), Look(9, 0.9), Look(3, 0.7, 6), Look(4, 0.7)]
+    assert sorted(attended_s(looks, 1, 4)) == [1, 2, 3, 4, 9, 9]
+
+
+@pytest.mark.parametrize(("stray_count", "expected"), [(2, {0, 4}), (7, {n / 2 for n in range(9)})])
+def test_enough_stray_words_fill_a_gap(stray_count, expected):
+    looks = [Look(0, 0.7)] * (1 + stray_count) + [Look(4, 0.7)]
+    assert set(attended_s(looks, 0, 4)) == expected
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ class WindowDecoder:
         to_beat = guards.score_for_rival_to_beat(attempt.avg_logprob, *odds)
         if to_beat is None:
             return attempt
-        other = yield from self._best_attempt(rival)
+        other = yield from self._best_attempt(rival, may_warm=False)
         wins = other.avg_logprob > to_beat and other.review.segments and not other.review.loops
         return other if wins else attempt
 
@@ -113,13 +113,13 @@ class WindowDecoder:
             return own, language, (probabilities[own], guards.EARLIER_LANGUAGE_PROBABILITY)
         return language, None, (1.0, 1.0)
 
-    def _best_attempt(self, language: str) -> Steps[_Attempt]:
+    def _best_attempt(self, language: str, may_warm: bool = True) -> Steps[_Attempt]:
         window, options = self._window, self._options
         can_time = not window.prefix
         hints = hints_for(options, window.context, self._vocabulary, self._room_for_hints)
         plan = Plan(language, hints, options.temperature, options.wants_times and can_time)
         attempts: list[_Attempt] = []
-        for temperature in self._temperatures():
+        for temperature in self._temperatures() if may_warm else [options.temperature]:
             attempt = yield from self._attempt(replace(plan, temperature=temperature))
             if not attempts:
                 attempt = yield from self._unless_misled(attempt)
@@ -169,7 +169,8 @@ class WindowDecoder:
 
     def _wording(self, attempt: _Attempt) -> misleading.Wording:
         window, review = self._window, attempt.review
-        first_word_s = min(review.attended_s[:_OPENING_TOKENS], default=window.duration_s)
+        opening = [look.time_s for each in review.believed[:1] for look in each.looks]
+        first_word_s = min(opening[:_OPENING_TOKENS], default=window.duration_s)
         later = spans_within(self._reviewer.unattended(review), first_word_s, window.duration_s)
         passed_over_s = sum(window.speech_s(*span) for span in [(0.0, first_word_s), *later])
         return misleading.Wording(text_of(review.segments), attempt.avg_logprob, passed_over_s)

@@ -1,6 +1,7 @@
 """Reads from the decoder's attention where in the audio each token was heard, if anywhere."""
 
 import bisect
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from earful.window import Floats
 
 _WORD_POSITIONS = 12  # on each side of a peak, which makes half a second in all
 _LEAST_STEP_S = 0.05
+_SECOND_SHARE = 0.12
+_SLOW_TOKENS_PER_S = 1.5  # ordinary speech has twice as many
 
 
 class Look(NamedTuple):
@@ -18,6 +21,7 @@ class Look(NamedTuple):
 
     time_s: float
     focus: float  # the share of its attention that lay within a word's length of that time
+    second_s: float | None = None  # another place that had much of its attention
 
 
 def softmax(scores: Floats) -> Floats:
@@ -28,14 +32,38 @@ def softmax(scores: Floats) -> Floats:
 
 def looks_of(scores: Floats) -> list[Look]:
     """`scores` has the shape (heads, tokens, audio positions)."""
-    weights = softmax(scores).mean(axis=0)
-    return [
-        Look(
-            peak * SECONDS_PER_POSITION,
-            float(row[max(0, peak - _WORD_POSITIONS) : peak + _WORD_POSITIONS + 1].sum()),
-        )
-        for row, peak in zip(weights, weights.argmax(axis=1).tolist(), strict=True)
-    ]
+    looks = []
+    for weights in softmax(scores).mean(axis=0):
+        time_s, focus = _take_peak(weights)
+        second_s, second_share = _take_peak(weights)
+        looks.append(Look(time_s, focus, second_s if second_share >= _SECOND_SHARE else None))
+    return looks
+
+
+def _take_peak(weights: Floats) -> tuple[float, float]:
+    """The time of the highest weight and the sum around it, which is then set to zero."""
+    peak = int(weights.argmax())
+    around = weights[max(0, peak - _WORD_POSITIONS) : peak + _WORD_POSITIONS + 1]
+    share = float(around.sum())
+    around[:] = 0
+    return peak * SECONDS_PER_POSITION, share
+
+
+def attended_s(looks: Sequence[Look], start_s: float, end_s: float) -> list[float]:
+    """Where the words of one segment may have been heard.
+
+    A word that is out of line may belong at its second place. If there are enough such words to
+    fill the time between their neighbours, as after a long prompt, they are spread over that time.
+    """
+    times_s = [look.time_s for look in looks]
+    in_line = [(at, times_s[at]) for at in advancing(times_s)]
+    edges = [(-1, start_s), *in_line, (len(looks), end_s)]
+    for (before, from_s), (after, to_s) in itertools.pairwise(edges):
+        strays = looks[before + 1 : after]
+        times_s += [look.second_s for look in strays if look.second_s is not None]
+        if 0 < _SLOW_TOKENS_PER_S * (to_s - from_s) <= len(strays):
+            times_s += np.linspace(from_s, to_s, len(strays) + 2)[1:-1].tolist()
+    return times_s
 
 
 def advancing(times_s: Sequence[float]) -> list[int]:

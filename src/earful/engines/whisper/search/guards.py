@@ -12,8 +12,8 @@ from earful.options import Options
 from earful.text import split_words
 from earful.window import Span
 
-# Attention jumps over a slow word or a breath, but not over this much speech.
-_UNATTENDED_SPEECH_S = 2.0
+# Attention jumps over a slow word or a breath, which is up to about 1.1 s of speech.
+_UNATTENDED_SPEECH_S = 1.5
 _CONFIDENT_LOGPROB = -0.3  # a mean that another language would hardly beat
 # The language of the earlier windows counts as this likely, against a window's own.
 EARLIER_LANGUAGE_PROBABILITY = 0.45
@@ -92,9 +92,17 @@ def sounded_like_speech(hearing: Hearing, speech_s: float) -> bool:
     return is_word or judgements.sounded_like_speech(speech_s, hearing.speech_probability)
 
 
-def is_a_sentence(speech_s: float) -> bool:
-    """Whether attention cannot have jumped over this much speech without leaving words out."""
+def is_too_long_to_jump(speech_s: float) -> bool:
+    """Whether words were left out, if no token attends to this much speech."""
     return speech_s >= _UNATTENDED_SPEECH_S
+
+
+def is_attention_reliable(steps: int, word_count: int) -> bool:
+    """Text is only thrown away for a gap in its attention if that attention follows most words.
+
+    In a model whose alignment heads are unknown, it may follow none.
+    """
+    return 2 * steps >= word_count
 
 
 def unattended(speech: Sequence[Span], attended_s: Iterable[float], end_s: float) -> list[Span]:

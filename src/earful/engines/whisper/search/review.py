@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from earful.engines import judgements
 from earful.engines.whisper.search import guards, loops
-from earful.engines.whisper.search.attention import Look, advancing
+from earful.engines.whisper.search.attention import Look, advancing, attended_s
 from earful.engines.whisper.search.hypotheses import Hypothesis
 from earful.engines.whisper.search.segments import read_segments
 from earful.models.whisper.vocabulary import Vocabulary
@@ -23,7 +23,7 @@ _WORD_END_S = (0.2, 1.0)
 
 class Believed(NamedTuple):
     segment: Segment
-    times_s: list[float]  # where the decoder looked for each of its words
+    looks: list[Look]  # for each of its words
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,11 @@ class Review:
 
     @property
     def attended_s(self) -> list[float]:
-        return [time_s for each in self.believed for time_s in each.times_s]
+        return [
+            time_s
+            for segment, looks in self.believed
+            for time_s in attended_s(looks, segment.start, segment.end)
+        ]
 
     @property
     def is_invented(self) -> bool:
@@ -67,10 +71,10 @@ class Reviewer:
             if guards.is_invented(self.hearing, saying, self.window.options):
                 dropped.append((segment.start, segment.end))
             elif believed and self._is_echo(segment, own[-1].time_s, believed[-1]):
-                before, times_s = believed[-1]
-                believed[-1] = Believed(replace(before, end=segment.end), times_s)
+                before, looks_before = believed[-1]
+                believed[-1] = Believed(replace(before, end=segment.end), looks_before)
             else:
-                believed.append(Believed(segment, [look.time_s for look in own]))
+                believed.append(Believed(segment, own))
         if is_loop and not read and not judgements.is_clear(self.hearing.speech_probability):
             dropped.append((0.0, self.window.duration_s))
         return Review(found, self._scored(believed, found, temperature), dropped, end_s, is_loop)
@@ -82,15 +86,18 @@ class Reviewer:
         """The segments to keep, and the spans to decode again on their own."""
         window, gaps = self.window, self.unattended(review)
         kept, missed, covered = [], [], []
-        for segment, times_s in review.believed:
+        for segment, looks in review.believed:
+            times_s = [look.time_s for look in looks]
             # Timestamps can be seconds off, so a segment also covers the words that it attends to.
             heard_s = [times_s[at] for at in advancing(times_s)]
             middle_s = heard_s[1:-1]  # either end may be a stray look at a pause
             span = (min([segment.start, *middle_s]), max([segment.end, *middle_s]))
             covered.append(span)
             inside = spans_within(gaps, *span)
-            if holes := [gap for gap in inside if guards.is_a_sentence(window.speech_s(*gap))]:
-                missed += self._parts_around(span, holes)
+            holes = [gap for gap in inside if guards.is_too_long_to_jump(window.speech_s(*gap))]
+            parts = self._parts_around(span, holes)
+            if len(parts) > 1 and guards.is_attention_reliable(len(heard_s), len(looks)):
+                missed += parts
             else:
                 kept.append(segment)
         if not review.is_invented:
@@ -127,7 +134,8 @@ class Reviewer:
         )
 
     def _is_echo(self, segment: Segment, last_word_s: float, before: Believed) -> bool:
-        return guards.is_echo(segment.text, before.segment.text, last_word_s - before.times_s[-1])
+        advance_s = last_word_s - before.looks[-1].time_s
+        return guards.is_echo(segment.text, before.segment.text, advance_s)
 
     def _scored(
         self, believed: list[Believed], found: Hypothesis, temperature: float
@@ -144,7 +152,7 @@ class Reviewer:
                 no_speech_prob=self.hearing.no_speech_prob,
             )
 
-        return [Believed(scored(segment), times_s) for segment, times_s in believed]
+        return [Believed(scored(segment), looks) for segment, looks in believed]
 
     def _without_loop(
         self, found: Hypothesis, looks: Sequence[Look]

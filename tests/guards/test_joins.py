@@ -1,0 +1,73 @@
+"""Windows are decoded apart. Their text, their hints and their padding must still fit together."""
+
+import gc
+
+import numpy as np
+import pytest
+
+from earful import Options, Segment, Word
+from earful.engines.whisper.search.hints import hints_for
+from earful.engines.whisper.search.hypotheses import Hypothesis
+from earful.live.lead_in import LeadIn
+from earful.models.store.locate import locate
+from earful.models.whisper.from_hugging_face import read_whisper_folder
+from earful.pipeline.spelling import Joiner
+from earful.text import split_words
+from earful.window import Window, WindowResult
+from harness.audio import RATE
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_cut_in_speech", "expected"),
+    [
+        (" It was manhood,", " But only a form.", True, " but only a form."),
+        (" It was manhood.", " but only a form.", True, " But only a form."),
+        (" She saw the old", " Old houses fall.", True, " old houses fall."),
+        (" She saw the old", " Old houses fall.", False, " Old houses fall."),
+        (" Then we met,", " Mary and I.", True, " Mary and I."),
+        (" Then we met,", " I think.", True, " I think."),
+        (" They will ask Will,", " Will said.", True, " Will said."),
+        (" It was late...", " and dark.", True, " and dark."),
+        (" It broke.", " iPhones do.", True, " iPhones do."),
+        (" all in lower case.", " as prompted.", True, " as prompted."),
+    ],
+)
+def test_letter_case_at_a_join(before, after, is_cut_in_speech, expected):
+    joiner = Joiner()
+    joiner.joined(Segment(before, 0, 1, language="en"), False)
+    words = tuple(Word(text, 1, 2, 1) for text in split_words(after))
+    joined = joiner.joined(Segment(after, 1, 2, words=words, language="en"), is_cut_in_speech)
+    assert joined.text == expected
+    assert [word.text for word in joined.words] == split_words(expected)
+
+
+def test_a_requests_hints_are_tokenised_once_and_not_kept(monkeypatch):
+    vocabulary, encoded = read_whisper_folder(locate("tiny")).vocabulary, []
+    encode = vocabulary.encode
+    monkeypatch.setattr(vocabulary, "encode", lambda text: encoded.append(text) or encode(text))
+    for requests in (1, 2):
+        options = Options(keywords=("Fuchs", "Ambrosch"), prompt="Hello.", max_context=-1)
+        for context in (" One.", " Two."):
+            hints = hints_for(options, context, vocabulary, 223)
+            assert vocabulary.decode(hints.tokens) == f" Fuchs, Ambrosch. Hello.{context}"
+        assert encoded.count(" Fuchs, Ambrosch.") == requests
+        del options
+        gc.collect()
+
+
+def test_a_forced_prefix_does_not_make_text_look_likely():
+    found = Hypothesis((1,) * 31, (0.0,) * 30 + (-3.0,), -4.0, "end", forced_count=30)
+    assert found.avg_logprob == -2
+
+
+@pytest.mark.parametrize(
+    ("segments", "gap_s", "added_s"), [((), 0, 0.5), ((), 1, 0), ((Segment(" Hi.", 0, 1),), 0, 0)]
+)
+def test_a_false_turn_gives_back_the_padding_of_the_next(segments, gap_s, added_s):
+    options, samples = Options(vad_speech_pad_ms=600), np.arange(3 * RATE, dtype=np.float32)
+    lead_in = LeadIn()
+    lead_in.remember(Window(samples[:RATE], options, 5 - gap_s), WindowResult(segments))
+    padded = lead_in.padded(Window(samples[RATE:], options, 6, speech=((0.1, 1.5),)))
+    assert padded.offset_s == 6 - added_s
+    assert padded.speech == ((0.1 + added_s, 1.5 + added_s),)
+    assert np.array_equal(padded.samples, samples[round((1 - added_s) * RATE) :])
