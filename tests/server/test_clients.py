@@ -178,7 +178,8 @@ def test_one_clients_jobs_do_not_hold_up_anothers(server):
 
 def test_long_files_get_no_thread_each(server, switches):
     before = server.usage.num_threads()
-    with switches.on("stand still"), floods.requests(server, MAX_QUEUE, floods.long_mp3(2)):
+    files = floods.requests(server, MAX_QUEUE, floods.long_mp3(2), vad_max_speech_duration_s=2)
+    with switches.on("stand still"), files:
         wait_until(
             lambda: server.metric("windows_waiting") + server.metric("windows_running") >= MAX_QUEUE
         )
@@ -190,7 +191,7 @@ def test_recordings_of_many_channels_wait_for_each_other(server, switches):
     audio = wav(np.zeros((1600, 26)))
     with ThreadPoolExecutor(6) as threads:
         with switches.on("stand still"):
-            fields = {"split_channels": True, "vad": False, "detect_language": True}
+            fields = {"diarize": True, "vad": False, "detect_language": True}
             replies = [threads.submit(server.post, audio, **fields) for _ in range(6)]
             wait_until(lambda: server.metric("requests_running") >= 4)
             time.sleep(0.5)
