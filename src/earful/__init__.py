@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from earful.errors import AudioError, EarfulError, ModelError, OptionError
 from earful.options import Options
-from earful.transcript import Segment, Skipped, Transcript, Word
+from earful.transcript import Segment, Skipped, Transcript, Turn, Word
 
 if TYPE_CHECKING:
     from earful.transcriber import Transcriber
@@ -20,6 +20,7 @@ __all__ = [
     "Skipped",
     "Transcriber",
     "Transcript",
+    "Turn",
     "Word",
 ]
 

@@ -46,8 +46,7 @@ class WhisperCppOptions(Declared):
         super().__post_init__()
         if self.tinydiarize:
             raise OptionError(
-                "tinydiarize is not supported; for calls with a channel for each speaker, "
-                "use split_channels or diarize",
+                "tinydiarize is not supported; diarize tells speakers apart with any model",
                 "tinydiarize",
             )
 

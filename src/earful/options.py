@@ -1,11 +1,13 @@
 """What one request asks for. A server's flags set the defaults, and its fields override them."""
 
 import itertools
+import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Flag, auto
-from typing import Literal
+from typing import Any, Literal
 
 from earful.errors import OptionError, quoted
 from earful.fields import Declared, declare, fields_of
@@ -17,6 +19,11 @@ MAX_SAMPLE_RATE = 768_000
 MIN_SAMPLE_RATE = 1000
 MAX_KEYWORDS = 1000
 MAX_KEYWORD_CHARACTERS = 50_000  # of all keywords together
+MAX_SPEAKER_CHANNELS = 26
+MAX_KNOWN_SPEAKERS = 16
+MAX_REFERENCE_CHARACTERS = 16 << 20  # of all the references' data URLs together
+WITHOUT_REFERENCES: dict[str, Any] = {"known_speaker_names": (), "known_speaker_references": ()}
+_MAX_NAME_CHARACTERS = 100
 _DAY_MS = 86_400_000
 # Commas and line breaks end a keyword, except for the commas in a number such as 10,000.
 _KEYWORD = re.compile(r"(?:\b\d{1,3}(?:,\d{3})++\b|[^,，、\r\n])++")
@@ -127,8 +134,17 @@ class Options(Declared):
         False, "Transcribe each channel on its own, as speakers A, B and so on."
     )
     diarize: bool = declare(
-        False, "Label each segment with the louder channel of a stereo recording.",
-        short="-di", rare=True,
+        False, "Say who speaks: by voice, or by the louder channel of a call.", short="-di"
+    )
+    speakers: Literal["auto", "channels", "voices"] | None = declare(
+        None, "Say who speaks, by this method. auto takes channels if each has its own speaker."
+    )
+    min_speakers: int | None = declare(None, "Find at least this many voices.", low=1, high=100)
+    max_speakers: int | None = declare(None, "Find at most this many voices.", low=1, high=100)
+    known_speaker_names: tuple[str, ...] = declare((), "The name of a known voice.", rare=True)
+    known_speaker_references: tuple[str, ...] = declare(
+        (), "For each name, 2 to 10 s of that voice: a data URL, or in a flag also a path.",
+        rare=True,
     )  # fmt: skip
     offset_ms: int = declare(
         0, "Start this far into the recording.",
@@ -168,15 +184,27 @@ class Options(Declared):
             raise OptionError("encoding needs sample_rate as well", "sample_rate")
         if 0 < self.temperature_inc < 0.05:
             raise OptionError("temperature_inc must be 0 or at least 0.05", "temperature_inc")
+        self._settle("known_speaker_names", _checked_names(self.known_speaker_names))
+        _check_speaker_options(self)
 
     @property
     def wants_speakers(self) -> bool:
+        counts = self.min_speakers or self.max_speakers
+        return bool(self.labels_channels or self.speakers or counts or self.known_speaker_names)
+
+    @property
+    def labels_channels(self) -> bool:
+        """In a settled request's options, whether the channels are the speakers."""
         return self.split_channels or self.diarize
+
+    @property
+    def needs_voices(self) -> bool:
+        return self.speakers == "voices" or bool(self.known_speaker_names)
 
     @property
     def has_parallel_windows(self) -> bool:
         """Channels or tracks are cut apart, so their segments must be merged by time."""
-        return self.split_channels or (self.track == ALL_TRACKS and not self.diarize)
+        return self.split_channels or (self.track == ALL_TRACKS and not self.wants_speakers)
 
     @property
     def wants_times(self) -> bool:
@@ -205,6 +233,41 @@ def _checked_keywords(items: Iterable[str]) -> tuple[str, ...]:
             "keywords",
         )
     return words
+
+
+def _checked_names(names: Iterable[str]) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in names)
+    for name in names:
+        has_control = any(unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp") for each in name)
+        if has_control or not 0 < len(name) <= _MAX_NAME_CHARACTERS:
+            raise OptionError(
+                f"a speaker's name must be one line of 1 to {_MAX_NAME_CHARACTERS} characters, "
+                f"not {quoted(name)}",
+                "known_speaker_names",
+            )
+    return names
+
+
+def _check_speaker_options(options: Options) -> None:
+    names, references = options.known_speaker_names, options.known_speaker_references
+    if len(names) != len(references):
+        raise OptionError(
+            f"known_speaker_names has {len(names)} items and known_speaker_references has "
+            f"{len(references)}, but each name needs one reference",
+            "known_speaker_names",
+        )
+    if len(names) > MAX_KNOWN_SPEAKERS or sum(map(len, references)) > MAX_REFERENCE_CHARACTERS:
+        raise OptionError(
+            f"known_speaker_references takes at most {MAX_KNOWN_SPEAKERS} recordings, "
+            f"with {MAX_REFERENCE_CHARACTERS} bytes in all as data URLs",
+            "known_speaker_references",
+        )
+    if (options.min_speakers or 1) > (options.max_speakers or math.inf):
+        raise OptionError("min_speakers must not be above max_speakers", "min_speakers")
+    if options.needs_voices and (options.split_channels or options.speakers == "channels"):
+        by_voice = "known_speaker_names" if names else "speakers=voices"
+        by_channel = "split_channels" if options.split_channels else "speakers=channels"
+        raise OptionError(f"give {by_voice} or {by_channel}, not both", "speakers")
 
 
 def _track_named(text: str) -> str | int:

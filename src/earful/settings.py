@@ -51,6 +51,9 @@ class EngineSettings(Declared):
         None, "A Silero sequence model in ONNX format, in place of the built-in one.",
         short="-vm", rare=True,
     )  # fmt: skip
+    speaker_model: str | None = declare(
+        None, "A speaker embedding model in ONNX format, in place of the hub's.", rare=True
+    )
     max_duration: float = declare(
         86_400.0, "Refuse recordings longer than this many seconds.", low=0.001, high=1e9, rare=True
     )
@@ -59,6 +62,12 @@ class EngineSettings(Declared):
         super().__post_init__()
         if self.no_gpu:
             self._settle("gpu", "none")
+
+    def check_duration(self, duration_s: float) -> None:
+        if duration_s > self.max_duration:
+            raise TooLargeError(
+                f"the audio is longer than {self.max_duration:g} s (--max-duration)", "file"
+            )
 
     def chosen_among(self, gpus: list[T]) -> list[T]:
         """All of them, unless --device names one."""

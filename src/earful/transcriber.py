@@ -26,6 +26,8 @@ from earful.pools.base import Pool
 from earful.pools.local import LocalPool
 from earful.pools.worker import StepObserver
 from earful.settings import DEFAULT_MODEL, ClusterSettings, EngineSettings
+from earful.speakers import references
+from earful.speakers.loading import open_voice_models
 from earful.transcript import Segment, Transcript
 from earful.window import SAMPLE_RATE
 
@@ -39,6 +41,8 @@ def open_pool(
     cluster: ClusterSettings | None = None,
 ) -> Pool:
     open_vad_model(settings.vad_model)  # a bad one should stop the start, not each request
+    if settings.speaker_model:
+        open_voice_models(settings.speaker_model, may_download=True)
     if cluster and cluster.ray:
         from earful.pools.ray.deployment import Deployment
         from earful.pools.ray.pool import RayPool
@@ -79,12 +83,17 @@ class Transcriber:
         """Yields each segment as soon as it is final. Closing the generator drops the work."""
         if not self._close.alive:
             raise UnavailableError("this Transcriber is closed")
-        asked = replace(options or Options(), **changes)
+        options = options or Options()
+        named = changes.get(references.FIELD, options.known_speaker_references)
+        changes[references.FIELD] = references.as_data_urls(named)
+        asked = replace(options, **changes)
         if isinstance(audio, np.ndarray):
             audio, asked = _as_raw(audio, asked)
         with open_audio(audio) as file:
             request = settle(asked, self._pool.capabilities)
-            transcription = Transcription(self._pool, file, request, self._settings)
+            transcription = Transcription(
+                self._pool, file, request, self._settings, may_download=True
+            )
             yield from _segments_of(transcription)
             return transcription.transcript()
 

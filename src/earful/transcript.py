@@ -1,6 +1,7 @@
 """What a transcription gives back. Times are seconds in the original recording."""
 
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -57,6 +58,30 @@ class Skipped:
         return Skipped(round(self.start + by_s, 3), round(self.end + by_s, 3), self.reason)
 
 
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A span in which one voice speaks. Turns of different speakers may overlap."""
+
+    start: float
+    end: float
+    speaker: str
+
+
+def divided(segment: Segment, word_groups: Iterable[Sequence[Word]]) -> list[Segment]:
+    """A part of the segment for each group of its words, with the tokens that spell them."""
+    parts, tokens, unspent_bytes = [], deque(segment.tokens), 0
+    for words in word_groups:
+        text = "".join(word.text for word in words)
+        unspent_bytes += len(text.encode())
+        own = []
+        while tokens and unspent_bytes > 0:
+            own.append(tokens.popleft())
+            unspent_bytes -= len(own[-1].piece)
+        part = replace(segment, text=text, start=words[0].start, end=words[-1].end)
+        parts.append(replace(part, tokens=tuple(own), words=tuple(words) if segment.words else ()))
+    return parts
+
+
 def text_of(segments: Iterable[Segment]) -> str:
     return "".join(segment.text for segment in segments)
 
@@ -70,6 +95,7 @@ class Transcript:
     warnings: tuple[str, ...] = ()
     truncated: bool = False  # by max_tokens
     skipped: tuple[Skipped, ...] = ()
+    turns: tuple[Turn, ...] = ()  # if speakers were told apart by voice
 
     @property
     def text(self) -> str:

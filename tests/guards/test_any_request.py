@@ -35,6 +35,11 @@ VALUES = {
     "vad_speech_pad_ms": [0, 10_000],
     "vad_samples_overlap": [5],
     "track": [0, "all"],
+    "speakers": ["auto", "channels", "voices"],
+    "min_speakers": [2],
+    "max_speakers": [1],
+    "known_speaker_names": ["Ann"],
+    "known_speaker_references": ["data:;base64,AAAA"],
     "offset_ms": [990, 60_000],
     "duration_ms": [1, 700],
     "encoding": ["mulaw"],
@@ -42,7 +47,7 @@ VALUES = {
     "channels": [2],
     "max_line_length": [1],
     "max_line_count": [1],
-    "response_format": ["text", "srt", "vtt", "verbose_json", "diarized_json"],
+    "response_format": ["text", "srt", "vtt", "verbose_json", "diarized_json", "rttm"],
 }
 DEFAULTS = {name: getattr(Options(), name) for name in fields_of(Options)}
 SWITCHES = {name: [not value] for name, value in DEFAULTS.items() if isinstance(value, bool)}

@@ -145,7 +145,7 @@ def test_calls(tiny, option):
     found = [(name, s.speaker) for s in segments for name in spoken.landmarks_in(s.text)]
     assert found == [(name, "AB"[side]) for name, side in turns]
     with pytest.raises(earful.OptionError, match="is mono"):
-        tiny.transcribe(spoken.PATHS["yes"], **{option: True})
+        tiny.transcribe(spoken.PATHS["yes"], speakers="channels", **{option: True})
 
 
 @pytest.mark.parametrize(

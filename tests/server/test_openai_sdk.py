@@ -93,7 +93,9 @@ def test_diarized_json_whole_and_streamed(client):
     events = client.audio.transcriptions.create(file=call, stream=True, **fields)
     assert [e.speaker for e in events if e.type == "transcript.text.segment"] == ["A", "B"]
     with pytest.raises(openai.BadRequestError, match="is mono"):
-        client.audio.transcriptions.create(file=HELLO, **fields)
+        client.audio.transcriptions.create(
+            file=HELLO, extra_body={"speakers": "channels"}, **fields
+        )
 
 
 def test_deltas_add_up_to_the_final_text(client):

@@ -43,6 +43,12 @@ def run_batch(
         return asyncio.run(_Batch(pool, settings, request, progress).run(inputs, formats[0]))
 
 
+def _reply(each: Input, format: str) -> Reply:
+    if each.source == STANDARD_INPUT:
+        return Reply(format)
+    return Reply(format, recording=Path(each.source).stem)
+
+
 class _Batch:
     def __init__(
         self, pool: Pool, settings: EngineSettings, request: Settled, progress: BatchProgress
@@ -60,7 +66,7 @@ class _Batch:
         for each, task in zip(inputs, tasks, strict=True):
             if transcript := await task:
                 label = each.source if len(inputs) > 1 else None
-                self._progress.write(self._printed(transcript, Reply(printed_format), label))
+                self._progress.write(self._printed(transcript, _reply(each, printed_format), label))
         return self._failures
 
     async def _process(self, each: Input) -> Transcript | None:
@@ -69,7 +75,7 @@ class _Batch:
             async with self._slots:
                 transcript = await self._transcribe(each.source)
             for format, path in each.outputs.items():
-                await asyncio.to_thread(self._write, transcript, Reply(format), path)
+                await asyncio.to_thread(self._write, transcript, _reply(each, format), path)
         except (EarfulError, OSError) as error:
             self._failures += 1
             print(f"earful: {quoted(each.source, 200)}: {error}", file=sys.stderr)
@@ -82,7 +88,9 @@ class _Batch:
 
     async def _transcribe(self, source: str) -> Transcript:
         with open_audio(sys.stdin.buffer if source == STANDARD_INPUT else source) as file:
-            transcription = Transcription(self._pool, file, self._request, self._settings)
+            transcription = Transcription(
+                self._pool, file, self._request, self._settings, may_download=True
+            )
             async with contextlib.aclosing(transcription.updates()) as updates:
                 async for update in updates:
                     self._progress.advance(source, update.share_done, update.position_s)
@@ -98,5 +106,7 @@ class _Batch:
         if reply.format.endswith("json"):
             body = ({"file": label} if label else {}) | reply.body(transcript, options)
             return json.dumps(body, ensure_ascii=False) + "\n"
-        heading = f"==> {quoted(label, 4096)[1:-1]} <==\n" if label else ""
+        heading = (
+            f"==> {quoted(label, 4096)[1:-1]} <==\n" if label and reply.format != "rttm" else ""
+        )
         return heading + reply.render(transcript, options)

@@ -30,7 +30,8 @@ def hold_dialogue(model: str, settings: EngineSettings, options: Options, format
             continue
         try:
             with open_audio(os.fsdecode(path)) as file:
-                transcript = asyncio.run(Transcription(pool, file, request, settings).run())
+                transcription = Transcription(pool, file, request, settings, may_download=True)
+                transcript = asyncio.run(transcription.run())
             for warning in transcript.warnings:
                 log.info("%s: %s", quoted(os.fsdecode(path), 200), warning)
             _say(reply.render(transcript, request.options).strip().encode() or b"[no-transcript]")

@@ -27,8 +27,10 @@ class Parser(argparse.ArgumentParser):
 
 def add_flags(parser: Parser, groups: Sequence[type[Declared]], show_rare: bool) -> None:
     parser.add_argument("--help-all", action="help", help="show the rarely needed flags too")
+    taken: set[str] = set()  # of two fields with one name, the earlier group's gets the flag
     for declared in groups:
-        fields = fields_of(declared).values()
+        fields = [field for field in fields_of(declared).values() if field.name not in taken]
+        taken |= {field.name for field in fields}
         is_shown = show_rare or not all(field.rare for field in fields)
         section = parser.add_argument_group(
             declared.__doc__.rstrip(".") if is_shown and declared.__doc__ else None
@@ -46,10 +48,14 @@ def add_flags(parser: Parser, groups: Sequence[type[Declared]], show_rare: bool)
             )
 
 
-def read_flags(declared: type[D], arguments: argparse.Namespace, **defaults: Any) -> D:
-    """A flag beats its variable, which beats the default."""
+def read_flags(
+    declared: type[D], arguments: argparse.Namespace, but: str = "", **defaults: Any
+) -> D:
+    """A flag beats its variable, which beats the default. The field `but` keeps its default."""
     values = dict(defaults)
     for field in fields_of(declared).values():
+        if field.name == but:
+            continue
         given, label = getattr(arguments, field.name), _flag(field.name)
         if given is None:
             given, label = _from_environment(field)

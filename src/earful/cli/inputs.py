@@ -12,13 +12,14 @@ from earful.errors import OptionError, quoted
 STANDARD_INPUT = "-"
 _SUFFIXES = {
     "text": ".txt", "srt": ".srt", "vtt": ".vtt", "json": ".json",
-    "verbose_json": ".verbose.json", "diarized_json": ".diarized.json",
+    "verbose_json": ".verbose.json", "diarized_json": ".diarized.json", "rttm": ".rttm",
 }  # fmt: skip
 # Files with these extensions are skipped in a folder. Every other file is tried, because a
 # recording can have any extension, or none.
 _NOT_RECORDINGS = """
     .txt .srt .vtt .ass .lrc .json .tsv .csv .md .pdf .doc .docx .xls .xlsx .odt .rtf .html .xml
     .jpg .jpeg .png .gif .webp .heic .bmp .svg .m3u .m3u8 .pls .cue .nfo .log .ini .db .zip .py .sh
+    .rttm
 """
 
 

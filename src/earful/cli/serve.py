@@ -36,6 +36,7 @@ class _Models(Declared):
         (), f"A short name, hub id, folder or file. May be repeated. Default: {DEFAULT_MODEL}.",
         short="-m",
     )  # fmt: skip
+    speakers: bool = declare(False, "Download the models that tell voices apart, at start-up.")
 
 
 HELP = "run the HTTP server"
@@ -51,9 +52,10 @@ def run(arguments: argparse.Namespace) -> int:
         signal.signal(number, lambda received, frame: signals.append(received))
     configure_logs(read_flags(LogSettings, arguments))
     read_flags(PurposelessFlags, arguments)
-    models = read_flags(_Models, arguments).model or (DEFAULT_MODEL,)
+    served = read_flags(_Models, arguments)
     server, engine = read_flags(ServerSettings, arguments), read_flags(EngineSettings, arguments)
-    options, whisper_cpp = read_flags(Options, arguments), read_flags(WhisperCppOptions, arguments)
+    options = read_flags(Options, arguments, but="speakers")
+    whisper_cpp = read_flags(WhisperCppOptions, arguments)
     jobs, cluster = read_flags(JobSettings, arguments), read_flags(ClusterSettings, arguments)
     for warning in whisper_cpp.warnings(options):
         log.warning(warning)
@@ -62,9 +64,13 @@ def run(arguments: argparse.Namespace) -> int:
     sys.setswitchinterval(_GIL_TURN_S)
     from earful.server.http.service import Configuration
     from earful.server.run import serve
+    from earful.speakers.references import with_references_read
 
     if not signals:
-        configuration = Configuration(models, server, engine, options, whisper_cpp, jobs, cluster)
+        models, options = served.model or (DEFAULT_MODEL,), with_references_read(options)
+        configuration = Configuration(
+            models, server, engine, options, whisper_cpp, jobs, cluster, served.speakers
+        )
         serve(configuration, signals, _announce)
     return 0
 

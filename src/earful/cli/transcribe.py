@@ -51,6 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not batch.output_dir and (len(formats) > 1 or batch.skip_existing):
         raise OptionError("several formats and --skip-existing need --output-dir")
     interrupt_on_sigterm()
+    from earful.speakers.references import with_references_read
+
+    options = with_references_read(options)
     if batch.stdin:
         # Progress bars would fill a pipe that the parent process never reads, and block us.
         if not sys.stderr.isatty():

@@ -11,7 +11,7 @@ SENTENCE_END_COST = -1.7
 _PAUSE_COST = 1.0
 LONG_PAUSE_S = 1.2  # no cue stays up across it
 _PHRASE_END_COST = 2.0
-_MID_PHRASE_COST = 3.0
+MID_PHRASE_COST = 3.0
 _SHORT_PAUSE_S = 0.3
 
 _SENTENCE_ENDS = tuple(".!?…。！？؟।")
@@ -79,7 +79,7 @@ def break_cost(before: Word, after: Word) -> float:
         return 0.0
     if after.start - before.end >= _SHORT_PAUSE_S:
         return _PAUSE_COST
-    return _PHRASE_END_COST if _PHRASE_END.match(last[-1:] + after.text) else _MID_PHRASE_COST
+    return _PHRASE_END_COST if _PHRASE_END.match(last[-1:] + after.text) else MID_PHRASE_COST
 
 
 def _leads_on(word: str, following: str, language: str | None) -> bool:

@@ -9,20 +9,22 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from earful.formats import subtitles
+from earful.formats.breaks import columns
 from earful.formats.cues import one_line, readable_cues
+from earful.formats.rttm import rttm
 from earful.languages import LANGUAGE_NAMES
 from earful.options import Needs, Options
 from earful.transcript import Segment, Transcript
 
-Format = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"]
+Format = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json", "rttm"]
 _NEEDS = {
     "srt": Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE,
     "vtt": Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE,
     "verbose_json": Needs.SEGMENT_TIMES,
     "diarized_json": Needs.SPEAKERS,
+    "rttm": Needs.SPEAKERS,
 }
 _SEEK_STEPS_PER_S = 100
-_SRT_LABEL_LENGTH = len("[A] ")
 
 Json = dict[str, Any]
 
@@ -34,6 +36,7 @@ class Reply:
     format: str = "json"
     segments: bool = True
     logprobs: bool = False
+    recording: str = "audio"  # its name, which RTTM repeats in every line
 
     @property
     def media_type(self) -> str:
@@ -47,11 +50,15 @@ class Reply:
         length, count = options.max_line_length, options.max_line_count
         if self.format == "text":
             return f"{plain_text(transcript)}\n"
+        if self.format == "rttm":
+            return rttm(transcript, self.recording)
         if self.format == "vtt":
             return subtitles.vtt(readable_cues(transcript, length, count))
         if self.format == "srt":
-            length -= _SRT_LABEL_LENGTH if options.wants_speakers else 0
-            cues = readable_cues(transcript, max(1, length), count)
+            labels = (columns(f"[{s.speaker}] ") for s in transcript.segments if s.speaker)
+            cues = readable_cues(
+                transcript, max(1, length // 2, length - max(labels, default=0)), count
+            )
             return subtitles.srt(replace(c, speaker=c.speaker and f"[{c.speaker}] ") for c in cues)
         return json.dumps(self.body(transcript, options), ensure_ascii=False)
 
@@ -63,7 +70,8 @@ class Reply:
         else:
             body["task"] = "translate" if options.translate else "transcribe"
         numbered = enumerate(transcript.segments)
-        if self.format == "diarized_json":
+        shows_speakers = self.format == "json" and self.segments and options.wants_speakers
+        if self.format == "diarized_json" or shows_speakers:
             body["segments"] = [speaker_segment(*pair) for pair in numbered]
         if self.format == "verbose_json":
             body["language"] = language_name("en" if options.translate else transcript.language)
@@ -151,8 +159,9 @@ def _verbose_segment(index: int, segment: Segment, shows_language: bool) -> Json
 def _bare_words(transcript: Transcript) -> list[Json]:
     """OpenAI's words have no spaces or punctuation around them."""
     words = []
-    for word in transcript.words:
+    for word, speaker in ((w, s.speaker) for s in transcript.segments for w in s.words):
         marks = {c for c in word.text if unicodedata.category(c)[0] in "PZ"} - set("%#&@")
         if bare := word.text.strip("".join(marks)):
-            words.append({"word": bare, "start": word.start, "end": word.end})
+            timed = {"word": bare, "start": word.start, "end": word.end}
+            words.append(timed | ({"speaker": speaker} if speaker else {}))
     return words

@@ -17,17 +17,22 @@ def srt(cues: Iterable[Cue], first_number: int = 1) -> str:
     blocks = []
     for number, cue in enumerate(cues, first_number):
         text = "\n".join(_SRT_MARKUP.sub(_full_width, line) for line in cue.lines)
-        blocks.append(f"{number}\n{_times(cue, ',')}\n{cue.speaker or ''}{text}\n\n")
+        label = _SRT_MARKUP.sub(_full_width, cue.speaker or "")
+        blocks.append(f"{number}\n{_times(cue, ',')}\n{label}{text}\n\n")
     return "".join(blocks)
 
 
 def vtt(cues: Iterable[Cue]) -> str:
     blocks = ["WEBVTT\n\n"]
     for cue in cues:
-        voice = f"<v {cue.speaker}>" if cue.speaker else ""
-        text = html.escape("\n".join(cue.lines), quote=False).translate(_SSA_MARKUP)
+        voice = f"<v {_escaped(cue.speaker)}>" if cue.speaker else ""
+        text = _escaped("\n".join(cue.lines))
         blocks.append(f"{_times(cue, '.')}\n{voice}{text}\n\n")
     return "".join(blocks)
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text, quote=False).translate(_SSA_MARKUP)
 
 
 def _full_width(match: re.Match[str]) -> str:

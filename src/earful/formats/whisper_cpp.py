@@ -1,6 +1,7 @@
 """A transcript in whisper-server's response formats."""
 
 import json
+import re
 from dataclasses import replace
 
 from earful.compat import WhisperCppOptions
@@ -8,7 +9,7 @@ from earful.formats import subtitles
 from earful.formats.cues import Cue, one_line, timed_words, without_overlap, wrapped
 from earful.formats.openai import Json, caveats, language_name, scored_segment
 from earful.options import Needs, Options
-from earful.transcript import Segment, Transcript
+from earful.transcript import Segment, Transcript, divided
 
 MEDIA_TYPES = {
     "json": "application/json",
@@ -47,26 +48,16 @@ def split_segments(transcript: Transcript, max_characters: int) -> Transcript:
         return transcript
     parts = []
     for segment in transcript.segments:
-        tokens, unspent_bytes = list(segment.tokens), 0
-        for words in wrapped(timed_words(segment), max_characters):
-            text = "".join(word.text for word in words)
-            unspent_bytes += len(text.encode())
-            own = []
-            while tokens and unspent_bytes > 0:
-                own.append(tokens.pop(0))
-                unspent_bytes -= len(own[-1].piece)
-            part = replace(segment, text=text, start=words[0].start, end=words[-1].end)
-            parts.append(
-                replace(part, tokens=tuple(own), words=tuple(words) if segment.words else ())
-            )
+        parts += divided(segment, wrapped(timed_words(segment), max_characters))
     return replace(transcript, segments=tuple(parts))
 
 
 def _speaker(segment: Segment, template: str) -> str | None:
-    """Channels are numbered from 0 here."""
+    """Speakers A to Z are numbered from 0 here."""
     if segment.speaker is None:
         return None
-    return template.format("?" if segment.speaker == "?" else ord(segment.speaker) - ord("A"))
+    is_letter = re.fullmatch("[A-Z]", segment.speaker)
+    return template.format(ord(segment.speaker) - ord("A") if is_letter else segment.speaker)
 
 
 def _verbose(transcript: Transcript, options: Options, extra: WhisperCppOptions) -> Json:

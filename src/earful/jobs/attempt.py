@@ -15,6 +15,7 @@ from earful.pipeline.transcription import Transcription
 from earful.pools.base import Account
 from earful.pools.registry import Registry, Served
 from earful.settings import EngineSettings
+from earful.speakers.turns import Voices
 from earful.window import Window, WindowResult
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,8 @@ class Attempt:
     on_progress: Callable[[], None]
 
     async def run(self) -> None:
-        store, job, request = self.store, self.job, Request.loads(self.job.request)
+        store, job = self.store, self.job
+        request = await off_loop(store.request, job)
         is_served = any(served.name == job.model for served in self.models.served)
         with self.models.lease(job.model if is_served else None) as served:
             settled = _settled(request, served)
@@ -69,6 +71,13 @@ class Attempt:
 
     async def record(self, window: Window, result: WindowResult) -> None:
         await off_loop(self.store.record, self.job.id, window, result)
+        self.on_progress()
+
+    async def recall_voices(self) -> Voices | None:
+        return await off_loop(self.store.recall_voices, self.job.id)
+
+    async def record_voices(self, voices: Voices) -> None:
+        await off_loop(self.store.record_voices, self.job.id, voices)
         self.on_progress()
 
 

@@ -55,6 +55,15 @@ MIGRATIONS: list[list[str]] = [
             erased_at REAL NOT NULL
         )""",
         "CREATE INDEX erased_by_time ON erased (erased_at)",
+        # These are large, and so stay out of the jobs' own rows, which are read often.
+        """CREATE TABLE known_speakers (
+            job TEXT PRIMARY KEY REFERENCES jobs (id) ON DELETE CASCADE,
+            known TEXT NOT NULL
+        )""",
+        """CREATE TABLE voices (
+            job TEXT PRIMARY KEY REFERENCES jobs (id) ON DELETE CASCADE,
+            voices TEXT NOT NULL
+        )""",
     ],
 ]
 _BUSY_TIMEOUT_S = 30

@@ -5,8 +5,9 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from earful.options import Options, keywords_within_limits
-from earful.transcript import Segment, Skipped, Token, Transcript, Word
+from earful.options import WITHOUT_REFERENCES, Options, keywords_within_limits
+from earful.speakers.turns import Voices, VoiceTurn
+from earful.transcript import Segment, Skipped, Token, Transcript, Turn, Word
 from earful.window import WindowResult
 
 UNFINISHED = ("queued", "running")
@@ -20,13 +21,23 @@ class Request:
     max_duration_s: float = math.inf  # the limit that it was accepted under; unknown in format 1
 
     def dumps(self) -> str:
-        return json.dumps(asdict(self))
+        """Without the known speakers, which are erased with the job's audio."""
+        return json.dumps(
+            asdict(replace(self, options=replace(self.options, **WITHOUT_REFERENCES)))
+        )
+
+    def dump_known_speakers(self) -> str:
+        """Empty if there are none."""
+        known = {name: getattr(self.options, name) for name in WITHOUT_REFERENCES}
+        return json.dumps(known) if self.options.known_speaker_names else ""
 
     @staticmethod
-    def loads(text: str) -> "Request":
+    def loads(text: str, known_speakers: str = "") -> "Request":
         stored = json.loads(text)
         keywords = keywords_within_limits(stored["options"]["keywords"])  # format 1 had no limit
-        options = Options(**stored["options"] | {"keywords": keywords})
+        options = Options(
+            **stored["options"] | {"keywords": keywords} | json.loads(known_speakers or "{}")
+        )
         return Request(**stored | {"options": options, "warnings": tuple(stored["warnings"])})
 
 
@@ -62,7 +73,7 @@ class Job:
         return 1.0 if self.status == "done" else round(min(share, 0.99), 3)
 
 
-def dump_result(result: WindowResult | Transcript) -> str:
+def dump_result(result: WindowResult | Transcript | Voices) -> str:
     return json.dumps(asdict(result), default=bytes.hex, separators=(",", ":"))
 
 
@@ -71,8 +82,14 @@ def load_window(text: str) -> WindowResult:
 
 
 def load_transcript(text: str) -> Transcript:
-    transcript = Transcript(**_loaded(text))
-    return replace(transcript, warnings=tuple(transcript.warnings))
+    stored = _loaded(text)
+    turns = tuple(Turn(**turn) for turn in stored.get("turns", ()))
+    return replace(Transcript(**stored), warnings=tuple(stored["warnings"]), turns=turns)
+
+
+def load_voices(text: str) -> Voices:
+    stored = json.loads(text)
+    return Voices(tuple(VoiceTurn(*turn) for turn in stored["turns"]), tuple(stored["names"]))
 
 
 def _loaded(text: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from earful.errors import DiskFullError, EarfulError, NotFoundError, quoted
 from earful.jobs import records
 from earful.jobs.database import Database, storage_errors_explained
 from earful.jobs.records import UNFINISHED, Job, Request
+from earful.speakers.turns import Voices
 from earful.transcript import Segment, Transcript
 from earful.window import Window, WindowResult
 
@@ -74,6 +75,8 @@ class Store:
     ) -> Job:
         """Returns once the job would survive a power cut."""
         job_id, size_bytes = f"job_{secrets.token_hex(16)}", audio.seek(0, os.SEEK_END)
+        known = request.dump_known_speakers()
+        size_bytes += len(known)
         with self.database.transaction() as db:
             _check_quota(db, size_bytes, quota)
             db.execute(
@@ -81,6 +84,8 @@ class Store:
                 "audio_bytes) VALUES (?, ?, ?, ?, 'receiving', ?, ?, ?, ?)",
                 (job_id, owner, client, server, model, request.dumps(), time.time(), size_bytes),
             )
+            if known:
+                db.execute("INSERT INTO known_speakers VALUES (?, ?)", (job_id, known))
         try:
             with storage_errors_explained():
                 _write_durably(audio, self.audio_path(job_id))
@@ -161,6 +166,19 @@ class Store:
                 row = (*place, records.dump_result(result))
                 db.execute("INSERT OR REPLACE INTO windows VALUES (?, ?, ?, ?, ?)", row)
 
+    def request(self, job: Job) -> Request:
+        return Request.loads(job.request, self._text_of(job.id, "known", "known_speakers"))
+
+    def recall_voices(self, job_id: str) -> Voices | None:
+        stored = self._text_of(job_id, "voices", "voices")
+        return records.load_voices(stored) if stored else None
+
+    def record_voices(self, job_id: str, voices: Voices) -> None:
+        with self.database.transaction() as db:
+            if _updated(db, job_id, "deaths = 0"):
+                row = (job_id, records.dump_result(voices))
+                db.execute("INSERT OR REPLACE INTO voices VALUES (?, ?)", row)
+
     def segments_so_far(self, job: Job, since_s: float) -> list[Segment]:
         with self.database.transaction(writes=False) as db:
             rows = db.execute(
@@ -175,7 +193,7 @@ class Store:
         with self.database.transaction() as db:
             if not _ended(db, job_id, "done"):
                 return
-            db.execute("DELETE FROM windows WHERE job = ?", (job_id,))
+            _delete_work(db, job_id)
             db.execute("INSERT INTO transcripts VALUES (?, ?)", (job_id, stored))
         self._delete_audio(job_id)
 
@@ -197,13 +215,14 @@ class Store:
         return True
 
     def transcript(self, job_id: str) -> Transcript:
-        with self.database.transaction(writes=False) as db:
-            row = db.execute(
-                "SELECT transcript FROM transcripts WHERE job = ?", (job_id,)
-            ).fetchone()
-        if row is None:
+        if not (stored := self._text_of(job_id, "transcript", "transcripts")):
             raise NotFoundError(f"there is no job {quoted(job_id)}")
-        return records.load_transcript(row[0])
+        return records.load_transcript(stored)
+
+    def _text_of(self, job_id: str, column: str, table: str) -> str:
+        with self.database.transaction(writes=False) as db:
+            row = db.execute(f"SELECT {column} FROM {table} WHERE job = ?", (job_id,)).fetchone()
+        return str(row[0]) if row else ""
 
     def erase(self, job_id: str, only_if: str = "1") -> None:
         with self.database.transaction() as db:
@@ -247,8 +266,13 @@ def _ended(db: sqlite3.Connection, job_id: str, status: str, error: str | None =
     return _updated(db, job_id, changes, status, error, time.time())
 
 
+def _delete_work(db: sqlite3.Connection, job_id: str) -> None:
+    for table in ("windows", "voices", "known_speakers"):
+        db.execute(f"DELETE FROM {table} WHERE job = ?", (job_id,))
+
+
 def _give_up(db: sqlite3.Connection, job_id: str) -> None:
-    db.execute("DELETE FROM windows WHERE job = ?", (job_id,))
+    _delete_work(db, job_id)
     db.execute("UPDATE jobs SET request = '' WHERE id = ?", (job_id,))
 
 

@@ -12,6 +12,7 @@ from earful.languages import LANGUAGE_NAMES
 from earful.pipeline.settling import Settled
 from earful.pipeline.spelling import Joiner, segment_in_script
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
+from earful.speakers.words import Labeller
 from earful.transcript import Segment, Skipped, Transcript, text_of
 from earful.window import SAMPLE_RATE, Window, WindowResult
 
@@ -36,7 +37,8 @@ class _Held(NamedTuple):
 class Assembly:
     """Follows one recording, or one live turn."""
 
-    def __init__(self, request: Settled) -> None:
+    def __init__(self, request: Settled, labeller: Labeller | None = None) -> None:
+        self._labeller = labeller
         self._options = options = request.options
         self._warnings = request.warnings
         self._held: list[_Held] = []  # another channel may still have something earlier
@@ -92,6 +94,7 @@ class Assembly:
             tuple(warnings),
             self.truncated,
             skipped,
+            self._labeller.turns() if self._labeller else (),
         )
 
     def add(self, piece: Piece, result: WindowResult) -> list[Segment]:
@@ -100,8 +103,7 @@ class Assembly:
         self._note_language(piece.window, result)
         self._skipped += result.skipped
         self._recent[channel] = [*self._recent[channel], *result.segments][-_CONTEXT_SEGMENTS:]
-        for index, segment in enumerate(result.segments):
-            spoken = replace(segment, speaker=self._speaker(segment, piece))
+        for index, spoken in enumerate(self._with_speakers(result.segments, piece)):
             is_cut_in_speech = index == 0 and self._continues.get(channel, False)
             self._held.append(_Held(spoken, channel, is_cut_in_speech))
         self._continues[channel] = piece.continues
@@ -136,7 +138,12 @@ class Assembly:
                 f"{LANGUAGE_NAMES[heard].title()}; leave language out to have it detected"
             )
 
-    def _speaker(self, segment: Segment, piece: Piece) -> str | None:
+    def _with_speakers(self, segments: Sequence[Segment], piece: Piece) -> list[Segment]:
+        if self._labeller:
+            return self._labeller.labelled(segments)
+        return [replace(each, speaker=self._channel_letter(each, piece)) for each in segments]
+
+    def _channel_letter(self, segment: Segment, piece: Piece) -> str | None:
         if self._options.split_channels:
             return string.ascii_uppercase[piece.window.channel]
         if piece.loudness is None:

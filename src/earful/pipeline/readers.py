@@ -60,3 +60,5 @@ _THREADS_A_CLIENT = max(1, usable_cores() // 2)
 # Long recordings have threads of their own, so a clip or a live stream never waits behind them.
 short_readers = Readers(usable_cores() + 1, "audio", _THREADS_A_CLIENT)
 long_readers = Readers(max(2, usable_cores() // 2), "audio-long", _THREADS_A_CLIENT)
+# Telling voices apart costs far more than decoding does, and must not hold that up.
+voice_readers = Readers(max(1, usable_cores() // 2), "voices")

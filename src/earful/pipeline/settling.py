@@ -9,7 +9,7 @@ from typing import Any
 
 from earful.engines.base import Capabilities
 from earful.errors import OptionError
-from earful.options import Needs, Options
+from earful.options import WITHOUT_REFERENCES, Needs, Options
 
 # A model that gives no times is timed by its windows, so they are cut about a sentence long.
 _SENTENCE_WINDOWS = {"vad_min_silence_duration_ms": 400, "vad_max_speech_duration_s": 15.0}
@@ -19,6 +19,7 @@ _PAUSE_WITHIN_TURN_MS = 1000  # ends a window while the client decides where tur
 _WITHOUT_FILE_OPTIONS = {
     "split_channels": False, "diarize": False, "offset_ms": 0, "duration_ms": 0, "max_tokens": 0,
     "detect_language": False, "word_timestamps": False, "vad_samples_overlap": 0.0, "track": None,
+    "speakers": None, "min_speakers": None, "max_speakers": None, **WITHOUT_REFERENCES,
 }  # fmt: skip
 
 
@@ -27,6 +28,8 @@ class Settled:
     wanted: Options  # with the reply's needs; a job stores these, since its model may change
     options: Options  # as this model will run them
     warnings: tuple[str, ...] = ()
+    # In place of `options`, if the audio turns out to need its speakers told apart by voice.
+    by_voice: Options | None = None
 
     @property
     def for_guess(self) -> Options:
@@ -46,8 +49,14 @@ def settle(asked: Options, can: Capabilities, needs: Needs = Needs.NOTHING) -> S
     if wanted.language and wanted.language not in can.languages:
         warnings.append(f"this model does not know language '{wanted.language}', so it was ignored")
         changes["language"] = None
-    options = replace(wanted, **changes)
-    return Settled(wanted, options, (*warnings, *_unused_hints(options, can)))
+    options, by_voice = replace(wanted, **changes, **WITHOUT_REFERENCES), None
+    if wanted.wants_speakers and not wanted.split_channels and wanted.speakers != "channels":
+        by_voice = replace(options, diarize=False, word_timestamps=can.word_timestamps)
+    elif wanted.min_speakers or wanted.max_speakers:
+        warnings.append("min_speakers and max_speakers have no effect on speakers by channel")
+    if wanted.wants_speakers and not wanted.diarize and not wanted.needs_voices:
+        options = replace(options, split_channels=True)
+    return Settled(wanted, options, (*warnings, *_unused_hints(options, can)), by_voice)
 
 
 def for_live(asked: Options, detects_turns: bool) -> Options:
@@ -65,8 +74,8 @@ def _with_needs(asked: Options, can: Capabilities, needs: Needs) -> Options:
         changes["segment_timestamps"] = True
     if Needs.WORD_TIMES_IF_ABLE in needs:
         changes["word_timestamps"] = can.word_timestamps
-    if Needs.SPEAKERS in needs and not asked.wants_speakers:
-        changes["split_channels"] = True
+    if (Needs.SPEAKERS in needs or asked.wants_speakers) and not asked.split_channels:
+        changes["speakers"] = "voices" if asked.needs_voices else asked.speakers or "auto"
     return replace(asked, **changes)
 
 

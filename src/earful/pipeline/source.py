@@ -15,9 +15,9 @@ from earful.pipeline.windowing import Piece, Windower
 from earful.settings import EngineSettings
 
 # A file gives its thread back after this long even if it found no window, as in hours of silence.
-_TURN_S = 0.02
+TURN_S = 0.02
 # A block's position is an estimate, for refusing early. The windower counts the exact samples.
-_POSITION_SLACK_S = 1.0
+POSITION_SLACK_S = 1.0
 # Past any of these limits, a recording is read by the threads for long ones.
 _SHORT_AUDIO_S = 60.0
 _SHORT_BYTES = 32 << 20
@@ -30,7 +30,7 @@ class FileSource:
     def __init__(
         self, file: BinaryIO, options: Options, settings: EngineSettings, client: str = ""
     ) -> None:
-        self._client = client
+        self._client, self._settings = client, settings
         self._windower = Windower(options, settings)
         model = open_vad_model(settings.vad_model)
         self._soundtrack = Soundtrack(file, options, model, settings.max_duration)
@@ -84,9 +84,9 @@ class FileSource:
         return pieces
 
     def _cut_for_one_turn(self) -> list[Piece]:
-        deadline_s, was_long = time.monotonic() + _TURN_S, self._is_long()
+        deadline_s, was_long = time.monotonic() + TURN_S, self._is_long()
         for block in self._blocks:
-            self._windower.check_duration(block.position_s - _POSITION_SLACK_S)
+            self._settings.check_duration(block.position_s - POSITION_SLACK_S)
             pieces = self._windower.push(block.samples, block.centre)
             must_pause = self._is_long() != was_long or self._needs_channels()
             if pieces or must_pause or time.monotonic() > deadline_s:

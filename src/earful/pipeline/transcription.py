@@ -7,17 +7,22 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 from typing import BinaryIO, Protocol
 
+from earful.options import Options
 from earful.pipeline.assembly import Assembly
 from earful.pipeline.recognition import recognise
 from earful.pipeline.settling import Settled
 from earful.pipeline.source import FileSource
+from earful.pipeline.survey import Survey
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account, Pool
 from earful.settings import EngineSettings
+from earful.speakers.turns import Voices
+from earful.speakers.words import Labeller
 from earful.transcript import Segment, Transcript
 from earful.window import Priority, Window, WindowResult
 
 _SHORT_RECORDING_S = 60.0
+_SURVEY_UPDATE_S = 2.0  # an update is also the moment at which a job learns that it was cancelled
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Journal(Protocol):
 
     async def record(self, window: Window, result: WindowResult) -> None: ...
 
+    async def recall_voices(self) -> Voices | None: ...
+
+    async def record_voices(self, voices: Voices) -> None: ...
+
 
 class Transcription:
     def __init__(
@@ -48,7 +57,13 @@ class Transcription:
         settings: EngineSettings,
         account: Account | None = None,
         journal: Journal | None = None,
+        may_download: bool = False,
     ) -> None:
+        """With `may_download`, the models for voices are fetched if the audio needs them."""
+        self._file, self._request, self._settings = file, request, settings
+        self._may_download = may_download
+        self._labeller: Labeller | None = None
+        self._speaker_warnings: list[str] = []
         self._journal = journal
         self._pool = pool
         self._options = request.options
@@ -70,9 +85,13 @@ class Transcription:
 
         Closing the generator, or cancelling its task, drops the work.
         """
+        if self._request.by_voice:
+            async with contextlib.aclosing(self._survey(self._request.by_voice)) as updates:
+                async for update in updates:
+                    yield update
         source, assembly = self._source, self._assembly
         try:
-            self._unsent += await source.read()
+            await self._read()
             yield Update([], 0.0, source.duration_s)
             while not self._has_enough() and await self._fill():
                 piece, task = self._in_flight[0]
@@ -89,7 +108,43 @@ class Transcription:
             source.close()
 
     def transcript(self) -> Transcript:
-        return self._assembly.transcript(self._source.duration_s, self._source.warnings)
+        warnings = [*self._source.warnings, *self._speaker_warnings]
+        return self._assembly.transcript(self._source.duration_s, warnings)
+
+    async def _survey(self, by_voice: Options) -> AsyncGenerator[Update, None]:
+        """Finds who speaks when, unless the recording's channels say so already."""
+        wanted, journal = self._request.wanted, self._journal
+        voices = await journal.recall_voices() if journal else None
+        if wanted.detect_language:  # there will be no words to label
+            voices = Voices()
+        if voices is None:
+            survey = Survey(self._file, wanted, self._settings, self._account)
+            if not await survey.prepare(self._may_download):
+                self._speaker_warnings = survey.warnings
+                return
+            yield Update([], 0.0, survey.duration_s)
+            listening = asyncio.create_task(survey.voices())
+            try:
+                while not (await asyncio.wait([listening], timeout=_SURVEY_UPDATE_S))[0]:
+                    yield Update([], 0.0, survey.duration_s)
+            finally:
+                listening.cancel()
+            voices = listening.result()
+            if journal:
+                await journal.record_voices(voices)
+        self._options = by_voice
+        self._labeller = Labeller(voices, wanted.known_speaker_names)
+        self._source = FileSource(self._file, by_voice, self._settings, self._account.client)
+        self._assembly = Assembly(replace(self._request, options=by_voice), self._labeller)
+
+    async def _read(self) -> None:
+        """If the model cannot time words, a window is cut wherever the speaker changes."""
+        for piece in await self._source.read():
+            window, cuts_s = piece.window, []
+            if self._labeller and not self._options.word_timestamps:
+                end_s = window.offset_s + window.duration_s
+                cuts_s = self._labeller.changes_s(window.offset_s, end_s)
+            self._unsent += piece.divided(cuts_s) if cuts_s else [piece]
 
     def _has_enough(self) -> bool:
         assembly = self._assembly
@@ -104,7 +159,7 @@ class Transcription:
             elif self._source.has_ended or (self._in_flight and self._in_flight[0][1].done()):
                 break
             else:
-                self._unsent += await self._source.read()
+                await self._read()
         return bool(self._in_flight)
 
     def _read_ahead(self) -> int:

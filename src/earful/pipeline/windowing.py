@@ -1,6 +1,8 @@
 """Turns blocks of audio into windows, whether the blocks come from a file or from a socket."""
 
+import itertools
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +13,11 @@ from earful.audio.levels import OffsetFilter, gain_for
 from earful.audio.mixing import Mixer
 from earful.audio.quiet_speech import QuietSpeechRaiser
 from earful.audio.vad import SpeechDetector, open_vad_model
-from earful.errors import OptionError, TooLargeError
-from earful.options import Options
+from earful.errors import OptionError
+from earful.options import MAX_SPEAKER_CHANNELS, Options
 from earful.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Floats, Window
 
-_MAX_SPEAKER_CHANNELS = 26
 LOUDNESS_STEP_SAMPLES = SAMPLE_RATE // 10
 
 
@@ -26,6 +27,16 @@ class Piece:
     horizon_s: float  # no later piece starts before this
     loudness: Floats | None  # with diarize, each channel's loudness in each step of the window
     continues: bool  # its speech goes on in the next piece
+
+    def divided(self, cuts_s: Sequence[float]) -> list["Piece"]:
+        """`cuts_s` are times in the recording, at which the speaker changes."""
+        window = self.window
+        inner_s = [cut_s - window.offset_s for cut_s in cuts_s]
+        *spans, last = itertools.pairwise([0.0, *inner_s, window.duration_s])
+        parts = [
+            Piece(window.part(*span), window.offset_s + span[1], None, False) for span in spans
+        ]
+        return [*parts, Piece(window.part(*last), self.horizon_s, None, self.continues)]
 
 
 class Windower:
@@ -59,27 +70,20 @@ class Windower:
         """How many channels' samples are held; 0 before the first block."""
         return self._channels if self._options.diarize else len(self._cutters)
 
-    def check_duration(self, duration_s: float) -> None:
-        if duration_s > self._settings.max_duration:
-            raise TooLargeError(
-                f"the audio is longer than {self._settings.max_duration:g} s (--max-duration)",
-                "file",
-            )
-
     def push(self, block: Floats, centre: int | None = None) -> list[Piece]:
         """`block` has shape (channels, samples). In surround sound, `centre` is one of them."""
         if not block.size:
             return []
         start = self._pushed_samples - self._first_sample
         self._pushed_samples += block.shape[1]
-        self.check_duration(self.duration_s)
+        self._settings.check_duration(self.duration_s)
         if not self._cutters:
             self._begin(len(block))
         stop = max(0, self._wanted_samples - start) if self._wanted_samples else None
         block = block[:, max(0, -start) : stop]
         if not block.size:
             return []
-        if self._options.wants_speakers and len(block) != self._channels:  # the layout changed
+        if self._options.labels_channels and len(block) != self._channels:  # the layout changed
             block = np.pad(block, ((0, self._channels), (0, 0)))[: self._channels]
         block = self._offset_filter.filtered(block)
         if self._options.diarize:
@@ -111,11 +115,11 @@ class Windower:
 
     def _begin(self, channels: int) -> None:
         options = self._options
-        if options.wants_speakers and not 2 <= channels <= _MAX_SPEAKER_CHANNELS:
+        if options.labels_channels and not 2 <= channels <= MAX_SPEAKER_CHANNELS:
             raise OptionError(
-                f"speakers are told apart by channel, which takes 2 to {_MAX_SPEAKER_CHANNELS} "
+                f"speakers are told apart by channel, which takes 2 to {MAX_SPEAKER_CHANNELS} "
                 f"channels, but this audio {'is mono' if channels == 1 else f'has {channels}'}",
-                "split_channels" if options.split_channels else "diarize",
+                "speakers" if options.speakers else "split_channels",
             )
         self._channels = channels
         count = channels if options.has_parallel_windows else 1

@@ -41,9 +41,7 @@ class _Server(uvicorn.Server):
         self._sidecars = sidecars
         self._signals = signals
         self._grace_ends_s: float | None = None
-        self.loading = in_background(
-            lambda: service.models.load_all(service.configuration.models), "load"
-        )
+        self.loading = in_background(service.load_models, "load")
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets=[])

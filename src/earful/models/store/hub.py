@@ -70,6 +70,17 @@ def fetch_file(repository: str, variant: str) -> Path:
     return found[0]
 
 
+def cached_file(repository: str, name: str) -> Path | None:
+    path = huggingface_hub.try_to_load_from_cache(repository, name)
+    return Path(path) if isinstance(path, str) else None
+
+
+def download_file(repository: str, name: str) -> Path:
+    log.info("downloading %s/%s", repository, name)
+    with _downloading("downloading it failed"):
+        return Path(huggingface_hub.hf_hub_download(repository, name))
+
+
 def cached_speech_repositories() -> Iterator[tuple[str, Path, int]]:
     """The id, folder and size in bytes of each speech model in the hub's cache.
 
@@ -119,12 +130,18 @@ def _cached_snapshot(repository: str) -> Path | None:
 
 
 def _download(repository: str, patterns: list[str]) -> Path:
+    with _downloading("it is no local path, and downloading it failed"):
+        return Path(huggingface_hub.snapshot_download(repository, allow_patterns=patterns))
+
+
+@contextlib.contextmanager
+def _downloading(failure: str) -> Iterator[None]:
     try:
         with cleaning_up(_remove_own_partial_downloads):
-            return Path(huggingface_hub.snapshot_download(repository, allow_patterns=patterns))
+            yield
     except Exception as error:  # the client raises its HTTP library's errors as well as its own
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise ModelError(f"it is no local path, and downloading it failed: {cause}") from None
+        raise ModelError(f"{failure}: {cause}") from None
 
 
 def _remove_own_partial_downloads() -> None:

@@ -93,8 +93,10 @@ async def job_result(id: str, request: Request) -> Response:
     reply, wants_words = read_reply(fields), "word" in fields.timestamp_granularities
     if wants_words and not stored.options.word_timestamps:
         raise OptionError("this job's model cannot time words", "timestamp_granularities")
-    if reply.format == "diarized_json" and not stored.options.wants_speakers:
-        raise OptionError("this job was made without split_channels", "response_format")
+    if Needs.SPEAKERS in reply.needs and not stored.options.wants_speakers:
+        raise OptionError(
+            "this job was made without speakers; send it again with diarize=true", "response_format"
+        )
     layout = {key: value for key, value in query.given(Options).items() if "max_line" in key}
     options = replace(stored.options, word_timestamps=wants_words, **layout)
     store = await Service.of(request).jobs.store()

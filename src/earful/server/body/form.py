@@ -1,13 +1,15 @@
 """A request's fields and audio, whichever way they were sent."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, TypeVar
 
 from earful.errors import OptionError, TooLargeError, quoted
 from earful.fields import Declared, fields_of
-from earful.options import Options
+from earful.options import MAX_REFERENCE_CHARACTERS, Options
 from earful.settings import ServerSettings
+from earful.speakers import references
 
 D = TypeVar("D", bound=Declared)
 
@@ -60,7 +62,15 @@ class Form:
             self.add(name, text.encode(errors="replace").decode())
 
     def check_size(self, name: str, size_bytes: int) -> None:
-        if size_bytes > self.settings.max_field:
+        if is_reference(name):
+            earlier_bytes = sum(map(len, self.values.get(references.FIELD, ())))
+            if earlier_bytes + size_bytes > MAX_REFERENCE_CHARACTERS:
+                raise TooLargeError(
+                    f"{references.FIELD} are larger than {MAX_REFERENCE_CHARACTERS} bytes in all; "
+                    "2 to 10 s of each voice is enough",
+                    references.FIELD,
+                )
+        elif size_bytes > self.settings.max_field:
             raise TooLargeError(
                 f"field {quoted(name)} is larger than {self.settings.max_field} bytes "
                 "(--max-field); audio belongs in the field 'file'"
@@ -92,6 +102,11 @@ class Form:
                 if parsed := tuple(each.parse(text, label) for text in texts):
                     found[each.name] = parsed if each.is_list else parsed[-1]
         return found
+
+
+def is_reference(name: str) -> bool:
+    """Whether the field carries a known speaker's voice, and so is larger than a text field."""
+    return re.fullmatch(rf"{references.FIELD}(\[\d*\])?", name) is not None
 
 
 def _check_name(name: str) -> None:

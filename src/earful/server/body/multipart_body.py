@@ -6,7 +6,8 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from earful.errors import OptionError
-from earful.server.body.form import Form
+from earful.server.body.form import Form, is_reference
+from earful.speakers.references import data_url
 
 
 class MultipartBody:
@@ -15,6 +16,7 @@ class MultipartBody:
         self._spool = spool
         self._header = bytearray()
         self._name = ""
+        self._has_file_name = False
         self._value = bytearray()
         self._is_complete = False
         if not boundary:
@@ -55,6 +57,7 @@ class MultipartBody:
         if header.lower().startswith(prefix):
             _, parameters = parse_options_header(header[len(prefix) :])
             self._name = parameters.get(b"name", b"").decode(errors="replace")
+            self._has_file_name = b"filename" in parameters
             if self._name == "file" and self._form.file:
                 raise OptionError("the request has several files; send one at a time", "file")
 
@@ -69,6 +72,8 @@ class MultipartBody:
     def _on_part_end(self) -> None:
         if self._name == "file":
             self._form.file = self._spool
+        elif self._has_file_name and is_reference(self._name) and self._value[:5] != b"data:":
+            self._form.add(self._name, data_url(bytes(self._value)))
         else:
             self._form.add(self._name, self._value.decode("utf-8-sig", errors="replace"))
         self._name = ""

@@ -18,6 +18,7 @@ from earful.server.http.exchange import Exchange
 from earful.server.http.live_connections import STOPPING, LiveConnections
 from earful.server.http.metrics import Metrics
 from earful.settings import ClusterSettings, EngineSettings, JobSettings, ServerSettings
+from earful.speakers.loading import open_voice_models
 from earful.transcriber import open_pool
 
 
@@ -30,6 +31,7 @@ class Configuration:
     whisper_cpp: WhisperCppOptions
     jobs: JobSettings
     cluster: ClusterSettings
+    fetches_voice_models: bool = False
 
 
 class Service:
@@ -53,6 +55,12 @@ class Service:
         gauge("models_in_memory", "Models served or still in use", lambda: len(models.pools))
         gauge("live_connections", "WebSocket and Wyoming clients", lambda: self.live.count)
         gauge("jobs_running", "Jobs under way", lambda: self.jobs.running)
+
+    def load_models(self) -> None:
+        configuration = self.configuration
+        if configuration.fetches_voice_models:
+            open_voice_models(configuration.engine.speaker_model, may_download=True)
+        self.models.load_all(configuration.models)
 
     def _open_pool(self, model: str) -> Pool:
         engine, cluster = self.configuration.engine, self.configuration.cluster

@@ -18,8 +18,6 @@ SERVER_VAD_OPTIONS = {
     "silence_duration_ms": "vad_min_silence_duration_ms",
 }
 _REFUSED = {
-    "known_speaker_references": "speakers are told apart by channel, not by voice",
-    "known_speaker_names": "speakers are labelled A, B and so on, by channel",
     "file_url": "the server fetches nothing; upload the file",
     "file_id": "the server stores no files; upload the file",
 }
@@ -70,7 +68,7 @@ def read_reply(fields: ReplyFields, stream: bool = False) -> Reply:
         raise OptionError("word times need response_format verbose_json", "timestamp_granularities")
     if fields.include and format != "json":
         raise OptionError("logprobs need response_format json", "include")
-    if stream and format in ("srt", "vtt"):
+    if stream and format in ("srt", "vtt", "rttm"):
         raise OptionError(f"response_format {format} cannot be streamed", "stream")
     return Reply(format, segments=not timed or "segment" in timed, logprobs=bool(fields.include))
 

@@ -84,7 +84,7 @@ async def _respond(intake: Intake, translates: bool) -> Response:
                     )
                 index += 1
         transcript = intake.finish(transcription.transcript(), request)
-        whole = reply if reply.format == "verbose_json" else Reply(logprobs=reply.logprobs)
+        whole = reply if reply.format == "verbose_json" else Reply("json", False, reply.logprobs)
         done = whole.body(transcript, options)
         del done["usage"]  # OpenAI allows only token counts here, and ours is in seconds
         yield {"type": "transcript.text.done"} | done

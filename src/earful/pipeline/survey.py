@@ -1,0 +1,149 @@
+"""Listens to a recording before it is transcribed, to learn who speaks when.
+
+A voice's label is certain only once the whole recording has been heard, and a streamed segment
+cannot be taken back. So this comes first, and decodes the file by itself.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future
+from typing import BinaryIO, TypeVar
+
+from earful.audio.levels import OffsetFilter
+from earful.audio.mixing import Mixer
+from earful.audio.tracks import Block, Soundtrack
+from earful.audio.vad import open_vad_model
+from earful.errors import ModelError
+from earful.host.threads import in_background
+from earful.options import MAX_SPEAKER_CHANNELS, Options
+from earful.pipeline.readers import Readers, long_readers, voice_readers
+from earful.pipeline.source import POSITION_SLACK_S, TURN_S
+from earful.pools.base import Account
+from earful.settings import EngineSettings
+from earful.speakers.channels import ChannelComparison
+from earful.speakers.loading import VoiceModels, open_voice_models
+from earful.speakers.references import embed_reference
+from earful.speakers.stretches import StretchFinder
+from earful.speakers.turns import KnownVoice, Voices, find_voices
+from earful.window import SAMPLE_RATE
+
+T = TypeVar("T")
+Steps = Generator[None, None, T]  # work that yields wherever it may be paused or dropped
+
+
+class Survey:
+    def __init__(
+        self, file: BinaryIO, options: Options, settings: EngineSettings, account: Account
+    ) -> None:
+        self._file, self._options, self._settings = file, options, settings
+        self._account = account
+        self._models: VoiceModels | None = None
+        self._known: list[KnownVoice] = []
+        self.duration_s = 0.0  # a guess
+        self.warnings: list[str] = []
+
+    async def prepare(self, may_download: bool) -> bool:
+        """Whether to go by voice, and not by channel. Raises whatever would prevent that."""
+        options = self._options
+        channels, are_separate = await self._in_turns(self._compare_channels(), long_readers)
+        is_count_allowed = (
+            (options.min_speakers or 1) <= channels <= (options.max_speakers or channels)
+        )
+        if are_separate and is_count_allowed:
+            return False
+        opening = in_background(
+            lambda: open_voice_models(self._settings.speaker_model, may_download), "voice-models"
+        )
+        try:
+            self._models = await asyncio.wrap_future(opening)
+        except ModelError as error:
+            if channels == 1:
+                raise ModelError(f"the audio is mono, and {error}") from None
+            if not self._may_use_channels(channels):
+                raise
+            self.warnings.append(f"speakers were told apart only by channel, since {error}")
+            return False
+        names, urls = options.known_speaker_names, options.known_speaker_references
+        for name, url in zip(names, urls, strict=True):
+            steps = embed_reference(name, url, self._models)
+            self._known.append(await self._in_turns(steps, voice_readers))
+        return True
+
+    async def voices(self) -> Voices:
+        """Cancelling this drops the work after one run of a model."""
+        return await self._in_turns(self._find_voices(), voice_readers)
+
+    def _may_use_channels(self, channels: int) -> bool:
+        return not self._options.needs_voices and 2 <= channels <= MAX_SPEAKER_CHANNELS
+
+    def _compare_channels(self) -> Steps[tuple[int, bool]]:
+        """The number of channels, and whether each is one speaker's and may be used as such."""
+        channels, comparison = 1, None
+        for block in self._blocks():
+            if block.samples.size:
+                if comparison is None:
+                    channels = len(block.samples)
+                    if not self._may_use_channels(channels):
+                        return channels, False
+                    comparison = ChannelComparison(channels)
+                comparison.push(block.samples)
+                if comparison.has_heard_enough:
+                    break
+            yield
+        return channels, comparison is not None and comparison.are_separate()
+
+    def _find_voices(self) -> Steps[Voices]:
+        options, models = self._options, self._models
+        assert models is not None
+        offset_filter, mixer = OffsetFilter(), Mixer(open_vad_model(self._settings.vad_model))
+        finder = StretchFinder(models.segmenter, models.embedder, options.offset_ms / 1000)
+        for block in self._blocks():
+            if block.samples.size:
+                mono = mixer.mixed(offset_filter.filtered(block.samples), block.centre)
+                yield from finder.push(mono)
+            yield
+        yield from finder.finish()
+        least, most = options.min_speakers or 1, options.max_speakers
+        return (yield from find_voices(finder.stretches, least, most, self._known))
+
+    def _blocks(self) -> Iterator[Block]:
+        """Only the part of the recording that the request asks for has samples."""
+        options, settings = self._options, self._settings
+        model = open_vad_model(settings.vad_model)
+        soundtrack = Soundtrack(self._file, options, model, settings.max_duration)
+        start = -options.offset_ms * SAMPLE_RATE // 1000  # of the next block, within that part
+        wanted = options.duration_ms * SAMPLE_RATE // 1000
+        with contextlib.closing(soundtrack.blocks()) as blocks:
+            for block in blocks:
+                settings.check_duration(block.position_s - POSITION_SLACK_S)
+                self.duration_s = max(block.position_s, soundtrack.stated_duration_s)
+                if wanted and start >= wanted:
+                    return
+                stop = wanted - start if wanted else None
+                yield block._replace(samples=block.samples[:, max(0, -start) : stop])
+                start += block.samples.shape[1]
+
+    async def _in_turns(self, steps: Steps[T], readers: Readers) -> T:
+        """Runs the steps on threads at which clients take turns."""
+        turn: Future[list[T]]
+        try:
+            while True:
+                turn = readers.submit(self._take_turn, steps, client=self._account.client)
+                if results := await asyncio.wrap_future(turn):
+                    return results[0]
+        finally:
+            turn.add_done_callback(lambda _: steps.close())
+
+    def _take_turn(self, steps: Steps[T]) -> list[T]:
+        """The result, or nothing if the steps go on."""
+        began_s = time.monotonic()
+        try:
+            while time.monotonic() < began_s + TURN_S:
+                next(steps)
+        except StopIteration as finished:
+            return [finished.value]
+        finally:
+            self._account.compute_s += time.monotonic() - began_s
+        return []

@@ -1,0 +1,38 @@
+"""Kaldi's log mel filter bank, which speaker embedding models take as their input."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from earful.window import SAMPLE_RATE, Floats
+
+BINS = 80
+LENGTH_SAMPLES = 400
+STEP_SAMPLES = 160
+_FFT_SAMPLES = 512
+_LOWEST_HZ = 20.0
+_PRE_EMPHASIS = 0.97
+_POVEY_WINDOW = (np.hanning(LENGTH_SAMPLES) ** 0.85).astype(np.float32)
+
+
+def _mel_triangles() -> Floats:
+    def mel(hertz: object) -> Floats:
+        return np.asarray(1127 * np.log1p(np.asarray(hertz) / 700))
+
+    edges = np.linspace(mel(_LOWEST_HZ), mel(SAMPLE_RATE / 2), BINS + 2)
+    places = mel(np.fft.rfftfreq(_FFT_SAMPLES, 1 / SAMPLE_RATE))[:, None]
+    distances = np.abs(places - edges[1:-1]) / (edges[1] - edges[0])
+    return np.asarray(np.maximum(0, 1 - distances), np.float32)
+
+
+_TRIANGLES = _mel_triangles()
+
+
+def filter_bank(samples: Floats) -> Floats:
+    """Shape (steps, BINS). There must be at least LENGTH_SAMPLES samples."""
+    frames = sliding_window_view(samples, LENGTH_SAMPLES)[::STEP_SAMPLES]
+    frames = frames - frames.mean(axis=1, keepdims=True)
+    frames -= _PRE_EMPHASIS * np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
+    power = np.abs(np.fft.rfft(frames * _POVEY_WINDOW, _FFT_SAMPLES)) ** 2
+    # einsum stays on this thread. A matrix product would wake BLAS threads on every core.
+    energies = np.einsum("tf,fb->tb", power, _TRIANGLES)
+    return np.asarray(np.log(np.maximum(energies, np.finfo(np.float32).eps)), np.float32)
