@@ -94,6 +94,7 @@ class WindowResult:
     missed: tuple[Span, ...] = ()  # speech that the decoder passed over, to be decoded on its own
     cut_short: bool = False  # the decoder left some speech out, and cannot tell where
     skipped: tuple[Skipped, ...] = ()  # what a guard dropped, and no further decode would save
+    is_doubtful: bool = False  # the model is so unsure of its text that the user should be told
 
 
 def spans_within(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:

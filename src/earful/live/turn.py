@@ -89,7 +89,9 @@ class Turn:
     async def _recognise(self, window: Window, pool: Pool) -> WindowResult:
         result = None
         placed = replace(window, language=window.language or self._guessed_language)
-        if pool.capabilities.live_words and (joined := self._lead_in.joined_to(placed)):
+        # A model that takes no text before the audio would only be slowed by the lead-in.
+        gains_context = pool.capabilities.live_words and pool.capabilities.prompt
+        if gains_context and (joined := self._lead_in.joined_to(placed)):
             both = await asyncio.wrap_future(pool.submit(joined, self._account))
             result = own_part(both, joined.prefix, window)
         result = result or await recognise(pool, window, self._account)

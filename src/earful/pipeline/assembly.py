@@ -130,6 +130,11 @@ class Assembly:
             self._probabilities[language] = probabilities
         if is_convincing(window, result):
             self.fixed_language = self.fixed_language or language
+        if result.is_doubtful and not self._language_warning:
+            self._language_warning = (
+                f"the text at {_clock(window.offset_s)} may be nonsense: the speech is unclear, "
+                "or in a language that this model does not know"
+            )
         given = self._options.language
         heard = given and judgements.contradicts(probabilities, given, window.speech_s())
         if heard and not self._language_warning and not self._options.detect_language:

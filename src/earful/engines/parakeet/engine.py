@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from earful.engines.base import Capabilities, Outcomes
 from earful.engines.parakeet.encoder import Encoder
 from earful.engines.parakeet.features import MIN_SAMPLES, frames_in, log_mel
-from earful.engines.parakeet.keywords import keywords_of
 from earful.engines.parakeet.language import LanguageGuesser
 from earful.engines.parakeet.results import result_of
 from earful.engines.parakeet.search import Emission, Search, Searching
@@ -131,7 +130,7 @@ class ParakeetEngine:
             return {}
         except StopIteration as finished:
             for task, frames in zip(stack.tasks.values(), finished.value, strict=True):
-                search = Search(self._checkpoint, keywords_of(task.window.options.keywords))
+                search = Search(self._checkpoint, task.window.options)
                 task.stack, task.searching = None, search.run(frames)
                 task.queries = next(task.searching)
             return {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 _SURE_PROBABILITY = 0.8  # a word or two seldom reaches this
+_ENGLISH_ODDS = 2  # against any one other language, before the text is read
 
 
 class LanguageGuesser:
@@ -18,10 +19,10 @@ class LanguageGuesser:
     ) -> tuple[str, float]:
         """The language and its probability. It is `expected`, unless the text clearly is not."""
         allowed = [code for code in shortlist if code in self._languages] or self._languages
-        found = {code: p for code, p in self._identifier.rank(text) if code in allowed}
+        ranked = (pair for pair in self._identifier.rank(text) if pair[0] in allowed)
+        found = {code: p * (_ENGLISH_ODDS if code == "en" else 1) for code, p in ranked}
         total = sum(found.values()) or 1.0
-        # A text that gives no clue at all is most often English.
-        best = max(found, key=lambda code: (found[code], code == "en"))
+        best = max(found, key=found.__getitem__)
         if expected in found and found[best] / total < _SURE_PROBABILITY:
             best = expected
         return best, found[best] / total

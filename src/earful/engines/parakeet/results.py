@@ -10,19 +10,19 @@ from earful.engines.parakeet.fillers import is_filler, without_fillers
 from earful.engines.parakeet.language import LanguageGuesser
 from earful.engines.parakeet.words import TimedWord, bare, is_spoken, sentences_of
 from earful.text import compression_ratio, split_words
-from earful.transcript import Segment, Token
+from earful.transcript import Segment, Skipped, Token
 from earful.window import Window, WindowResult
 
+_SURE_LOGPROB = -0.25  # the mean for a token is above -0.1 in clear speech
+_NONSENSE_LOGPROB = -0.5  # and about -0.7 in a language that the model does not know
 _NO_ID = -1  # of a token that holds given text, which the model did not write
 
 
 def result_of(window: Window, words: list[TimedWord], guesser: LanguageGuesser) -> WindowResult:
     options = window.options
-    if judgements.is_invented(sum(len(word.tokens) for word in words), window.speech_s()):
-        words = []
-    if not any(word.bare for word in words):
-        missed = judgements.uncovered(window.speech, [], window.duration_s)
-        return WindowResult(language=window.language, missed=missed)
+    logprobs = [token.logprob for word in words for token in word.tokens if is_spoken(token)]
+    if not logprobs or _is_invented(window, logprobs):
+        return _without_text(window, was_dropped=bool(logprobs))
     spans = [(word.start_s, word.end_s) for word in words]
     missed = judgements.uncovered(window.speech, spans, window.duration_s)
     heard, probability = guesser.guess(_clues_in(words), window.language, options.languages)
@@ -41,7 +41,29 @@ def result_of(window: Window, words: list[TimedWord], guesser: LanguageGuesser) 
     # Speech that was only fillers gets a segment without text, so that it does not count as lost.
     segments = segments or [Segment("", words[0].start_s, words[-1].end_s)]
     probabilities = {language: probability if language == heard else 0.0}
-    return WindowResult(tuple(segments), language, probabilities, missed)
+    is_long = not judgements.could_be_stock_phrase(len(logprobs))
+    is_doubtful = is_long and statistics.fmean(logprobs) < _NONSENSE_LOGPROB
+    return WindowResult(tuple(segments), language, probabilities, missed, is_doubtful=is_doubtful)
+
+
+def _is_invented(window: Window, logprobs: Sequence[float]) -> bool:
+    """Music and noise can give an unsure "Yeah.". The detector is unsure of those sounds too."""
+    if statistics.fmean(logprobs) >= _SURE_LOGPROB:
+        return False
+    is_short = judgements.could_be_stock_phrase(len(logprobs))
+    return not window.speech or (is_short and not judgements.is_clear(window.speech_probability))
+
+
+def _without_text(window: Window, was_dropped: bool) -> WindowResult:
+    """The model sometimes gives nothing for a window whose halves it can read."""
+    whole = (0.0, window.duration_s)
+    if judgements.is_clear(window.speech_probability) and window.speech:
+        missed = judgements.uncovered(window.speech, [], window.duration_s)
+        return WindowResult(language=window.language, missed=missed)
+    is_listed = judgements.is_always_listed(window.options.vad, window.peak(*whole))
+    reason = judgements.UNCLEAR if was_dropped else judgements.NO_TEXT
+    skipped = (Skipped(*whole, reason),) if is_listed else ()
+    return WindowResult(language=window.language, skipped=skipped)
 
 
 def _clues_in(words: Sequence[TimedWord]) -> str:

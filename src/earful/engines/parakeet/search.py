@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earful.engines.parakeet.keywords import Keywords, Matches, promised
+from earful.engines.parakeet.keywords import Matches, keywords_of, promised
 from earful.engines.parakeet.transducer import Answer, Memory, Query
 from earful.errors import EngineError
 from earful.models.parakeet.checkpoint import Checkpoint
+from earful.options import Options
 from earful.window import Floats
 
 _MAX_HYPOTHESES = 6
@@ -46,9 +47,12 @@ Searching = Generator[list[Query], list[Answer], tuple[Emission, ...]]
 
 
 class Search:
-    def __init__(self, checkpoint: Checkpoint, keywords: Keywords) -> None:
+    def __init__(self, checkpoint: Checkpoint, options: Options) -> None:
         self._sizes, self._vocabulary = checkpoint.dimensions, checkpoint.vocabulary
-        self._keywords = keywords
+        self._keywords = keywords_of(options.keywords)
+        # The model can take a short English phrase for Russian. A named language rules that out.
+        named = set(self._vocabulary.languages) & {options.language, *options.languages}
+        self._banned = np.array(self._vocabulary.foreign_to(named) if named else [], np.intp)
 
     def run(self, frames: Floats) -> Searching:
         """Only the hypotheses that are furthest behind advance, so that all stay comparable."""
@@ -64,10 +68,12 @@ class Search:
 
     def _grown(self, old: _Hypothesis, answer: Answer) -> Iterator[_Hypothesis]:
         logits, keywords = answer.token_logits, self._keywords
-        best = int(logits.argmax())
-        total = float(logits[best]) + math.log(np.exp(logits - logits[best]).sum())
+        peak = logits.max()
+        total = float(peak) + math.log(np.exp(logits - peak).sum())
         if math.isnan(total):
             raise EngineError("the model's output is not a number")
+        logits[self._banned] = -np.inf
+        best = int(logits.argmax())
         duration = self._sizes.durations[answer.duration_logits.argmax()]
         old = old._replace(memory=answer.memory, new_token=None)
         if best == self._vocabulary.blank:  # then nothing is boosted, so silence stays silence

@@ -1,7 +1,7 @@
 """Parakeet's tokens, and the languages that they cover."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from earful.errors import ModelError
 
@@ -9,6 +9,8 @@ EUROPEAN_LANGUAGES = (
     "bg", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "hr", "hu", "it",
     "lt", "lv", "mt", "nl", "pl", "pt", "ro", "ru", "sk", "sl", "sv", "uk",
 )  # fmt: skip
+# Each alphabet but the Latin one, with its languages. Those also write some names in Latin.
+_ALPHABETS = {"[\u0400-\u04ff]": {"bg", "ru", "uk"}, "[\u0370-\u03ff]": {"el"}}
 _CONTROL = re.compile(r"<.+>")  # such as <unk> and <|de|>, which stand for no text
 
 
@@ -24,3 +26,12 @@ class Vocabulary:
         ]
         # No file lists the languages. Only the multilingual model has tokens that name some.
         self.languages = EUROPEAN_LANGUAGES if "<|de|>" in ids else ("en",)
+        self._by_alphabet = {
+            letters: [id_ for id_, piece in enumerate(self.pieces) if re.search(letters, piece)]
+            for letters in _ALPHABETS
+        }
+
+    def foreign_to(self, languages: Collection[str]) -> list[int]:
+        """The tokens in an alphabet that none of these languages uses."""
+        unused = (letters for letters, own in _ALPHABETS.items() if own.isdisjoint(languages))
+        return [id_ for letters in unused for id_ in self._by_alphabet[letters]]

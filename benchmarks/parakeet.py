@@ -1,0 +1,199 @@
+"""Parakeet's accuracy, speed, memory and live delay through HTTP, each against its target."""
+
+import argparse
+import asyncio
+import functools
+import re
+import statistics
+
+import numpy as np
+
+from benchmarks import live, peers
+from benchmarks.measure import expect, report, run_parts, timed_clients
+from benchmarks.parakeet_peer import run_transcribe_cpp
+from earful.host.resources import usable_cores
+from earful.kernels.native.paths import runnable_paths
+from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
+from earful.models.store.locate import locate
+from harness import corpus, realtime
+from harness.audio import read_samples, wav
+from harness.server import Server, peak_memory_mib
+
+CORES = usable_cores()
+CLIENTS = 8
+TIMED_CLIPS = 24
+MAX_MEMORY_MIB = 1.3 * 1024
+HAS_ONLY_AVX2 = runnable_paths()[0] == "avx2"
+UNSPOKEN_KEYWORDS = 500
+
+
+def serving(arguments):
+    return Server("--model", arguments.model)
+
+
+def texts_of(server, clips, **fields):
+    def transcribe(clip):
+        return server.transcribe(clip.path, **fields)["text"]
+
+    return timed_clients(transcribe, clips, CLIENTS)["texts"]
+
+
+def check_memory(server, load):
+    peak_mib = peak_memory_mib(server.process.pid)
+    report(f"peak memory, {load}", f"{peak_mib:.0f} MiB")
+    expect(peak_mib <= MAX_MEMORY_MIB, f"at most 1.3 GiB of memory with {load}")
+
+
+def word_errors(arguments, name, target):
+    """No language is given. A target holds only for the whole set."""
+    clips = [c for c in corpus.clips(name, arguments.clips) if c.language in EUROPEAN_LANGUAGES]
+    with serving(arguments) as server:
+        rate = corpus.clips_error_rate(clips, texts_of(server, clips))
+        report(f"word errors, {len(clips)} of `{name}`", f"{rate:.2f}%")
+        expect(arguments.clips or rate <= target, f"at most {target}% word errors on {name}")
+        check_memory(server, f"{CLIENTS} clients")
+
+
+def chapters(arguments):
+    parts = corpus.clips("chapters")
+    with serving(arguments) as server:
+        text = server.transcribe(wav(corpus.joined_samples(parts)))["text"]
+        rate = corpus.error_rate([" ".join(clip.text for clip in parts)], [text])
+        missing = corpus.missing_sentences(parts, text)
+        report("word errors, `chapters` joined", f"{rate:.2f}%, {len(missing)} sentences missing")
+        expect(rate <= 2.4 and not missing, "at most 2.4% on chapters, and no sentence missing")
+        check_memory(server, "one long recording")
+
+
+def music(arguments):
+    with serving(arguments) as server:
+        for vad in (True, False):
+            texts = texts_of(server, corpus.clips("nonspeech"), vad=vad)
+            report(f"text for music, speech detection {'on' if vad else 'off'}", texts)
+            expect(not any(texts), "music gives no text")
+
+
+def keywords(arguments):
+    """All clips get one list: the words misheard in any of them, and 500 that nobody says."""
+
+    def words(text):
+        return set(re.findall(r"[a-z']+", text.lower()))
+
+    clips = corpus.clips("clips", arguments.clips)
+    spoken = [words(clip.text) for clip in clips]
+    others = words(" ".join(clip.text for clip in corpus.clips("chapters"))).difference(*spoken)
+    unspoken = sorted(others, key=lambda word: word[::-1])[:: len(others) // UNSPOKEN_KEYWORDS]
+    with serving(arguments) as server:
+        began_s = server.cpu_s()
+        plain = texts_of(server, clips)
+        plain_s = server.cpu_s() - began_s
+        misheard = [
+            {word for word in said - words(text) if len(word) > 4}
+            for said, text in zip(spoken, plain, strict=True)
+        ]
+        listed = set(unspoken[:UNSPOKEN_KEYWORDS]).union(*misheard)
+        boosted = texts_of(server, clips, keywords=",".join(sorted(listed)))
+        extra_cpu = (server.cpu_s() - began_s) / plain_s - 2
+    mended = sum(len(wrong & words(text)) for wrong, text in zip(misheard, boosted, strict=True))
+    rows = zip(boosted, plain, spoken, strict=True)
+    put_in = [w for new, old, said in rows for w in (words(new) & listed) - words(old) - said]
+    before, after = (corpus.clips_error_rate(clips, texts) for texts in (plain, boosted))
+    report(
+        f"{len(listed)} keywords: misheard ones mended", f"{mended} of {sum(map(len, misheard))}"
+    )
+    report("keywords written where they were not spoken", f"{len(put_in)} {put_in}")
+    report("word errors without and with keywords", f"{before:.2f}%, {after:.2f}%")
+    report("extra CPU time with keywords", f"{extra_cpu:+.1%}")
+    expect(after <= before, "keywords add no word errors")
+
+
+def oracle(arguments):
+    """The real weights against `transformers`. It needs about 6 GB of memory."""
+    from harness.parakeet_oracle import Oracle, Ours
+
+    folder = locate(arguments.model)
+    clips = [read_samples(clip.path) for clip in corpus.clips("clips", arguments.clips or 3)]
+    expected = list(map(Oracle(folder).run, clips))
+    for label, max_error, settings in (
+        ("float32, numpy", 1e-3, {"precision": "float32"}),
+        ("float32, PyTorch", 1e-3, {"precision": "float32", "engine": "torch"}),
+        ("int8", 0.15, {}),
+    ):
+        pairs = list(zip(Ours(folder, gpu="none", **settings).run(*clips), expected, strict=True))
+        error = max(np.linalg.norm(a[0] - b[0]) / np.linalg.norm(b[0]) for a, b in pairs)
+        same = sum(ours[1] == theirs[1] for ours, theirs in pairs)
+        report(
+            f"{label}: encoder's error; clips with the same tokens and times",
+            f"{error:.1e}; {same} of {len(pairs)}",
+        )
+        expect(error < max_error and (label == "int8" or same == len(pairs)), f"{label} matches")
+
+
+def speed(arguments):
+    """With many clients, each peer gets a worker for each core."""
+    clips = corpus.clips("clips", arguments.clips or TIMED_CLIPS)
+    paths, workers = [clip.path for clip in clips], min(CORES, CLIENTS)
+    layout = (CORES // workers, workers)
+
+    def measured(name, clients, result):
+        found = (sum(c.seconds for c in clips) / result["wall_s"], np.median(result["latencies_s"]))
+        errors = corpus.clips_error_rate(clips, result["texts"])
+        report(
+            f"{name}, {clients} at once: times real time, median latency, word errors",
+            f"{found[0]:.1f}, {found[1]:.2f} s, {errors:.1f}%",
+        )
+        return found
+
+    with serving(arguments) as server:
+
+        def transcribe(path):
+            return server.transcribe(path)["text"]
+
+        transcribe(paths[0])  # warm-up
+        _, latency_s = measured("Earful", 1, timed_clients(transcribe, paths, 1))
+        rate, _ = measured("Earful", CLIENTS, timed_clients(transcribe, paths, CLIENTS))
+        check_memory(server, f"{CLIENTS} clients")
+    whisper = peers.run_faster_whisper("small", paths, CLIENTS, *layout)
+    whisper_rate, _ = measured("faster-whisper small", CLIENTS, whisper)
+    _, peer_latency_s = measured("transcribe-cpp", 1, run_transcribe_cpp(paths, 1, CORES, 1))
+    peer_rate, _ = measured("transcribe-cpp", CLIENTS, run_transcribe_cpp(paths, CLIENTS, *layout))
+    for label, ratio, target in (
+        ("throughput, times faster-whisper small", rate / whisper_rate, 4 if HAS_ONLY_AVX2 else 6),
+        ("throughput, times transcribe-cpp Q8_0", rate / peer_rate, 1),
+        ("latency, times better than transcribe-cpp Q8_0", peer_latency_s / latency_s, 1),
+    ):
+        report(label, f"{ratio:.2f}")
+        expect(ratio >= target, f"{label} is at least {target}")
+
+
+def live_delays(arguments):
+    """One stream at its natural pace."""
+    talk = live.talk(corpus.clips("clips", min(8, arguments.clips or 8)))
+    with serving(arguments) as server:
+        timed = server.transcribe(wav(talk, rate=realtime.RATE), timestamp_granularities="word")
+        events = asyncio.run(realtime.speak(server, talk, **live.ENGLISH))
+    word_s = statistics.median(live.word_delays_s(events, timed["words"]))
+    finals_s, target_s = live.final_delays_s(events), 1.0 if HAS_ONLY_AVX2 else 0.5
+    report("live: median from a word to its delta", f"{word_s:.2f} s")
+    report(
+        f"live: end of speech to final text in {len(finals_s)} turns, median and longest",
+        f"{statistics.median(finals_s):.2f} s, {max(finals_s):.2f} s",
+    )
+    expect(statistics.median(finals_s) <= target_s, f"final text within {target_s} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="parakeet")
+    parser.add_argument("--clips", type=int, help="use only this many of each set")
+    parts = {
+        "clips": functools.partial(word_errors, name="clips", target=3.6),
+        "languages": functools.partial(word_errors, name="languages", target=5.3),
+        "chapters": chapters,
+        "music": music,
+        "keywords": keywords,
+        "oracle": oracle,
+        "speed": speed,
+        "live": live_delays,
+    }
+    run_parts(parser, parts)

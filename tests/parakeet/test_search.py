@@ -1,0 +1,79 @@
+"""The search with keywords and a named language, on made-up scores."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from earful.engines.parakeet.search import Search
+from earful.engines.parakeet.transducer import Answer
+from earful.models.parakeet.vocabulary import Vocabulary
+from earful.options import Options
+from harness.parakeet_oracle import run_to_end
+
+PIECES = ["", " to", " Cal", " Kal", "ico", "iko", "s", " now", ".", " Bay", " bay", " é", "te"]
+PIECES += [" ту", " του", "<|de|>"]
+BLANK = PIECES[0]
+VOCABULARY = Vocabulary({piece: id_ for id_, piece in enumerate(PIECES)}, len(PIECES), blank=0)
+NAME = [{" to": 0}, {" Cal": 0, " Kal": -2}, {"ico": 0, "iko": -1}]
+
+
+def searched(frames, *keywords, duration=1, asked=None, **options):
+    """Each frame lists the logits of its likely pieces, whatever came before."""
+    sizes = SimpleNamespace(durations=(duration,), max_tokens_per_frame=3)
+    checkpoint = SimpleNamespace(dimensions=sizes, vocabulary=VOCABULARY)
+    logits = np.float32([[frame.get(piece, -30) for piece in PIECES] for frame in frames])
+
+    def answer(queries):
+        (asked if asked is not None else []).extend(queries)
+        return [Answer(None, query.frame, np.zeros(1)) for query in queries]
+
+    emissions = run_to_end(
+        Search(checkpoint, Options(keywords=keywords, **options)).run(logits), answer
+    )
+    return "".join(PIECES[each.token] for each in emissions)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["Kaliko", "kaliko", "KALIKO", '"Kaliko"', "\ufeffKaliko\u00a0", "to  Kaliko", "Ｋaliko"],
+)
+@pytest.mark.parametrize("ending", [[], [{".": 0}], [{BLANK: 0}, {" now": 0}]])
+def test_a_keyword_wins_over_a_word_that_sounds_like_it(typed, ending):
+    rest = "".join(piece for frame in ending for piece in frame)
+    assert searched(NAME + ending) == f" to Calico{rest}"
+    assert searched(NAME + ending, "Other", typed) == f" to Kaliko{rest}"
+
+
+def test_accents_match_however_they_are_encoded():
+    assert searched([{" to": 0, " é": -1}, {"te": 0}], "e\u0301te") == " éte"
+
+
+@pytest.mark.parametrize(
+    ("frames", "keyword", "expected"),
+    [
+        (NAME, "Kalamazoo", " to Calico"),  # half a keyword leaves no trace
+        ([*NAME, {" now": 0}], "Kaliko Bay", " to Calico now"),
+        ([*NAME, {"s": 0}], "Kaliko", " to Calicos"),  # it would be only the start of a word
+        ([{" Cal": 0, " Kal": -5}, {"ico": 0, "iko": -5}], "Kaliko", " Calico"),  # too unlike
+        ([{BLANK: 0, " Kal": -0.1}, {BLANK: 0, "iko": -0.1}], "Kaliko", ""),  # silence
+    ],
+)
+def test_a_keyword_that_is_not_spoken_does_not_appear(frames, keyword, expected):
+    assert searched(frames, keyword) == expected
+
+
+def test_a_thousand_keywords_ask_no_more_of_a_model_that_is_sure():
+    asked, frames = [], [{" to": 0}, {" Cal": 0}, {"ico": 0}] * 20
+    assert searched(frames, *(f"Kal{n}" for n in range(1000)), asked=asked) == " to Calico" * 20
+    assert len(asked) == len(frames)
+
+
+def test_tokens_without_duration_cannot_hold_the_search_on_one_frame():
+    assert searched([{" to": 0}, {BLANK: 0}, {"s": 0}], duration=0) == " to to tosss"
+
+
+def test_a_named_language_keeps_other_alphabets_out():
+    frames = [{" ту": 0, " του": -1, " to": -2}]
+    assert searched(frames) == searched(frames, languages=["en", "uk"]) == " ту"
+    assert (searched(frames, language="el"), searched(frames, language="en")) == (" του", " to")

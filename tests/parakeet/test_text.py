@@ -1,0 +1,160 @@
+"""From tokens to a window's result: words, sentences, fillers, language and lost speech."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from earful.engines.parakeet.language import LanguageGuesser
+from earful.engines.parakeet.results import result_of
+from earful.engines.parakeet.search import Emission
+from earful.engines.parakeet.words import words_of
+from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
+from earful.options import Options
+from earful.transcript import text_of
+from earful.window import Window
+
+
+@pytest.fixture(scope="module")
+def guesser():
+    return LanguageGuesser(EUROPEAN_LANGUAGES)
+
+
+def heard(guesser, text, logprob=-0.01, options=None, **window):
+    """Each token takes two frames, and each underscore stands for 0.8 s without tokens."""
+    pieces, emissions, frame = re.findall(r" ?[^\W_]{1,3}|.", f" {text}"), [], 0
+    for token, piece in enumerate(pieces):
+        emissions += [Emission(token, frame, 2, logprob)] * (piece != "_")
+        frame += 10 if piece == "_" else 2
+    duration_s, options = frame * 0.08, Options(word_timestamps=True, **options or {})
+    window = {"speech": ((0.0, duration_s),)} | window
+    window = Window(np.resize(np.float32([0.1, -0.1]), frame * 1280), options, **window)
+    return result_of(window, words_of(emissions, pieces, duration_s), guesser)
+
+
+@pytest.mark.parametrize(
+    ("said", "written"),
+    [
+        ("Um, we should go.", "We should go."),
+        ("Uh um so that is the plan.", "So that is the plan."),
+        ("I think, uh, that the, um, house is sold.", "I think that the house is sold."),
+        ("Well, uh, we have figs, um, pears and plums.", "Well, we have figs, pears and plums."),
+        ("We could go there, um. Is it far, uh?", "We could go there. Is it far?"),
+        ("It was late. Um. Then we left the house.", "It was late. Then we left the house."),
+        ("It was late. Um... then we left the house.", "It was late. Then we left the house."),
+        ("It was, uh... late when we left the house.", "It was late when we left the house."),
+        ("Um, iPhone sales have been growing.", "iPhone sales have been growing."),
+        ("Uh oh, the umbrella is in the ER. Uh-huh.", None),
+        ("Es geht um Geld, sagte er.", None),
+        ("Ele comprou um carro e um livro para a filha.", None),
+        ("Um, that is the plan. Es geht um das Geld.", "That is the plan. Es geht um das Geld."),
+        ("Um.", ""),
+    ],
+)  # fmt: skip
+def test_english_fillers_go_and_leave_no_scar(guesser, said, written):
+    result = heard(guesser, said)
+    assert text_of(result.segments).strip() == (said if written is None else written)
+    assert result.segments and not result.missed and not result.skipped
+    assert text_of(heard(guesser, said, options={"verbatim": True}).segments).strip() == said
+
+
+WORDS = [
+    "um",
+    "Uh",
+    "uh,",
+    "Um.",
+    "er?",
+    "the",
+    "House,",
+    "3.",
+    "Mr.",
+    "go.",
+    "é!",
+    '"so',
+    "-",
+    "_",
+]
+
+
+@given(st.lists(st.sampled_from(WORDS), max_size=25))
+def test_tokens_words_and_segments_always_spell_the_same_text(guesser, words):
+    result = heard(guesser, " ".join(["Well", *words]))
+    edges_s = []
+    for segment in result.segments:
+        assert "".join(word.text for word in segment.words) == segment.text
+        assert b"".join(token.piece for token in segment.tokens).decode() == segment.text
+        edges_s += [edge for word in segment.words for edge in (word.start, word.end)]
+    assert edges_s == sorted(edges_s)
+
+    def others(text):
+        return [w for w in re.findall(r"[^\W_]+", text.lower()) if w not in ("um", "uh", "er")]
+
+    assert others(text_of(result.segments)) == others(" ".join(["Well", *words]))
+
+
+def test_sentences_are_segments_with_times_and_confidence(guesser):
+    said = "Mr. Smith met J. Doe at 5 p.m. today. So did I. Why? It is 3.5 miles."
+    segments = heard(guesser, said, logprob=math.log(0.9)).segments
+    expected = [
+        " Mr. Smith met J. Doe at 5 p.m. today.",
+        " So did I.",
+        " Why?",
+        " It is 3.5 miles.",
+    ]
+    assert [segment.text for segment in segments] == expected
+    first, second = segments[0].words[:2]
+    assert (first.start, first.end, second.start, second.end) == (0.0, 0.16, 0.32, 0.64)
+    assert second.probability == pytest.approx(0.9)
+
+
+def test_the_language_is_the_given_one_or_else_that_of_the_text(guesser):
+    german = "Das Wetter ist heute sehr schön."
+    assert heard(guesser, german).language == "de"
+    assert heard(guesser, german, options={"language": "fr"}, language="fr").language == "fr"
+    assert heard(guesser, german, options={"languages": ["nl", "ja"]}).language == "nl"
+    assert heard(guesser, german, language="en").language == "de"  # the recording has switched
+    assert heard(guesser, "Okay.", language="de").language == "de"  # too short to say otherwise
+    mixed = heard(guesser, f"{german} The weather is very fine today.")
+    assert [segment.language for segment in mixed.segments] == ["de", "en"]
+
+
+def test_speech_that_was_passed_over_is_decoded_again(guesser):
+    result = heard(guesser, "We met ___ and left")
+    assert [segment.text for segment in result.segments] == [" We met", " and left"]
+    ((start_s, end_s),) = result.missed
+    assert (start_s, end_s) == (result.segments[0].end, result.segments[1].start)
+    pause = heard(guesser, "We met ___ and left", speech=((0, start_s), (end_s, end_s + 0.5)))
+    assert (len(pause.segments), pause.missed) == (1, ())
+    assert heard(guesser, "___").missed == ((0.0, 2.56),)
+
+
+def test_a_long_unsure_text_is_kept_and_marked(guesser):
+    nonsense = "Hukko dode kone surve, Dibara Hakara Hihan Dewa."
+    assert heard(guesser, nonsense, -0.7).is_doubtful and heard(guesser, nonsense, -0.7).segments
+    assert not heard(guesser, nonsense, -0.2).is_doubtful
+    assert not heard(guesser, "Yeah.", -0.7).is_doubtful
+
+
+def test_a_phrase_is_dropped_only_if_both_model_and_detector_doubt_it(guesser):
+    assert not heard(guesser, "Yeah.", -0.6, speech_probability=0.6).segments
+    assert heard(guesser, "Yeah.", -0.6, speech_probability=0.9).segments
+    assert heard(guesser, "Yeah.", -0.05, speech_probability=0.6).segments
+    without_detector = heard(guesser, "Yeah.", -0.6, {"vad": False}, speech=())
+    assert (without_detector.segments, len(without_detector.skipped)) == ((), 1)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "continued"),
+    [
+        (" The children played", " The children played, in the garden."),
+        (" the kids plaid", " the kids plaid, in the garden."),
+        (" Well the children played in", " Well the children played in the garden."),
+        (" The children played in the garden too", " The children played in the garden too."),
+    ],
+)  # fmt: skip
+def test_a_live_guess_goes_on_from_the_words_already_shown(guesser, prefix, continued):
+    result = heard(guesser, "The children played, in the garden.", prefix=prefix)
+    assert text_of(result.segments) == continued
