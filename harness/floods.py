@@ -10,10 +10,12 @@ import re
 import socket
 import struct
 import threading
+from fractions import Fraction
 from pathlib import Path
 
 import av
 import httpx
+import numpy as np
 
 from harness import spoken
 from harness.audio import RATE
@@ -91,8 +93,19 @@ def long_mp3(minutes):
     return buffer.getvalue() * round(60 * minutes * RATE / len(samples))
 
 
+def matroska_with_gap(gap_s):
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", "matroska") as file:
+        stream = file.add_stream("pcm_s16le", RATE, layout="mono")
+        for start in (0, 160, gap_s * RATE, gap_s * RATE + 160):
+            frame = av.AudioFrame.from_ndarray(np.ones((1, 160), np.int16), "s16", "mono")
+            frame.sample_rate, frame.time_base, frame.pts = RATE, Fraction(1, RATE), start
+            file.mux(stream.encode(frame))
+    return buffer.getvalue()
+
+
 def costly_inputs():
-    """Small requests that could take much memory: httpx's arguments, and a word of the refusal."""
+    """Small requests that could cost much: httpx's arguments, and a word of the refusal."""
     layout = struct.pack("<IHHIIHH", 16, 1, 1, 100_000_007, 200_000_014, 2, 16)
     fast_wav = b"RIFF\xf4\x07\0\0WAVEfmt " + layout + b"data\xd0\x07\0\0" + bytes(2000)
     hello, as_json = spoken.PATHS["hello"].read_bytes(), {"content-type": "application/json"}
@@ -100,6 +113,9 @@ def costly_inputs():
     keywords = [",".join(f"w{field}x{number}" for number in range(5000)) for field in range(20)]
     return {
         "A 2 KB WAV that declares 100,000,007 Hz": ({"files": {"file": fast_wav}}, "Hz"),
+        "A 2 KB Matroska file with a gap of 23 h": (
+            {"files": {"file": matroska_with_gap(23 * 3600)}}, "gaps"
+        ),
         "A 1 MB JSON key over 900 fields": (
             {"content": json.dumps(nested), "headers": as_json}, "name of field"
         ),

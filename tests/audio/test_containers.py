@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import earful
+from earful.pools.local import LocalPool
 from harness import spoken
 from harness.audio import silence, wav
 from tests.audio.reading import decoded, place_of, read
@@ -247,7 +248,19 @@ def test_absurd_formats_are_refused(data, cause):
     assert "damaged" in read(wav(GARDEN) + wav_header(rate=100_000_007) + bytes(2000)).warnings[0]
 
 
-def test_a_gap_past_the_longest_duration_is_refused_before_it_is_filled(ffmpeg):
+@pytest.mark.parametrize(("channels", "gap_s"), [(1, 1e6), (1, 22_000), (8, 3000)])
+def test_too_long_a_gap_is_refused_before_it_is_filled(ffmpeg, channels, gap_s):
+    data = ffmpeg(f"-i both.wav -ac {channels} -c:a flac out.mka")
+    with pytest.raises(earful.errors.TooLargeError, match="s of gaps"):
+        read(retimed(data, "matroska", lambda t: t + (t > 3) * gap_s))
+
+
+def test_a_gap_is_not_decoded_even_without_speech_detection(ffmpeg, tiny, monkeypatch):
     data = ffmpeg("-i both.wav -c:a flac out.mka")
-    with pytest.raises(earful.errors.TooLargeError):
-        read(retimed(data, "matroska", lambda t: t + (t > 3) * 1e6))
+    data = retimed(data, "matroska", lambda t: t + (t > GARDEN_S + 0.5) * 120)
+    windows, submit = [], LocalPool.submit
+    monkeypatch.setattr(LocalPool, "submit", lambda *a: windows.append(a[1]) or submit(*a))
+    transcript = tiny.transcribe(data, vad=False)
+    assert spoken.landmarks_in(transcript.text) == ["garden", "river"]
+    assert transcript.segments[-1].end > 120
+    assert all(window.samples.any() for window in windows)

@@ -14,7 +14,7 @@ from earful.audio.files.parts import Part, Parts
 from earful.audio.files.tracks import Track, candidates, tracks_of
 from earful.audio.resample import Resampler
 from earful.audio.vad import FRAME_SAMPLES
-from earful.errors import AudioError
+from earful.errors import AudioError, TooLargeError
 from earful.options import Options
 from earful.window import SAMPLE_RATE, Floats
 
@@ -22,6 +22,10 @@ from earful.window import SAMPLE_RATE, Floats
 BLOCK_SAMPLES = 128 * FRAME_SAMPLES
 _MAX_BLOCK_FRAMES = 8 * 128  # of all channels together, so that many channels take no more memory
 _TRUNCATION_SLACK_S = 0.5
+# A gap takes no room in a file, but its silence costs time for each channel. So a file may have
+# this much, shared among its channels, and more for each second of its audio.
+_MAX_GAP_HOURS = 6
+_GAP_S_FOR_EACH_AUDIO_S = 20
 # For other formats FFmpeg may only guess the length, from the bit rate.
 _FORMATS_STATING_LENGTH = frozenset({"flac", "mov", "matroska", "aiff", "wv", "ape"})
 
@@ -39,6 +43,7 @@ class Recording:
         self._resampler = Resampler(batches=True)
         self._first_damage_s: float | None = None
         self._truncations: list[str] = []
+        self._gaps_s = 0.0
         self._part = self._parts.first()
         self._container = open_container(file, self._part)
         try:
@@ -139,6 +144,7 @@ class Recording:
         start_s = self.position_s
         for frame, gap_s in self._clock.placed(reader.frames()):
             if gap_s:
+                self._count_gap(gap_s, frame.layout.nb_channels)
                 yield from self._finished(self._resampler.flush())
                 yield from _silence(frame.layout.nb_channels, gap_s)
             yield from self._finished(self._resampler.push(frame))
@@ -147,6 +153,17 @@ class Recording:
             self._truncations.append(
                 f"the audio ends at {self.position_s:.1f} s, but its header says "
                 f"{start_s + stated_s:.1f} s: the file seems to be truncated"
+            )
+
+    def _count_gap(self, gap_s: float, channels: int) -> None:
+        self._gaps_s += gap_s
+        audio_s = self.position_s - self._gaps_s
+        limit_s = 3600 * _MAX_GAP_HOURS / channels + _GAP_S_FOR_EACH_AUDIO_S * audio_s
+        if self._gaps_s > limit_s:
+            raise TooLargeError(
+                f"the audio's timestamps leave {self._gaps_s:.0f} s of gaps in {audio_s:.0f} s of "
+                f"sound, but at most {limit_s:.0f} s can be filled",
+                "file",
             )
 
     def _finished(self, resampled: Iterator[Floats]) -> Iterator[Floats]:

@@ -15,6 +15,10 @@ _MAX_LANGUAGE_PARTS = 5
 
 async def recognise(pool: Pool, window: Window, account: Account) -> WindowResult:
     """The result's times are times in the recording."""
+    # Without speech detection, a gap of hours would be decoded window by window. The first window
+    # always is, so that `detect_language` gets an answer.
+    if window.offset_s > window.options.offset_ms / 1000 and not window.samples.any():
+        return WindowResult(language=window.language)
     result = await asyncio.wrap_future(pool.submit(window, account))
     if window.options.detect_language:
         return result
