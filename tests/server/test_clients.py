@@ -191,7 +191,7 @@ def test_recordings_of_many_channels_wait_for_each_other(server, switches):
     audio = wav(np.zeros((1600, 26)))
     with ThreadPoolExecutor(6) as threads:
         with switches.on("stand still"):
-            fields = {"diarize": True, "vad": False, "detect_language": True}
+            fields = {"diarize": 1, "speakers": "channels", "vad": 0, "detect_language": 1}
             replies = [threads.submit(server.post, audio, **fields) for _ in range(6)]
             wait_until(lambda: server.metric("requests_running") >= 4)
             time.sleep(0.5)
