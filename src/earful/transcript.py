@@ -3,7 +3,11 @@
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
+
+Format = Literal[
+    "json", "text", "srt", "vtt", "tsv", "markdown", "verbose_json", "diarized_json", "rttm"
+]
 
 
 class Token(NamedTuple):
@@ -96,6 +100,7 @@ class Transcript:
     truncated: bool = False  # by max_tokens
     skipped: tuple[Skipped, ...] = ()
     turns: tuple[Turn, ...] = ()  # if speakers were told apart by voice
+    translated: bool = False  # the text is English, and `language` is the one that was spoken
 
     @property
     def text(self) -> str:
@@ -104,3 +109,27 @@ class Transcript:
     @property
     def words(self) -> tuple[Word, ...]:
         return tuple(word for segment in self.segments for word in segment.words)
+
+    # The formats are built on this module, so these methods import them only when called.
+
+    def render(self, format: Format, *, max_line_length: int = 42, max_line_count: int = 2) -> str:
+        """The content of a file in this format. Subtitles are best with word_timestamps=True."""
+        from earful.formats.openai import render_as_it_is
+
+        return render_as_it_is(self, format, max_line_length, max_line_count)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything in the transcript, as data that JSON can hold."""
+        from earful.formats.dicts import to_dict
+
+        return to_dict(self)
+
+    @staticmethod
+    def from_dict(data: Mapping[str, Any]) -> "Transcript":
+        """The reverse of `to_dict`. Only `segments` is needed, each with text, start and end.
+
+        A segment whose text was edited loses its words, unless they were edited to match.
+        """
+        from earful.formats.dicts import from_dict
+
+        return from_dict(data)

@@ -34,7 +34,14 @@ def test_a_released_data_folder_opens_whole(tmp_path, release):
         for name, job in expected["jobs"].items():
             if name == "done":
                 fields = {"timestamp_granularities": ["word", "segment"]}
-                assert result(server, job, **fields).json() == expected["transcript"]
+                body = result(server, job, **fields).json()
+                # Replies have gained this field since the first folder was made.
+                for word, before in zip(
+                    body["words"], expected["transcript"]["words"], strict=True
+                ):
+                    assert 0 < word["probability"] <= 1
+                    before.setdefault("probability", word["probability"])
+                assert body == expected["transcript"]
             elif name == "interrupted":
                 assert spoken.landmarks_in(result(server, job).text) == expected["landmarks"]
             elif name == "retriable":

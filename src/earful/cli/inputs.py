@@ -11,7 +11,7 @@ from earful.errors import OptionError, quoted
 
 STANDARD_INPUT = "-"
 _SUFFIXES = {
-    "text": ".txt", "srt": ".srt", "vtt": ".vtt", "json": ".json",
+    "text": ".txt", "srt": ".srt", "vtt": ".vtt", "tsv": ".tsv", "markdown": ".md", "json": ".json",
     "verbose_json": ".verbose.json", "diarized_json": ".diarized.json", "rttm": ".rttm",
 }  # fmt: skip
 # Files with these extensions are skipped in a folder. Every other file is tried, because a

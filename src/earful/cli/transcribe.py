@@ -9,10 +9,10 @@ from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.errors import OptionError
 from earful.fields import Declared, declare
-from earful.formats.openai import Format
 from earful.host.files import interrupt_on_sigterm
 from earful.options import Options
 from earful.settings import DEFAULT_MODEL, EngineSettings, LogSettings
+from earful.transcript import Format
 
 FAILED = 4
 

@@ -71,15 +71,24 @@ def unbreakable(words: Sequence[Word], language: str | None, line_length: int) -
 
 
 def break_cost(before: Word, after: Word) -> float:
-    last, following = before.text.strip().rstrip(_CLOSERS + " "), after.text.strip()
-    is_abbreviation = last.endswith(".") and following[:1].islower() and not last.endswith("..")
-    if last.endswith(_SENTENCE_ENDS) and not is_abbreviation:
+    last = before.text.strip().rstrip(_CLOSERS + " ")
+    if _has_final_mark(last, after.text.strip()):
         return SENTENCE_END_COST
     if last.endswith(_CLAUSE_ENDS):
         return 0.0
     if after.start - before.end >= _SHORT_PAUSE_S:
         return _PAUSE_COST
     return _PHRASE_END_COST if _PHRASE_END.match(last[-1:] + after.text) else MID_PHRASE_COST
+
+
+def ends_sentence(text: str, following: str, language: str | None) -> bool:
+    last, following = text.strip().rstrip(_CLOSERS + " ").rpartition(" ")[2], following.strip()
+    return _has_final_mark(last, following) and not _leads_on(last, following, language)
+
+
+def _has_final_mark(word: str, following: str) -> bool:
+    is_abbreviation = word.endswith(".") and following[:1].islower() and not word.endswith("..")
+    return word.endswith(_SENTENCE_ENDS) and not is_abbreviation
 
 
 def _leads_on(word: str, following: str, language: str | None) -> bool:

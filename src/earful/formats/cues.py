@@ -19,7 +19,7 @@ from earful.text import split_words
 from earful.transcript import Segment, Transcript, Word
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-_LONGEST_CUE_S = 7.0
+LONGEST_CUE_S = 7.0
 _MAX_CUE_WORDS = 100
 # Where the pause after it leaves room, a cue stays up for this long, and until it can be read.
 _READABLE_S = 1.0
@@ -113,7 +113,7 @@ def _phrases(words: list[Word], line_length: int, line_count: int) -> list[list[
             if last > first and (
                 line >= line_count
                 or words[last].start - words[last - 1].end >= LONG_PAUSE_S
-                or words[last].end - words[first].start > _LONGEST_CUE_S
+                or words[last].end - words[first].start > LONGEST_CUE_S
             ):
                 break
             width += columns(words[last].text)

@@ -3,23 +3,29 @@
 import itertools
 import json
 import math
+import typing
 import unicodedata
+import warnings
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
+from earful.errors import OptionError, quoted
 from earful.formats import subtitles
 from earful.formats.breaks import columns
-from earful.formats.cues import one_line, readable_cues
+from earful.formats.cues import LONGEST_CUE_S, Cue, one_line, readable_cues
+from earful.formats.markdown import markdown
 from earful.formats.rttm import rttm
+from earful.formats.tsv import tsv
 from earful.languages import LANGUAGE_NAMES
 from earful.options import Needs, Options
-from earful.transcript import Segment, Transcript
+from earful.transcript import Format, Segment, Transcript
 
-Format = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json", "rttm"]
 _NEEDS = {
     "srt": Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE,
     "vtt": Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE,
+    "tsv": Needs.SEGMENT_TIMES,
+    "markdown": Needs.SEGMENT_TIMES,
     "verbose_json": Needs.SEGMENT_TIMES,
     "diarized_json": Needs.SPEAKERS,
     "rttm": Needs.SPEAKERS,
@@ -52,14 +58,14 @@ class Reply:
             return f"{plain_text(transcript)}\n"
         if self.format == "rttm":
             return rttm(transcript, self.recording)
+        if self.format == "markdown":
+            return markdown(transcript)
+        if self.format == "tsv":
+            return tsv(transcript)
         if self.format == "vtt":
             return subtitles.vtt(readable_cues(transcript, length, count))
         if self.format == "srt":
-            labels = (columns(f"[{s.speaker}] ") for s in transcript.segments if s.speaker)
-            cues = readable_cues(
-                transcript, max(1, length // 2, length - max(labels, default=0)), count
-            )
-            return subtitles.srt(replace(c, speaker=c.speaker and f"[{c.speaker}] ") for c in cues)
+            return subtitles.srt(labelled_cues(transcript, options, "[{}] "))
         return json.dumps(self.body(transcript, options), ensure_ascii=False)
 
     def body(self, transcript: Transcript, options: Options) -> Json:
@@ -83,6 +89,34 @@ class Reply:
                 body["words"] = _bare_words(transcript)
         usage = {"type": "duration", "seconds": math.ceil(transcript.duration)}
         return body | {"usage": usage} | caveats(transcript)
+
+
+def render_as_it_is(transcript: Transcript, format: str, line_length: int, line_count: int) -> str:
+    """For a transcript that was made before its format was chosen, and so may lack something."""
+    if format not in (formats := typing.get_args(Format)):
+        raise OptionError(f"format must be one of {', '.join(formats)}, not {quoted(format)}")
+    reply, segments = Reply(format), transcript.segments
+    has_speakers = any(segment.speaker for segment in segments)
+    if Needs.SPEAKERS in reply.needs and segments and not has_speakers:
+        raise OptionError(f"{format} needs speakers: transcribe with diarize=True", "format")
+    is_guessed = any(not s.words and s.end - s.start > LONGEST_CUE_S for s in segments)
+    if Needs.WORD_TIMES_IF_ABLE in reply.needs and is_guessed:
+        advice = "the subtitles' times are estimates: transcribe with word_timestamps=True"
+        warnings.warn(advice, stacklevel=3)
+    options = Options(
+        max_line_length=line_length, max_line_count=line_count, translate=transcript.translated,
+        word_timestamps=bool(transcript.words), diarize=has_speakers,
+    )  # fmt: skip
+    return reply.render(transcript, options)
+
+
+def labelled_cues(transcript: Transcript, options: Options, label: str) -> list[Cue]:
+    """Each cue's `speaker` is put into the template `label`, and the lines leave room for that."""
+    widths = (columns(label.format(s.speaker)) for s in transcript.segments if s.speaker)
+    length = options.max_line_length
+    length = max(1, length // 2, length - max(widths, default=0))
+    cues = readable_cues(transcript, length, options.max_line_count)
+    return [replace(cue, speaker=cue.speaker and label.format(cue.speaker)) for cue in cues]
 
 
 def plain_text(transcript: Transcript) -> str:
@@ -163,5 +197,6 @@ def _bare_words(transcript: Transcript) -> list[Json]:
         marks = {c for c in word.text if unicodedata.category(c)[0] in "PZ"} - set("%#&@")
         if bare := word.text.strip("".join(marks)):
             timed = {"word": bare, "start": word.start, "end": word.end}
+            timed["probability"] = word.probability
             words.append(timed | ({"speaker": speaker} if speaker else {}))
     return words

@@ -23,8 +23,8 @@ from earful.server.http.service import Service
 
 @dataclass(frozen=True, kw_only=True)
 class _InferenceFields(Declared):
-    response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = declare(
-        "json", "Shape of the reply."
+    response_format: Literal["json", "text", "srt", "vtt", "tsv", "markdown", "verbose_json"] = (
+        declare("json", "Shape of the reply.")
     )
 
 

@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 from earful.errors import OptionError
 from earful.fields import Declared, declare, fields_of
-from earful.formats.openai import Format, Reply
+from earful.formats.openai import Reply
 from earful.options import Needs, Options
 from earful.pipeline.settling import Settled
 from earful.server.api.intake import Intake
 from earful.server.body.form import Form
+from earful.transcript import Format
 
 SERVER_VAD_OPTIONS = {
     "threshold": "vad_threshold",
@@ -68,7 +69,7 @@ def read_reply(fields: ReplyFields, stream: bool = False) -> Reply:
         raise OptionError("word times need response_format verbose_json", "timestamp_granularities")
     if fields.include and format != "json":
         raise OptionError("logprobs need response_format json", "include")
-    if stream and format in ("srt", "vtt", "rttm"):
+    if stream and format in ("srt", "vtt", "tsv", "markdown", "rttm"):
         raise OptionError(f"response_format {format} cannot be streamed", "stream")
     return Reply(format, segments=not timed or "segment" in timed, logprobs=bool(fields.include))
 
