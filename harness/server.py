@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import psutil
@@ -30,7 +31,7 @@ def peak_memory_mib(pid):
 
 
 class Server:
-    def __init__(self, *flags, wait=True, env=None, client=None, prefix="", **popen):
+    def __init__(self, *flags, wait=True, env=None, client=None, **popen):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
         began = time.monotonic()
@@ -43,8 +44,9 @@ class Server:
         announced = self.process.stdout.readline()
         if not announced:
             raise RuntimeError(f"the server did not start: {self.log}")
-        self.port = int(announced.rpartition(":")[2])
-        self.url = f"{announced.split()[-1].partition('://')[0]}://127.0.0.1:{self.port}{prefix}"
+        address = urlsplit(announced.split()[-1])
+        self.port = address.port
+        self.url = f"{address.scheme}://127.0.0.1:{self.port}{address.path}"
         self._client = {"timeout": 1800, "limits": httpx.Limits(max_connections=None)} | (
             client or {}
         )

@@ -103,7 +103,7 @@ def migrated(tmp_path_factory):
     (public / "tuned").symlink_to(locate("tiny"))
     with Server(
         "-m", "tiny", "-m", public / "tuned", *EVERY_FLAG.split(), "--public", public,
-        "--request-path", "/stt/", "--inference-path", "listen", prefix="/stt",
+        "--request-path", "/stt/", "--inference-path", "listen",
     ) as server:  # fmt: skip
         yield server
 

@@ -24,7 +24,7 @@ expect.set_options(timeout=90_000)
 def server():
     client = {"headers": {"authorization": f"Bearer {KEY}"}}
     flags = ["--model", "tiny", "--api-key", KEY, "--request-path", "/speech"]
-    with Server(*flags, prefix="/speech", client=client) as running:
+    with Server(*flags, client=client) as running:
         yield running
 
 

@@ -101,7 +101,7 @@ def serve(
     sidecars = Sidecars(service)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     scheme = "https" if settings.ssl_certfile else "http"
-    announce(f"{scheme}://{host}:{listener.getsockname()[1]}")
+    announce(f"{scheme}://{host}:{listener.getsockname()[1]}{settings.request_path}")
     if not settings.api_key and not is_private(listener):
         log.warning(
             "listening beyond this machine with no --api-key: anyone who can reach it may use it"

@@ -19,11 +19,12 @@ from earful.server.body.form import Form
 from earful.server.body.upload import least_audio_bytes
 from earful.server.http import access
 from earful.server.http.service import Service
+from earful.transcript import Transcript
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 # A job's result may be asked for in any format.
-_NEEDS_OF_ANY_FORMAT = Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE
+NEEDS_OF_ANY_FORMAT = Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +47,7 @@ async def create_job(request: Request) -> Json:
     store, quota = await service.jobs.store(), service.configuration.jobs.job_quota
     await off_loop(store.check_quota, least_audio_bytes(request), quota)
     intake = await Intake.of(request, needs_engine=False)
-    settled, _, _ = read_request(intake, _NEEDS_OF_ANY_FORMAT)
+    settled, _, _ = read_request(intake, NEEDS_OF_ANY_FORMAT)
     async with contextlib.aclosing(intake.start(settled).updates()) as updates:
         await anext(updates)  # a file that cannot be opened gets a 400, not a failed job
     extra, limit_s = intake.whisper_cpp, service.configuration.engine.max_duration
@@ -84,11 +85,7 @@ async def job(id: str, request: Request) -> Json:
 @router.get("/{id}/result", openapi_extra=schema.query_operation(ReplyFields))
 async def job_result(id: str, request: Request) -> Response:
     """A finished job's transcript, in any format."""
-    found, query = await _find(id, request), _query(request)
-    if found.status != "done":
-        cause = f": {found.error}" if found.error else ""
-        raise NotReadyError(f"the job has no result, since it is {found.status}{cause}")
-    stored = records.Request.loads(found.request)
+    (stored, transcript), query = await finished_job(id, request), _query(request)
     fields = query.over(ReplyFields())
     reply, wants_words = read_reply(fields), "word" in fields.timestamp_granularities
     if wants_words and not stored.options.word_timestamps:
@@ -99,8 +96,6 @@ async def job_result(id: str, request: Request) -> Response:
         )
     layout = {key: value for key, value in query.given(Options).items() if "max_line" in key}
     options = replace(stored.options, word_timestamps=wants_words, **layout)
-    store = await Service.of(request).jobs.store()
-    transcript = await off_loop(store.transcript, found.id)
     return await rendered(
         transcript,
         stored.max_segment_characters,
@@ -123,6 +118,15 @@ async def delete_job(id: str, request: Request) -> Json:
     found = await _find(id, request)
     status = "cancelled" if await Service.of(request).jobs.delete(found) else found.status
     return {"id": found.id, "object": "job", "status": status, "deleted": True}
+
+
+async def finished_job(job_id: str, request: Request) -> tuple[records.Request, Transcript]:
+    found = await _find(job_id, request)
+    if found.status != "done":
+        cause = f": {found.error}" if found.error else ""
+        raise NotReadyError(f"the job has no result, since it is {found.status}{cause}")
+    store = await Service.of(request).jobs.store()
+    return records.Request.loads(found.request), await off_loop(store.transcript, found.id)
 
 
 async def _find(job_id: str, request: Request) -> Job:

@@ -18,7 +18,7 @@ from earful.server.http.service import Service
 log = logging.getLogger("earful.request")
 
 WHISPER_SERVER_TAG = "whisper-server"
-_POLLED_ROUTES = ("health", "metrics", "job", "page_file")
+_POLLED_ROUTES = ("health", "metrics", "job", "page_file", "page_state")
 _JOB_SECRET = re.compile("(?<=job_[0-9a-f]{8})[0-9a-f]+")  # a whole id would unlock the transcript
 
 
