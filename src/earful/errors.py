@@ -61,6 +61,10 @@ class UnavailableError(EarfulError):
     """The model is loading or broken, or the server is stopping."""
 
 
+class LoadError(UnavailableError):
+    """A model that is loaded on demand could not be loaded this time."""
+
+
 class StorageError(UnavailableError):
     """The jobs folder cannot be used, for now."""
 

@@ -173,6 +173,18 @@ class ServerSettings(Declared):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MemorySettings(Declared):
+    """When models leave memory."""
+
+    idle_unload: float = declare(
+        0.0, "Unload a model that nothing has used for this many seconds; 0 for never.", low=0
+    )
+    max_loaded: int | None = declare(
+        None, "Most models in memory. The one that has been idle longest makes room.", low=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class JobSettings(Declared):
     """Where jobs are kept, and for how long."""
 

@@ -17,13 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earful.audio.vad import open_vad_model
-from earful.engines.families import load_model
 from earful.errors import AudioError, UnavailableError, quoted
 from earful.options import Options
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.base import Pool
-from earful.pools.local import LocalPool
+from earful.pools.opening import open_model
+from earful.pools.residency import Residency, Resident
 from earful.pools.worker import StepObserver
 from earful.settings import DEFAULT_MODEL, ClusterSettings, EngineSettings
 from earful.speakers import references
@@ -39,16 +39,12 @@ def open_pool(
     settings: EngineSettings,
     observe_step: StepObserver = lambda size: None,
     cluster: ClusterSettings | None = None,
+    resident: Resident | None = None,
 ) -> Pool:
     open_vad_model(settings.vad_model)  # a bad one should stop the start, not each request
     if settings.speaker_model:
         open_voice_models(settings.speaker_model, may_download=True)
-    if cluster and cluster.ray:
-        from earful.pools.ray.deployment import Deployment
-        from earful.pools.ray.pool import RayPool
-
-        return RayPool(Deployment(model, settings, cluster))
-    return LocalPool(load_model(model, settings), observe_step)
+    return open_model(model, settings, observe_step, cluster, resident or Resident(Residency()))
 
 
 class Transcriber:

@@ -13,6 +13,7 @@ from earful.pools import local
 from earful.pools.base import Account
 from earful.pools.local import LocalPool
 from earful.pools.registry import Registry
+from earful.settings import MemorySettings
 from earful.window import Priority
 from harness.server import wait_until
 from tests.pools.fake_engine import FakeModel, window
@@ -126,7 +127,7 @@ def test_a_window_that_kills_its_worker_does_not_take_others_along():
 
 
 def test_the_model_field():
-    registry = Registry(lambda source: LocalPool(FakeModel()))
+    registry = Registry(lambda source, resident: LocalPool(FakeModel()))
     with pytest.raises(UnavailableError):
         registry.find(None)
     registry.load_all(["tiny", "/srv/tuned"])
@@ -147,11 +148,14 @@ def test_every_request_ends_exactly_once_and_nothing_leaks(seed, monkeypatch):
     dice, models, endings, requests, audio = random.Random(seed), [], Counter(), {}, []
     threads_before = set(threading.enumerate())
 
-    def open_pool(source):
+    def load(source):
         if source == "bad":
             raise ModelError("bad")
         models.append(FakeModel(dice.randint(1, 6), dice.choice([0, 0.0005]), dice.randint(1, 3)))
         return LocalPool(models[-1])
+
+    def open_pool(source, resident):
+        return resident.open(source, lambda: load(source))
 
     def submit(name):
         lease = contextlib.ExitStack()
@@ -161,7 +165,8 @@ def test_every_request_ends_exactly_once_and_nothing_leaks(seed, monkeypatch):
         requests[name] = pool.submit(work, dice.choice(accounts))
         requests[name].add_done_callback(lambda _: (endings.update([name]), lease.close()))
 
-    registry, accounts = Registry(open_pool), [Account(client) for client in "aabc"]
+    registry = Registry(open_pool, MemorySettings(idle_unload=dice.choice([0, 0.001])))
+    accounts = [Account(client) for client in "aabc"]
     registry.load_all(["first"])
     for number in range(150):
         roll = dice.random()

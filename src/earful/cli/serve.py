@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.compat import PurposelessFlags, WhisperCppOptions
+from earful.errors import OptionError
 from earful.fields import Declared, declare
 from earful.host.resources import use_one_heap
 from earful.options import Options
@@ -18,6 +19,7 @@ from earful.settings import (
     EngineSettings,
     JobSettings,
     LogSettings,
+    MemorySettings,
     ServerSettings,
 )
 
@@ -36,13 +38,16 @@ class _Models(Declared):
         (), f"A short name, hub id, folder or file. May be repeated. Default: {DEFAULT_MODEL}.",
         short="-m",
     )  # fmt: skip
+    on_demand: tuple[str, ...] = declare(
+        (), "Offer this model too, and load it when a request needs it. May be repeated."
+    )
     speakers: bool = declare(False, "Download the models that tell voices apart, at start-up.")
 
 
 HELP = "run the HTTP server"
 FLAGS = (
-    _Models, ServerSettings, EngineSettings, Options, JobSettings, ClusterSettings, LogSettings,
-    WhisperCppOptions, PurposelessFlags,
+    _Models, MemorySettings, ServerSettings, EngineSettings, Options, JobSettings, ClusterSettings,
+    LogSettings, WhisperCppOptions, PurposelessFlags,
 )  # fmt: skip
 
 
@@ -52,7 +57,13 @@ def run(arguments: argparse.Namespace) -> int:
         signal.signal(number, lambda received, frame: signals.append(received))
     configure_logs(read_flags(LogSettings, arguments))
     read_flags(PurposelessFlags, arguments)
-    served = read_flags(_Models, arguments)
+    served, memory = read_flags(_Models, arguments), read_flags(MemorySettings, arguments)
+    models = served.model or (() if served.on_demand else (DEFAULT_MODEL,))
+    if memory.max_loaded and len(set(models)) > memory.max_loaded:
+        raise OptionError(
+            f"--max-loaded is {memory.max_loaded}, but --model names {len(set(models))} models: "
+            "offer the others with --on-demand"
+        )
     server, engine = read_flags(ServerSettings, arguments), read_flags(EngineSettings, arguments)
     options = read_flags(Options, arguments, but="speakers")
     whisper_cpp = read_flags(WhisperCppOptions, arguments)
@@ -67,10 +78,10 @@ def run(arguments: argparse.Namespace) -> int:
     from earful.speakers.references import with_references_read
 
     if not signals:
-        models, options = served.model or (DEFAULT_MODEL,), with_references_read(options)
         configuration = Configuration(
-            models, server, engine, options, whisper_cpp, jobs, cluster, served.speakers
-        )
+            models, server, engine, with_references_read(options), whisper_cpp, jobs, cluster,
+            served.speakers, served.on_demand, memory,
+        )  # fmt: skip
         serve(configuration, signals, _announce)
     return 0
 

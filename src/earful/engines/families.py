@@ -55,9 +55,10 @@ FAMILIES = (
 _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02")
 
 
-def load_model(name: str, settings: EngineSettings) -> Model:
+def load_model(name: str, settings: EngineSettings, path: Path | None = None) -> Model:
+    """With the `path` at which the model was found before, nothing is downloaded."""
     with blaming_model(name):
-        path = locate(name)
+        path = path or locate(name)
         model: Model = resolve_name(family_of(path).load)(path, read_model(path), settings)
         return model
 

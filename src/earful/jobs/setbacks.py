@@ -35,7 +35,7 @@ def cause_of(error: Exception) -> Cause:
             return Cause.REQUEST
         case SetUpError() | errors.ModelError():
             return Cause.SET_UP
-        case OutageError() | errors.DiskFullError() | errors.StorageError():
+        case OutageError() | errors.DiskFullError() | errors.StorageError() | errors.LoadError():
             return Cause.OUTAGE
     return Cause.ENGINE
 

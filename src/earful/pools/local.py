@@ -67,6 +67,7 @@ class LocalPool:
         model, self._model = self._model, None
         if model:
             model.close()
+        del model  # its vocabulary is large too
         return_free_memory()
 
     def _stop(self, reason: str) -> None:

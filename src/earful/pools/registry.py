@@ -4,7 +4,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from earful.errors import EngineError, NotFoundError, UnavailableError, quoted
@@ -12,6 +12,8 @@ from earful.host.threads import in_background
 from earful.models.store.locate import full_name, public_name
 from earful.pools.base import Account, Pool
 from earful.pools.probe import probe_window
+from earful.pools.residency import Residency, Resident
+from earful.settings import MemorySettings
 
 log = logging.getLogger(__name__)
 
@@ -21,15 +23,27 @@ _PROBE_PATIENCE_S = 60.0  # time for Ray to replace a replica by itself
 
 @dataclass(eq=False)
 class Served:
-    source: str  # as given to --model or /load
+    source: str  # as given to --model, --on-demand or /load
     name: str
     pool: Pool
+    resident: Resident
     loaded_at: int = field(default_factory=lambda: int(time.time()))
     users: int = 1  # the registry itself, and each request under way
 
 
 def _means(name: str, source: str) -> bool:
     return name == public_name(source) or full_name(name) == full_name(source)
+
+
+def _name_for(source: str, taken: Collection[str]) -> str:
+    return source if public_name(source) in taken else public_name(source)
+
+
+def _distinct_names(sources: Sequence[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for source in dict.fromkeys(sources):
+        names[source] = _name_for(source, names.values())
+    return names
 
 
 def _probe(pool: Pool) -> None:
@@ -44,32 +58,51 @@ def _probe(pool: Pool) -> None:
 
 
 class Registry:
-    def __init__(self, open_pool: Callable[[str], Pool]) -> None:
+    def __init__(
+        self, open_pool: Callable[[str, Resident], Pool], limits: MemorySettings | None = None
+    ) -> None:
         self._open_pool = open_pool
+        self._residency = Residency(limits, self._is_held)
         self._lock = threading.RLock()
-        self._loading = threading.Lock()  # models load one at a time, to bound memory
+        self._loading = threading.Lock()  # one change to `served` at a time
         self.served: tuple[Served, ...] = ()
         self._awaited: tuple[str, ...] = ()
         self._open: set[Served] = set()  # includes swapped-out models that are still in use
+        self._live_names: list[Callable[[], str | None]] = []  # one for each live connection
 
     @property
     def pools(self) -> list[Pool]:
         with self._lock:
             return [served.pool for served in self._open]
 
-    def load_all(self, sources: Sequence[str]) -> None:
-        """Each model is served as soon as it is ready."""
+    @property
+    def loaded_count(self) -> int:
+        with self._lock:
+            return sum(served.resident.is_loaded for served in self._open)
+
+    def load_all(self, sources: Sequence[str], on_demand: Sequence[str] = ()) -> None:
+        """Each of `sources` is served as soon as it is ready.
+
+        The models on demand are tried out before them, while memory is still free.
+        """
         with self._loading:
             self._awaited = tuple(dict.fromkeys(sources))
+            loaded: list[Served] = []
+            offered: list[Served] = []
+            names = _distinct_names([*sources, *on_demand])
+            for source in (each for each in names if each not in sources):
+                offered.append(self._load(source, names[source], is_on_demand=True))
             while self._awaited:
-                self.served = (*self.served, self._load(self._awaited[0], beside=self.served))
+                loaded.append(self._load(self._awaited[0], names[self._awaited[0]]))
+                self.served = (*loaded, *offered)
                 self._awaited = self._awaited[1:]
+            self.served = (*loaded, *offered)
 
     def swap(self, source: str) -> None:
         """Replaces the first model. Requests that hold the old one finish on it."""
         with self._loading:
             kept = [served for served in self.served[1:] if served.source != source]
-            new = self._load(source, beside=kept)
+            new = self._load(source, _name_for(source, [served.name for served in kept]))
             self._serve_only((new, *kept))
 
     def repair(self, failed: Served) -> None:
@@ -85,7 +118,7 @@ class Registry:
                 return
             log.warning("reloading %s: %s", quoted(failed.name), failed.pool.failure)
             failed.pool.close()  # the device may have no room for two copies
-            new = self._load(failed.source, [each for each in self.served if each is not failed])
+            new = self._load(failed.source, failed.name)
             try:
                 _probe(new.pool)
             except Exception:
@@ -94,6 +127,7 @@ class Registry:
             self._serve_only(tuple(new if each is failed else each for each in self.served))
 
     def close(self) -> None:
+        self._residency.close()
         self._serve_only(())
 
     def find(self, name: str | None) -> Served:
@@ -106,7 +140,7 @@ class Registry:
         if len(served) == 1 or not name or name.startswith(_HOSTED_NAMES):
             return served[0]
         known = ", ".join(each.name for each in served)
-        raise NotFoundError(f"model {quoted(name)} is not loaded; there are {known}", "model")
+        raise NotFoundError(f"model {quoted(name)} is not served; there are {known}", "model")
 
     @contextlib.contextmanager
     def lease(self, name: str | None) -> Iterator[Served]:
@@ -123,16 +157,34 @@ class Registry:
         with self.lease(name) as served:
             yield served.pool
 
-    def _load(self, source: str, beside: Sequence[Served]) -> Served:
+    @contextlib.contextmanager
+    def holding(self, name: Callable[[], str | None]) -> Iterator[None]:
+        """Keeps in memory whichever model `name` selects at the time. A swap still replaces it."""
+        with self._lock:
+            self._live_names.append(name)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._live_names.remove(name)
+
+    def _is_held(self, resident: Resident) -> bool:
+        with self._lock:
+            # A model that is not in `served` is still being opened, or ends with its last request.
+            held = not any(each.resident is resident and each.users == 1 for each in self.served)
+            for name in self._live_names:
+                with contextlib.suppress(NotFoundError, UnavailableError):
+                    held |= self.find(name()).resident is resident
+            return held
+
+    def _load(self, source: str, name: str, is_on_demand: bool = False) -> Served:
         began_s = time.monotonic()
-        name = public_name(source)
-        if any(served.name == name for served in beside):
-            name = source
-        served = Served(source, name, self._open_pool(source))
+        resident = Resident(self._residency, is_on_demand)
+        served = Served(source, name, self._open_pool(source, resident), resident)
         with self._lock:
             self._open.add(served)
-        spent_s = time.monotonic() - began_s
-        log.info("loaded %s in %.1f s: %s", quoted(name), spent_s, served.pool.description)
+        done, spent_s = "prepared" if is_on_demand else "loaded", time.monotonic() - began_s
+        log.info("%s %s in %.1f s: %s", done, quoted(name), spent_s, served.pool.description)
         return served
 
     def _serve_only(self, served: tuple[Served, ...]) -> None:

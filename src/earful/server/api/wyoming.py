@@ -100,7 +100,8 @@ class _Connection:
 
     async def converse(self) -> None:
         try:
-            reason = await self._service.live.converse(self.session, self.receive, self.handle)
+            with self._service.models.holding(lambda: self._model):
+                reason = await self._service.live.converse(self.session, self.receive, self.handle)
             if reason:
                 await self.send_error(reason)
         finally:

@@ -2,7 +2,7 @@
 
 import asyncio
 import importlib.util
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from starlette.requests import HTTPConnection
 
@@ -13,11 +13,18 @@ from earful.options import Options
 from earful.pipeline.settling import Settled, for_live, settle
 from earful.pools.base import Pool
 from earful.pools.registry import Registry
+from earful.pools.residency import Resident
 from earful.server.http.admission import Admission
 from earful.server.http.exchange import Exchange
 from earful.server.http.live_connections import STOPPING, LiveConnections
 from earful.server.http.metrics import Metrics
-from earful.settings import ClusterSettings, EngineSettings, JobSettings, ServerSettings
+from earful.settings import (
+    ClusterSettings,
+    EngineSettings,
+    JobSettings,
+    MemorySettings,
+    ServerSettings,
+)
 from earful.speakers.loading import open_voice_models
 from earful.transcriber import open_pool
 
@@ -32,6 +39,8 @@ class Configuration:
     jobs: JobSettings
     cluster: ClusterSettings
     fetches_voice_models: bool = False
+    on_demand: tuple[str, ...] = ()
+    memory: MemorySettings = field(default_factory=MemorySettings)
 
 
 class Service:
@@ -41,7 +50,7 @@ class Service:
         self.metrics = metrics = Metrics()
         if configuration.cluster.ray and not importlib.util.find_spec("ray"):
             raise OptionError("--ray needs the ray extra: pip install '.[ray]'")
-        self.models = models = Registry(self._open_pool)
+        self.models = models = Registry(self._open_pool, configuration.memory)
         self.jobs = Runner(configuration.jobs, configuration.engine, models)
         self.live = LiveConnections(self.settings)
         self.is_stopping = False
@@ -52,7 +61,7 @@ class Service:
         gauge("requests_running", "Requests started", lambda: len(admission.running))
         gauge("windows_waiting", "Windows queued", lambda: sum(p.waiting for p in models.pools))
         gauge("windows_running", "Windows in batches", lambda: sum(p.running for p in models.pools))
-        gauge("models_in_memory", "Models served or still in use", lambda: len(models.pools))
+        gauge("models_in_memory", "Models that are loaded", lambda: models.loaded_count)
         gauge("live_connections", "WebSocket and Wyoming clients", lambda: self.live.count)
         gauge("jobs_running", "Jobs under way", lambda: self.jobs.running)
 
@@ -60,11 +69,11 @@ class Service:
         configuration = self.configuration
         if configuration.fetches_voice_models:
             open_voice_models(configuration.engine.speaker_model, may_download=True)
-        self.models.load_all(configuration.models)
+        self.models.load_all(configuration.models, configuration.on_demand)
 
-    def _open_pool(self, model: str) -> Pool:
+    def _open_pool(self, model: str, resident: Resident) -> Pool:
         engine, cluster = self.configuration.engine, self.configuration.cluster
-        return open_pool(model, engine, self.metrics.batch_size.observe, cluster)
+        return open_pool(model, engine, self.metrics.batch_size.observe, cluster, resident)
 
     @staticmethod
     def of(request: HTTPConnection) -> "Service":

@@ -20,6 +20,7 @@ _STATUSES: dict[type, tuple[int, str | None]] = {
     errors.QueueFullError: (429, "queue_full"),
     errors.ClientGoneError: (499, "client_gone"),
     errors.UnavailableError: (503, "unavailable"),
+    errors.LoadError: (503, "unavailable"),
     errors.StorageError: (503, "unavailable"),
     errors.DeadlineError: (504, "timeout"),
     errors.DiskFullError: (507, "disk_full"),

@@ -22,7 +22,7 @@ _AUDIO_OPERATION = schema.audio_operation(OpenAiFields, Options)
 
 @router.get("/models")
 async def models(request: Request) -> Json:
-    """The loaded models, and what each can do."""
+    """The models on offer, whether each is loaded, and what it can do."""
     return {"object": "list", "data": [_described(s) for s in Service.of(request).models.served]}
 
 
@@ -50,6 +50,7 @@ def _described(served: Served) -> Json:
         "object": "model",
         "created": served.loaded_at,
         "owned_by": "local",
+        "state": served.resident.state,
         "capabilities": asdict(served.pool.capabilities),
     }
 

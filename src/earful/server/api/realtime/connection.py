@@ -70,7 +70,9 @@ class _Connection:
         # The client's dialect is not known yet, so the greeting has vLLM's fields too.
         for_vllm = {"id": self._id, "created": int(time.time())}
         await self._send({"type": f"{prefix}session.created", **self._described(), **for_vllm})
-        if reason := await self._service.live.converse(self.session, self._receive, self._handle):
+        with self._service.models.holding(lambda: self._configuration.model):
+            reason = await self._service.live.converse(self.session, self._receive, self._handle)
+        if reason:
             await self._send(self._dialect.error(reason, None, None))
             code = _SERVICE_RESTART if isinstance(reason, UnavailableError) else _NORMAL_CLOSURE
             with contextlib.suppress(WebSocketDisconnect, RuntimeError):
