@@ -1,13 +1,13 @@
 """Every supplier of the operations, for comparison with numpy."""
 
-import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from earful.kernels.native.build import own_architecture, zig_cc
+from earful.kernels.native.build import zig_cc
 from earful.kernels.native.library import Team, built_library
 from earful.kernels.native.operations import NativeOperations
 from earful.kernels.native.paths import runnable_paths
@@ -17,7 +17,8 @@ from earful.kernels.torch.operations import TorchOperations
 from tests import programs
 from tests.kernels.outside import OutsideLibrary, OutsideProgram, compile_runner
 
-BUILDS = [*runnable_paths(), "avx512-emulated", "neon-emulated", "sanitized"]
+EMULATED = [f"{path}-emulated" for path in ("avx512", "neon") if path not in runnable_paths()]
+BUILDS = [*runnable_paths(), *EMULATED, "sanitized"]
 SANITIZERS = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 
 # An outside build starts a process for each example.
@@ -29,21 +30,27 @@ def in_process(path, helpers=1, callers=1):
     return NativeOperations(Program(library, Team(library, helpers, callers)))
 
 
-def installed(program):
-    return shutil.which(program) or programs.skip_except_in_ci(f"{program} is not installed")
+def needs_folder(folder):
+    return folder if Path(folder).is_dir() else programs.skip_except_in_ci(f"{folder} is missing")
 
 
 def outside(build, file):
-    if own_architecture() != "x86_64":
-        pytest.skip("these builds are set up for x86-64 machines")
+    if "avx2" not in runnable_paths():
+        pytest.skip("these builds are set up for machines with AVX2")
     if build == "neon-emulated":
         runner = compile_runner(file, zig_cc("neon", "aarch64-linux-gnu.2.17"), "neon", "-s")
-        return [installed("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu", runner]
+        return [
+            programs.needs_program("qemu-aarch64"),
+            "-L",
+            needs_folder("/usr/aarch64-linux-gnu"),
+            runner,
+        ]
     if build == "avx512-emulated":
+        needs_folder("/usr/include/simde")
         flags = ["-DEMULATED", "-DUNROLLED=", "-O1", "-mavx2", "-mfma", "-Wno-psabi"]
-        return [compile_runner(file, [installed("gcc")], "avx512", *flags)]
+        return [compile_runner(file, [programs.needs_program("gcc")], "avx512", *flags)]
     flags = [*SANITIZERS, "-DUNROLLED=", "-O1", "-mavx2", "-mfma"]
-    return [compile_runner(file, [installed("gcc")], "avx2", *flags)]
+    return [compile_runner(file, [programs.needs_program("gcc")], "avx2", *flags)]
 
 
 @pytest.fixture(scope="session")

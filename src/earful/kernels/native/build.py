@@ -1,5 +1,6 @@
 """Compiles the C library, once for each path. setup.py runs this file, so it imports no Earful."""
 
+import argparse
 import hashlib
 import platform
 import subprocess
@@ -74,9 +75,14 @@ def build(folder: Path, target: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor() as threads:
         list(threads.map(compile_path, [path for path in paths if not files[path].exists()]))
-    for leftover in set(folder.iterdir()) - set(files.values()):
-        leftover.unlink()
+    for other in set(folder.iterdir()) - set(files.values()):
+        if other.suffix in (*_SUFFIXES.values(), ".lib"):
+            other.unlink()
 
 
 if __name__ == "__main__":
-    build(Path(__file__).parent / "lib", own_target())
+    parser = argparse.ArgumentParser(description="Compiles the kernels.")
+    parser.add_argument("--target", default=own_target(), help="in zig's spelling")
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parent / "lib")
+    arguments = parser.parse_args()
+    build(arguments.folder, arguments.target)

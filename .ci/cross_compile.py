@@ -1,0 +1,16 @@
+"""Compiles the kernels for macOS and Windows, with warnings as errors.
+
+It does not link them, because zig would first spend minutes on each system's C library.
+`kernels/native/build.py --target TARGET FOLDER` does link them.
+"""
+
+import subprocess
+import tempfile
+
+from earful.kernels.native.build import WARNINGS, source_arguments, zig_cc
+
+for target, path in (("aarch64-macos.11.0", "neon"), ("x86_64-windows-gnu", "avx512")):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*zig_cc(path, target), *WARNINGS, "-pthread", "-c", *source_arguments(path)]
+        subprocess.run(command, cwd=folder, check=True)
+    print(f"the {path} kernels compile for {target}")
