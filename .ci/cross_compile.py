@@ -7,10 +7,11 @@ It does not link them, because zig would first spend minutes on each system's C 
 import subprocess
 import tempfile
 
-from earful.kernels.native.build import WARNINGS, source_arguments, zig_cc
+from earful.kernels.native.build import SOURCES, WARNINGS, path_flags, zig_cc
 
 for target, path in (("aarch64-macos.11.0", "neon"), ("x86_64-windows-gnu", "avx512")):
     with tempfile.TemporaryDirectory() as folder:
-        command = [*zig_cc(path, target), *WARNINGS, "-pthread", "-c", *source_arguments(path)]
-        subprocess.run(command, cwd=folder, check=True)
+        for source in SOURCES.glob("*.c"):
+            flags = [*WARNINGS, *path_flags(path), "-pthread", "-c", source]
+            subprocess.run([*zig_cc(path, target), *flags], cwd=folder, check=True)
     print(f"the {path} kernels compile for {target}")

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.measure import timed
 from earful.engines.whisper.fold import plan_fold
 from earful.host.resources import usable_cores
-from earful.kernels.native.build import FLAGS, SOURCES, own_target, zig_cc
+from earful.kernels.native.build import SOURCES, own_target, path_flags, zig_cc
 from earful.kernels.native.paths import runnable_paths
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
@@ -36,7 +36,7 @@ def peak_gops(path):
     """The kernels' inner loop on every core, with all its data in the first-level cache."""
     with tempfile.TemporaryDirectory() as folder:
         sources = [Path(__file__).with_name("peak.c"), f"-I{SOURCES}"]
-        flags = [*FLAGS, f'-DVECTORS="vectors/{path}.h"', "-shared", "-o", f"{folder}/peak.so"]
+        flags = [*path_flags(path), "-shared", "-o", f"{folder}/peak.so"]
         subprocess.run([*zig_cc(path, own_target()), *sources, *flags], check=True)
         multiply = ctypes.CDLL(f"{folder}/peak.so").multiply_tiles
     multiply.restype, cores = ctypes.c_double, usable_cores()

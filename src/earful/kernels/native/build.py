@@ -57,8 +57,12 @@ def zig_cc(path: str, target: str) -> list[str]:
     return [*command, f"-mcpu={paths_of(target)[path]}", *support]
 
 
+def path_flags(path: str) -> list[str]:
+    return [*FLAGS, f'-DVECTORS="vectors/{path}.h"']
+
+
 def source_arguments(path: str) -> list[str]:
-    return [*FLAGS, f'-DVECTORS="vectors/{path}.h"', *map(str, sorted(SOURCES.glob("*.c")))]
+    return [*path_flags(path), *map(str, sorted(SOURCES.glob("*.c")))]
 
 
 def build(folder: Path, target: str) -> None:
