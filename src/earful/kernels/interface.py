@@ -29,7 +29,7 @@ _BUCKET = 64
 
 
 def bucketed(length: int) -> int:
-    """With fixed shapes, lengths are rounded up so. PyTorch's fused attention then applies."""
+    """Rounds a length up, so that a GPU sees few shapes and can use its fused attention."""
     return -(-length // _BUCKET) * _BUCKET
 
 
@@ -68,7 +68,7 @@ class Pick:
     banned: Sequence[int] = ()
     temperature: float = 0.0
     draw: float = 0.0  # uniform in [0, 1): the quantile to sample, above temperature 0
-    count: int = 1  # of best tokens wanted, at temperature 0
+    count: int = 1  # how many of the best tokens to return, at temperature 0
     listed: range = range(0)  # if given, these tokens are the answer, in place of the best ones
 
     @property

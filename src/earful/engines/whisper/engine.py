@@ -19,7 +19,8 @@ from earful.kernels.interface import Backend
 from earful.models.whisper.checkpoint import Checkpoint
 from earful.window import Window, WindowResult
 
-_STEP_TOKENS_A_ROW = 16  # long prompts take turns, so that a step stays short
+# A step takes about this many tokens for each row. Further long prompts wait for the next step.
+_STEP_TOKENS_A_ROW = 16
 
 
 class WhisperModel:
@@ -119,7 +120,7 @@ class WhisperEngine:
             if next(task.encoding, task) is task:
                 task.feeds = next(task.decoding)
         except MemoryError:
-            raise  # no fault of this window's
+            raise  # this window is not at fault, so the pool tries it again
         except Exception as error:
             return {key: error}
         return {}
@@ -137,7 +138,7 @@ class WhisperEngine:
         except Exception as error:
             if len(batch) == 1:
                 return dict.fromkeys(batch, error)
-            # Feeds can be repeated, so running each window alone finds the one at fault.
+            # A feed may safely be run twice. Running each window alone finds the one at fault.
             alone = (self._decode({key: task}) for key, task in batch.items())
             return {key: outcome for outcomes in alone for key, outcome in outcomes.items()}
         outcomes: Outcomes = {}

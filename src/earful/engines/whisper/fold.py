@@ -20,11 +20,12 @@ _EXACT_AFTER_AUDIO = 25
 _EXACT_AT_END = 4
 _GROWING_RUNS = (2,) * 8 + (4,) * 8 + (8,) * 8
 _LONGEST_RUN = 16
-# This far past the audio, the convolutions give one pure padding vector and then the edge's.
+# The convolutions give the same vector for all padding but the last position. Running them this far
+# past the audio yields both vectors.
 _CONVOLVED_AFTER_AUDIO = 4
-_SINK_SIZE = 3  # times the median state's
+_SINK_SIZE = 3  # a sink's state is this many times as large as the median state
 _FEW_SINKS = 32
-_ANCHORED_AT_END = 50  # this halves turbo's divergence again
+_ANCHORED_AT_END = 50  # keeping these as well as the sinks halves turbo's divergence
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,13 @@ class Traits:
 class Choice:
     """Which tokens may come next, and how to pick among them."""
 
-    text: range  # of ids; the end token is the last of the text tokens
+    text: range  # the ids of the allowed text tokens, of which the end token is the last
     timestamps: range = range(0)
     ban_non_speech: bool = True
     ban_blank: bool = False  # a lone space, and the end token
     temperature: float = 0.0
     draw: float = 0.0  # uniform in [0, 1): the quantile to sample
-    count: int = 1  # of best tokens wanted, at temperature 0
+    count: int = 1  # how many of the best tokens to return, at temperature 0
     allowed: tuple[int, ...] = ()  # tokens that the ban on non-speech leaves alone
 
 
