@@ -19,7 +19,7 @@ from earful.engines.whisper.fold import plan_fold
 from earful.engines.whisper.parameters import parameters_of
 from earful.engines.whisper.rows import Rows
 from earful.engines.whisper.runtime import Choice, Feed, Traits
-from earful.kernels.torch.backend import choose_devices
+from earful.kernels.torch.devices import choose_devices
 from earful.kernels.torch.operations import TorchOperations
 from earful.models.whisper.checkpoint import Checkpoint, Dimensions
 from earful.models.whisper.vocabulary import Vocabulary, standard_controls
@@ -154,6 +154,7 @@ def main():
     device = next(iter(choose_devices(EngineSettings())), torch.device("cpu"))
     report("device", torch.cuda.get_device_name(device) if device.type == "cuda" else device)
     torch.backends.cudnn.allow_tf32 = False  # float32 must mean it, for the comparison
+    torch.backends.cuda.enable_cudnn_sdp(False)  # as the server does
     dtypes = [torch.float32] if device.type == "cpu" else [torch.float32, torch.float16]
     model, checkpoint = random_model(sizes)
     networks = [on_device(checkpoint, device, dtype) for dtype in dtypes]

@@ -1,19 +1,26 @@
 """What only the PyTorch runtime does. It shares the other engine tests."""
 
+import math
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 import earful
 from earful import Options
 from earful.engines.whisper.loading import source_of
 from earful.engines.whisper.network import Decoder, Encoder
 from earful.engines.whisper.rows import Rows
+from earful.kernels import backends, batches
+from earful.kernels.interface import CacheShape
+from earful.kernels.torch import devices
 from earful.kernels.torch.operations import TorchOperations
+from earful.pools import local
 from earful.window import Window
 from harness import corpus, spoken
 from harness.server import Server
@@ -73,16 +80,91 @@ def test_running_out_of_memory_shrinks_the_batch(rig, monkeypatch):
     decoder = short_of_memory(
         monkeypatch, Decoder, "logits", lambda _, scored, **fed: len(scored) > 2
     )
+    monkeypatch.setattr(batches, "_GROW_AFTER_S", math.inf)
     assert list(map(token_ids, Rig("torch", "tiny").run(*WINDOWS))) == expected
     assert (len(encoder), len(decoder)) == (1, 2)
 
 
-def test_when_one_window_does_not_fit_the_caches_shrink(monkeypatch):
-    failures = short_of_memory(monkeypatch, Rows, "_logits", lambda runtime, _: runtime.rows > 8)
+def test_a_batch_grows_back(monkeypatch):
+    def work(batch):
+        sizes.append(len(batch))
+        if len(batch) > room:
+            raise torch.OutOfMemoryError
+        return batch
+
+    sizes, room = [], 2
+    shrinking = batches.ShrinkingBatches(TorchOperations(torch.device("cpu"), torch.half), "", 8)
+    assert shrinking.run(work, range(8)) == shrinking.run(work, range(8)) == list(range(8))
+    assert sizes == [8, 4, *[2] * 8]
+    sizes, room = [], 16
+    monkeypatch.setattr(batches, "_GROW_AFTER_S", 0)
+    for count in (8, 8, 9):
+        shrinking.run(work, range(count))
+    assert sizes == [4, 4, 8, 8, 1]
+
+
+def test_when_one_window_does_not_fit_the_caches_shrink_and_grow_back(monkeypatch, caplog):
+    def is_too_much(runtime, _):
+        return runtime.rows > 8 and "a worker died" not in caplog.text
+
+    short_of_memory(monkeypatch, Rows, "_logits", is_too_much)
+    monkeypatch.setattr(local, "_GROW_AFTER_S", 0.01)
+    caplog.set_level("INFO", "earful")
     with earful.Transcriber("tiny", engine="torch", threads=1) as transcriber:
         text = transcriber.transcribe(spoken.in_a_row(spoken.SENTENCES, 3), language="en").text
     assert spoken.landmarks_in(text) == spoken.SENTENCES
-    assert failures
+    assert re.findall(r"batches up to (\d+)", caplog.text) == ["16", "8", "16"]
+
+
+class Watching(TorchFunctionMode):
+    def __init__(self, observe):
+        super().__init__()
+        self._observe = observe
+
+    def __torch_function__(self, function, types, arguments=(), named=None):
+        self._observe(function, arguments, named or {})
+        return function(*arguments, **named or {})
+
+
+def test_a_device_like_mps_is_used_under_its_lock_with_blocking_copies(rig, monkeypatch):
+    monkeypatch.setitem(devices._LOCKS, "cpu", lock := devices._LOCKS["mps"])
+    calls = []
+
+    def observe(function, arguments, named):
+        calls.append((lock._is_owned(), bool(named.get("non_blocking"))))
+
+    options = Options(word_timestamps=True, beam_size=2)
+    with Watching(observe):
+        (result,) = rig.run(Window(spoken.samples("yes"), options, speech=((0, 1),)))
+    assert result.segments[0].words
+    assert set(calls) == {(True, False)}
+
+
+def test_attention_sees_few_shapes_and_never_runs_on_cudnn(rig):
+    shapes, operations = set(), TorchOperations(torch.device("cpu"), torch.float32)
+    cache, zeros = operations.new_cache(CacheShape(1, 64, 1, 8)), torch.zeros
+
+    def observe(function, arguments, named):
+        if function is torch.nn.functional.scaled_dot_product_attention:
+            shapes.add(tuple(tensor.shape for tensor in arguments))
+
+    with Watching(observe):
+        for length in range(1, 51):
+            cache.extend(zeros(length, 24), operations.places([0] * length, range(length)))
+            operations.relative_attention(zeros(length, 24), 1, [length], zeros(2, 8), zeros(8, 99))
+    assert sorted(queries[2] for queries, *_ in shapes) == [1, 2, 4, 8, 16, 32, 64]
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
+def test_a_gpu_that_is_listed_but_fails_gives_way_to_the_cpu(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(backends, "installed_gpu", lambda: "NVIDIA GPU")
+    with earful.Transcriber("tiny", threads=1) as transcriber:
+        assert "welcome" in transcriber.transcribe(spoken.PATHS["hello"]).text
+    assert re.search(r"using the CPU: PyTorch .* fails on cuda:0 \(.+\)", caplog.text)
+    with pytest.raises(earful.ModelError, match="no working device: PyTorch"):
+        earful.Transcriber("tiny", gpu="cuda")
 
 
 def test_half_precision_keeps_the_words(rig):
@@ -107,13 +189,21 @@ def test_a_server_transcribes_real_speech(real_speech, tiny):
     assert corpus.error_rate(expected, texts) < 3
 
 
-def test_a_gpu_without_the_extra_gets_one_line_and_the_cpu(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+@pytest.mark.parametrize(
+    ("file", "code", "cause"),
+    [
+        ("sitecustomize.py", "import sys; sys.modules['torch'] = None", "[gpu]"),
+        ("torch.py", "raise OSError('libcudnn.so.9 is missing')", "libcudnn"),
+    ],
+    ids=["missing", "broken"],
+)
+def test_a_gpu_without_pytorch_gets_one_line_and_the_cpu(tmp_path, file, code, cause):
+    (tmp_path / file).write_text(code)
     (tmp_path / "nvidia-smi").touch(0o755)
     env = {"PYTHONPATH": str(tmp_path), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     done = programs.earful("transcribe", spoken.PATHS["hello"], "--model", "tiny", env=env)
     assert "welcome" in done.stdout
-    assert [line for line in done.stderr.splitlines() if "[gpu]" in line] == [done.stderr.strip()]
+    assert [line for line in done.stderr.splitlines() if cause in line] == [done.stderr.strip()]
 
 
 def test_the_gpu_command_needs_few_libraries(tmp_path):

@@ -40,10 +40,10 @@ def admit(engine, key, window):
         _lost_checkpoints.append(engine._checkpoint)
 
 
-def new_engine(model, worker_index):
+def new_engine(model, *arguments):
     if any(lost is model._checkpoint for lost in _lost_checkpoints):
         raise RuntimeError("the device is gone")
-    return _new_engine(model, worker_index)
+    return _new_engine(model, *arguments)
 
 
 def step(engine, keys):

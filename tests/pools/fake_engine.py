@@ -28,8 +28,8 @@ class FakeModel:
         self.may_run = threading.Event()
         self.may_run.set()
 
-    def new_engine(self, worker_index):
-        self.engines.append(FakeEngine(self))
+    def new_engine(self, worker_index, max_rows=None):
+        self.engines.append(FakeEngine(self, min(self.capacity, max_rows or self.capacity)))
         return self.engines[-1]
 
     def close(self):
@@ -37,8 +37,8 @@ class FakeModel:
 
 
 class FakeEngine:
-    def __init__(self, model):
-        self.model, self.capacity = model, model.capacity
+    def __init__(self, model, capacity):
+        self.model, self.capacity = model, capacity
         self.held, self.steps, self.is_dead = {}, 0, False
 
     def rows_for(self, window):

@@ -59,7 +59,8 @@ class Model(Protocol):
     description: str  # the engine and device, for the log
     workers: int  # as many as were asked for, and at least one for each GPU
 
-    def new_engine(self, worker_index: int) -> Engine: ...
+    def new_engine(self, worker_index: int, max_rows: int | None = None) -> Engine:
+        """Its capacity is what fits in memory, up to `max_rows`."""
 
     def close(self) -> None:
         """Frees the weights. Called once no engine is left."""

@@ -18,11 +18,8 @@ def open_backend(family_name: str, source: Source, settings: EngineSettings) -> 
     # PyTorch takes seconds to import, so it is not asked whether there is a GPU.
     is_wanted = is_required or (settings.gpu == "auto" and installed_gpu())
     if is_wanted and importlib.util.find_spec("torch"):
-        from earful.kernels.torch.backend import TorchBackend, choose_devices
-
-        if (devices := choose_devices(settings)) or settings.engine == "torch":
-            return TorchBackend(source, settings, devices)
-        log.warning("using the CPU: this build of PyTorch cannot use the %s", installed_gpu())
+        if backend := _open_on_torch(source, settings, is_required):
+            return backend
     elif is_required:
         raise ModelError(f"{family_name} on a GPU needs the gpu extra: {_INSTALL_TORCH}")
     elif is_wanted:
@@ -30,3 +27,16 @@ def open_backend(family_name: str, source: Source, settings: EngineSettings) -> 
     from earful.kernels.cpu import CpuBackend
 
     return CpuBackend(source, settings)
+
+
+def _open_on_torch(source: Source, settings: EngineSettings, is_required: bool) -> Backend | None:
+    try:
+        from earful.kernels.torch.backend import TorchBackend
+        from earful.kernels.torch.devices import choose_devices
+    except (ImportError, OSError) as error:  # one of CUDA's libraries is missing or does not fit
+        if is_required:
+            raise ModelError(f"PyTorch cannot be imported: {error}") from None
+        log.warning("using the CPU: PyTorch cannot be imported (%s)", error)
+        return None
+    devices = choose_devices(settings)
+    return TorchBackend(source, settings, devices) if devices or is_required else None

@@ -56,11 +56,15 @@ class CpuBackend:
         self.measured: dict[str, Any] = json.loads((folder / _MEASURED).read_text())
 
     def new_worker(
-        self, worker_index: int, cached_values: int, make: Callable[[Operations, Weights, int], T]
+        self,
+        worker_index: int,
+        cached_values: int,
+        make: Callable[[Operations, Weights, int], T],
+        max_rows: int | None = None,
     ) -> T:
         budget_bytes = usable_memory_bytes() * _CACHE_SHARE_OF_MEMORY / self.workers
-        rows = int(budget_bytes / (cached_values * self._value_bytes))
-        return make(self._new_operations(), self._weights, max(1, min(_MAX_ROWS, rows)))
+        rows = min(_MAX_ROWS, int(budget_bytes / (cached_values * self._value_bytes)))
+        return make(self._new_operations(), self._weights, max(1, min(rows, max_rows or rows)))
 
     def close(self) -> None:
         del self._weights, self._new_operations

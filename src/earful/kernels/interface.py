@@ -210,7 +210,11 @@ class Backend(Protocol):
     measured: dict[str, Any]  # what `Source.measure` gave
 
     def new_worker(
-        self, worker_index: int, cached_values: int, make: Callable[[Operations, Weights, int], T]
+        self,
+        worker_index: int,
+        cached_values: int,
+        make: Callable[[Operations, Weights, int], T],
+        max_rows: int | None = None,
     ) -> T:
         """Calls `make` with as many rows as there is memory for, at `cached_values` for each."""
 

@@ -2,7 +2,9 @@
 
 import logging
 import threading
+import time
 from concurrent.futures import Future
+from math import inf
 
 from earful.engines.base import Model
 from earful.errors import EarfulError, EngineError, UnavailableError
@@ -15,6 +17,7 @@ from earful.window import Window, WindowResult
 log = logging.getLogger(__name__)
 
 _REST_AFTER_IDLE_S = 5.0
+_GROW_AFTER_S = 300.0  # not sooner, since a worker must first finish all its windows
 
 
 class LocalPool:
@@ -86,17 +89,24 @@ class LocalPool:
             self._changed.notify_all()
 
     def _supervise(self, model: Model, index: int) -> None:
+        """Running out of memory halves a worker's rows. They double again after a while."""
+        full_rows = self._workers[index].engine.capacity
         while self._stop_reason is None:
+            worker = self._workers[index]
+            rows = worker.engine.capacity
             try:
-                self._work(self._workers[index])
+                self._work(worker, time.monotonic() + _GROW_AFTER_S if rows < full_rows else inf)
+                rows = min(full_rows, 2 * rows)
             except Exception as error:
                 log.exception("a worker died")
-                self._replace(model, index, error)
+                self._requeue(worker, error)
+                rows = max(1, rows // 2) if isinstance(error, MemoryError) else rows
+            if self._stop_reason is None:
+                self._replace(model, index, rows)
 
-    def _replace(self, model: Model, index: int, error: Exception) -> None:
+    def _requeue(self, dead: Worker, error: Exception) -> None:
         """Each window of the dead worker gets one more try."""
         with self._changed:
-            dead = self._workers[index]
             lost, dead.tickets = dead.tickets.values(), {}
             for ticket in lost:
                 if ticket.was_retried:
@@ -104,27 +114,36 @@ class LocalPool:
                 else:
                     ticket.was_retried = True
                     self._queue.add(ticket)
+
+    def _replace(self, model: Model, index: int, max_rows: int) -> None:
+        del self._workers[index].engine  # the new one needs its memory
         try:
-            self._workers[index] = Worker(model.new_engine(index), self._observe_step)
+            self._workers[index] = Worker(model.new_engine(index, max_rows), self._observe_step)
             self._workers[index].probe()
         except Exception as fatal:
             log.error("the engine cannot go on: %s", fatal)
             self._stop(f"the engine has failed: {fatal}")
 
-    def _work(self, worker: Worker) -> None:
+    def _work(self, worker: Worker, until_s: float) -> None:
+        """From `until_s` on, the worker takes no more windows, and ends with its last one."""
         has_rested = True
         while self._stop_reason is None:
-            if self._step(worker, None if has_rested else _REST_AFTER_IDLE_S):
+            if self._step(worker, until_s, None if has_rested else _REST_AFTER_IDLE_S):
                 has_rested = False
+            elif time.monotonic() >= until_s:
+                return
             elif not has_rested:
                 worker.engine.rest()
                 return_free_memory()
                 has_rested = True
 
-    def _step(self, worker: Worker, patience_s: float | None) -> bool:
+    def _step(self, worker: Worker, until_s: float, patience_s: float | None) -> bool:
         """False if no work came."""
         with self._changed:
-            self._changed.wait_for(lambda: self._stop_reason or self._admit(worker), patience_s)
+            self._changed.wait_for(
+                lambda: self._stop_reason or time.monotonic() >= until_s or self._admit(worker),
+                patience_s,
+            )
             if not worker.tickets:
                 return False
             lane, batch = worker.next_batch()

@@ -41,7 +41,7 @@ class GgufModel:
         place = ", ".join(f"{d.kind} ({d.description})" for d in devices) or "the CPU"
         self.description = f"{first.arch} on {place}, through transcribe-cpp"
 
-    def new_engine(self, worker_index: int) -> "GgufEngine":
+    def new_engine(self, worker_index: int, max_rows: int | None = None) -> "GgufEngine":
         copy = self._copies[worker_index]
         session = copy.session(n_threads=self._threads, kv_type="f32" if self._is_exact else "auto")
         return GgufEngine(self, copy.arch, session)

@@ -48,11 +48,11 @@ class ParakeetModel:
             language_from_text=True,
         )
 
-    def new_engine(self, worker_index: int) -> "ParakeetEngine":
+    def new_engine(self, worker_index: int, max_rows: int | None = None) -> "ParakeetEngine":
         def make(operations: Operations, weights: Weights, rows: int) -> ParakeetEngine:
             return ParakeetEngine(self._checkpoint, self._guesser, operations, weights, rows)
 
-        return self._backend.new_worker(worker_index, _VALUES_PER_WINDOW, make)
+        return self._backend.new_worker(worker_index, _VALUES_PER_WINDOW, make, max_rows)
 
     def close(self) -> None:
         self._backend.close()

@@ -47,13 +47,13 @@ class WhisperModel:
             live_words=True,
         )
 
-    def new_engine(self, worker_index: int) -> "WhisperEngine":
-        return WhisperEngine(self._checkpoint, self.new_runtime(worker_index), self._fold)
+    def new_engine(self, worker_index: int, max_rows: int | None = None) -> "WhisperEngine":
+        return WhisperEngine(self._checkpoint, self.new_runtime(worker_index, max_rows), self._fold)
 
-    def new_runtime(self, worker_index: int) -> Rows:
+    def new_runtime(self, worker_index: int, max_rows: int | None = None) -> Rows:
         make = functools.partial(Rows, self._checkpoint, self._traits)
         values = cached_values(self._checkpoint.dimensions)
-        return self._backend.new_worker(worker_index, values, make)
+        return self._backend.new_worker(worker_index, values, make, max_rows)
 
     def close(self) -> None:
         self._backend.close()

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import torch
 
-from earful.errors import ModelError
-from earful.host.resources import usable_cores, usable_memory_bytes
+from earful.host.resources import usable_cores
 from earful.kernels.interface import Operations, Source, Weights
+from earful.kernels.torch.devices import free_bytes
 from earful.kernels.torch.operations import TorchOperations
 from earful.settings import EngineSettings
 
@@ -20,21 +20,6 @@ T = TypeVar("T")
 _MAX_ROWS = {"cuda": 128, "mps": 32, "cpu": 16}
 # The rest is for activations, and for a second model during a swap.
 _CACHE_SHARE_OF_FREE_MEMORY = 0.4
-_TO_INSTALL = {
-    "cuda": "install NVIDIA's driver and a CUDA build of PyTorch",
-    "metal": "Metal needs a Mac with Apple silicon",
-}
-
-
-def choose_devices(settings: EngineSettings) -> list[torch.device]:
-    found = []
-    if settings.gpu in ("auto", "cuda"):
-        found = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
-    if settings.gpu in ("auto", "metal") and not found and torch.backends.mps.is_available():
-        found = [torch.device("mps")]
-    if not found and settings.gpu in _TO_INSTALL:
-        raise ModelError(f"--gpu {settings.gpu} found no device: {_TO_INSTALL[settings.gpu]}")
-    return settings.chosen_among(found)
 
 
 class TorchBackend:
@@ -48,6 +33,11 @@ class TorchBackend:
         if devices[0].type == "cpu":
             torch.set_num_threads(settings.threads or usable_cores())
             dtype = torch.float32
+        # cuDNN builds a plan for each new shape of attention, which can take 0.4 s. Even bucketed,
+        # ours have thousands of shapes. PyTorch's other fused kernel needs no plan.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        if len(devices) > 1:
+            log.info("these GPUs share one Python process; with --ray each gets its own")
         self.workers = max(settings.workers, len(devices))
         self._operations = [TorchOperations(device, dtype) for device in devices]
         self._weights: list[dict[str, object]] = [{} for _ in devices]
@@ -55,22 +45,24 @@ class TorchBackend:
             for operations, weights in zip(self._operations, self._weights, strict=True):
                 weights[name] = operations.prepare(parameter)
         self.measured = source.measure(self._operations[0], self._weights[0])
-        self._given_rows: dict[int, int] = {}
         names = (torch.cuda.get_device_name(d) if d.type == "cuda" else str(d) for d in devices)
         precision = str(dtype).removeprefix("torch.")
         self.description = f"{', '.join(names)} through PyTorch, {precision}"
 
     def new_worker(
-        self, worker_index: int, cached_values: int, make: Callable[[Operations, Weights, int], T]
+        self,
+        worker_index: int,
+        cached_values: int,
+        make: Callable[[Operations, Weights, int], T],
+        max_rows: int | None = None,
     ) -> T:
-        """A worker that is made a second time ran out of memory, and gets half its rows."""
         device_index = worker_index % len(self._operations)
         operations, weights = self._operations[device_index], self._weights[device_index]
         sharers = -(-self.workers // len(self._operations))
-        budget_bytes = _free_bytes(operations.device) * _CACHE_SHARE_OF_FREE_MEMORY / sharers
+        budget_bytes = free_bytes(operations.device) * _CACHE_SHARE_OF_FREE_MEMORY / sharers
         row_bytes = cached_values * operations.dtype.itemsize
         rows = min(_MAX_ROWS[operations.device.type], int(budget_bytes / row_bytes))
-        rows = max(1, min(rows, self._given_rows.get(worker_index, 2 * rows) // 2))
+        rows = max(1, min(rows, max_rows or rows))
         while True:
             try:
                 made = make(operations, weights, rows)
@@ -80,19 +72,9 @@ class TorchBackend:
                 rows //= 2
             else:
                 log.info("worker %d batches up to %d windows", worker_index, rows)
-                self._given_rows[worker_index] = rows
                 return made
 
     def close(self) -> None:
         self._weights = []
         gc.collect()
         self._operations[0].rest()
-
-
-def _free_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        torch.cuda.empty_cache()
-        return torch.cuda.mem_get_info(device)[0]
-    if device.type == "mps":
-        return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
-    return usable_memory_bytes() // 2

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from earful.kernels.interface import CacheShape, bucketed
+from earful.kernels.torch.devices import holding_device_lock, moved
 
 _GRID_ROW_STEP = 8
 
@@ -22,7 +23,7 @@ class Grid:
     columns: Tensor
     positions: Tensor
     used_rows: frozenset[int]
-    width: int
+    width: int  # a power of two, so that prompts of all lengths give few shapes
     span: int  # covers every position
     dtype: torch.dtype
 
@@ -42,16 +43,18 @@ def on_grid(
     rows: Sequence[int], positions: Sequence[int], device: torch.device, dtype: torch.dtype
 ) -> Grid:
     columns = [column for _, own in itertools.groupby(rows) for column, _ in enumerate(own)]
-    sent = torch.tensor([rows, columns, positions]).to(device, non_blocking=True)
+    sent = moved(torch.tensor([rows, columns, positions]), device)
     span = bucketed(max(positions) + 1)
-    return Grid(sent[0], sent[1], sent[2], frozenset(rows), max(columns) + 1, span, dtype)
+    width = 1 << max(columns).bit_length()
+    return Grid(sent[0], sent[1], sent[2], frozenset(rows), width, span, dtype)
 
 
+@holding_device_lock
 class TorchCache:
     """A mask does not hide what is not a number, so no unused slot may ever hold such a value."""
 
     def __init__(self, shape: CacheShape, device: torch.device, dtype: torch.dtype) -> None:
-        self._shape = shape
+        self.device, self._shape = device, shape
         zeros = functools.partial(torch.zeros, dtype=dtype, device=device)
         rows, slots = shape.rows, bucketed(shape.slots)
         self._slots = zeros(2, rows, shape.heads, slots, shape.head_width)
@@ -62,7 +65,7 @@ class TorchCache:
 
     def fill(self, rows: Sequence[int], keys_and_values: Tensor, log_weights: Tensor) -> None:
         windows, length = log_weights.shape
-        sent = torch.tensor(rows).to(log_weights.device, non_blocking=True)
+        sent = moved(torch.tensor(rows), self.device)
         parts = keys_and_values.view(windows, length, 2, self._shape.heads, -1)
         self._slots.index_fill_(1, sent, 0)
         self._slots[:, :, :, :length].index_copy_(1, sent, parts.permute(2, 0, 3, 1, 4))

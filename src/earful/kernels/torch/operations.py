@@ -18,8 +18,10 @@ from earful.kernels.interface import (
     Linear,
     Parameter,
     Pick,
+    bucketed,
 )
 from earful.kernels.torch.cache import Grid, TorchCache, on_grid
+from earful.kernels.torch.devices import holding_device_lock, moved
 from earful.kernels.torch.picking import pick_on_device
 from earful.window import Floats
 
@@ -33,6 +35,7 @@ class TorchLinear(NamedTuple):
     norm: tuple[Tensor, ...]
 
 
+@holding_device_lock
 class TorchOperations:
     wants_fixed_shapes = True
 
@@ -109,17 +112,21 @@ class TorchOperations:
         distances: Tensor,
     ) -> Tensor:
         """Each window is padded with copies of its last row, which are hidden as keys."""
-        windows, longest, reach = len(lengths), max(lengths), distances.shape[1] // 2
+        windows, longest = len(lengths), bucketed(max(lengths))
         stops, is_own = np.cumsum(lengths)[:, None], np.arange(longest) < np.c_[lengths]
         rows = np.minimum(stops - np.c_[lengths] + np.arange(longest), stops - 1)
         parts = queries_keys_and_values[self._moved(rows)].view(windows, longest, 3, heads, -1)
         queries, keys, values = parts.permute(2, 0, 3, 1, 4)
         for_keys, for_distances = query_biases.view(2, heads, 1, -1)
-        near = distances[:, reach + 1 - longest : reach + longest]
-        by_head = near.reshape(heads, -1, 2 * longest - 1)
+        middle = distances.shape[1] // 2
+        reach = min(longest - 1, middle)  # only padding can lie further apart than the table goes
+        by_head = distances[:, middle - reach : middle + reach + 1].reshape(
+            heads, -1, 2 * reach + 1
+        )
         scores = ((queries + for_distances) * keys.shape[-1] ** -0.5) @ by_head
         positions = torch.arange(longest, device=self.device)
-        bias = scores[..., positions[:, None], longest - 1 + positions - positions[:, None]]
+        columns = (reach + positions - positions[:, None]).clamp(0, 2 * reach)
+        bias = scores[..., positions[:, None], columns]
         bias = bias + self.send(np.where(is_own, 0, -np.inf))[:, None, None]
         mixed = functional.scaled_dot_product_attention(queries + for_keys, keys, values, bias)
         padded = mixed.transpose(1, 2).reshape(windows * longest, -1)
@@ -153,4 +160,4 @@ class TorchOperations:
         return pick_on_device(logits.float(), picks)
 
     def _moved(self, values: Floats | Indices) -> Tensor:
-        return torch.from_numpy(values).to(self.device, non_blocking=True)
+        return moved(torch.from_numpy(values), self.device)

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from earful.kernels.interface import Pick
+from earful.kernels.torch.devices import moved
 
 
 def pick_on_device(logits: Tensor, picks: Sequence[Pick]) -> Tensor:
     def sent(values: object, dtype: torch.dtype) -> Tensor:
-        return torch.tensor(values, dtype=dtype).to(logits.device, non_blocking=True)
+        return moved(torch.tensor(values, dtype=dtype), logits.device)
 
     table = [
         (p.first.start, p.first.stop, p.second.start, p.second.stop, p.listed.start, p.listed.stop,
