@@ -118,3 +118,11 @@ def test_a_missing_gpu_says_what_to_install(ggml_tiny, engine):
     assert done.returncode == 2
     assert "--gpu cuda found no device" in done.stderr
     assert ("from source with CUDA" if engine == "gguf" else "CUDA build of PyTorch") in done.stderr
+
+
+def test_without_transcribe_cpp_only_its_engine_is_refused(ggml_tiny, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['transcribe_cpp'] = None")
+    run, env = ["transcribe", spoken.PATHS["hello"], "-m", ggml_tiny], {"PYTHONPATH": str(tmp_path)}
+    assert "welcome" in programs.earful(*run, env=env).stdout
+    (refusal,) = programs.earful(*run, "--engine", "gguf", env=env).stderr.splitlines()
+    assert "pip install transcribe-cpp" in refusal

@@ -7,9 +7,15 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-import transcribe_cpp as library
-
 from earful.errors import ModelError
+
+try:
+    import transcribe_cpp as library
+except ModuleNotFoundError:  # pyproject.toml leaves it out where it has no wheel
+    raise ModelError(
+        "GGUF models and quantizing need transcribe-cpp, which is not installed. Where it has no "
+        "wheel, build it with a C++ compiler: pip install transcribe-cpp==0.4.1"
+    ) from None
 
 __all__ = ["library", "quantize_chunk", "recent_errors"]
 
