@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 from numpy.typing import NDArray
 
 from earful.errors import ModelError
+from earful.host.resources import usable_cores
 from earful.window import Floats
 
 Type = GGMLQuantizationType
@@ -98,5 +100,12 @@ def encoded(rows: Floats, type: Type) -> Bytes:
     from earful.host.transcribe_cpp import quantize_chunk  # `gguf` cannot write K-quants
 
     output = np.empty((len(rows), size_in_bytes(rows.shape[-1:], type)), np.uint8)
-    quantize_chunk()(type, rows.ctypes.data, output.ctypes.data, 0, *rows.shape, None)
+
+    def quantize(source: Floats, target: Bytes) -> None:
+        quantize_chunk()(type, source.ctypes.data, target.ctypes.data, 0, *source.shape, None)
+
+    # A K type takes minutes of CPU for a large model, so all cores share the rows.
+    parts = min(usable_cores(), len(rows))
+    with ThreadPoolExecutor(parts) as threads:
+        list(threads.map(quantize, np.array_split(rows, parts), np.array_split(output, parts)))
     return output
