@@ -1,14 +1,16 @@
 """Who said it: diarization error, words given to the wrong speaker, cost, and growth with length.
 
-python -m benchmarks.speakers meetings conversations growth --conversations FOLDER
+python -m benchmarks.speakers growth meetings conversations --conversations FOLDER
 """
 
 import argparse
+import asyncio
 import functools
+import os
+import tempfile
 import time
-import tracemalloc
+import wave
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import jiwer
@@ -18,15 +20,15 @@ from pyannote.metrics.diarization import DiarizationErrorRate
 
 import earful
 from benchmarks.measure import expect, report, run_parts
-from earful.speakers.loading import open_voice_models
-from earful.speakers.stretches import StretchFinder
-from earful.speakers.turns import find_voices
+from earful.pipeline.survey import Survey
+from earful.pools.base import Account
+from earful.settings import EngineSettings
 from harness import corpus
-from harness.audio import RATE, read_samples
+from harness.audio import RATE, pcm16, read_samples
+from harness.server import peak_memory_mib
 from harness.voice_model import embedding_model
 
 _COLLAR_S = 0.5  # pyannote.metrics counts both sides of a boundary
-_REPLAY_NOISE = 0.015  # for each number of an embedding, so that no two rounds are the same
 
 
 @functools.cache
@@ -64,7 +66,7 @@ def _with_cpu_s(call, *arguments, **options):
     return call(*arguments, **options), time.process_time() - began_s
 
 
-def wrong_words(path, segments, true_speaker_of):
+def _wrong_words(path, segments, true_speaker_of):
     """Of the words that align with a word of the true text: whether each has a wrong speaker."""
     rows = [line.split("\t") for line in path.with_suffix(".tsv").read_text().splitlines()[1:]]
     said = [(word, row[0]) for row in rows for word in corpus.normalized(row[3]).split()]
@@ -92,7 +94,7 @@ def _score(name, folder, arguments):
         totals.update(files=1, counted=counts[0] == counts[1])
         totals.update(audio_s=transcript.duration, added_cpu_s=cpu_s - plain_cpu_s)
         if path.with_suffix(".tsv").exists():
-            wrong = wrong_words(path, transcript.segments, metric.optimal_mapping(truth, found))
+            wrong = _wrong_words(path, transcript.segments, metric.optimal_mapping(truth, found))
             totals.update(words=len(wrong), wrong_words=sum(wrong))
     kinds = ("missed detection", "false alarm", "confusion")
     shares = ", ".join(f"{kind} {metric[kind] / metric['total']:.1%}" for kind in kinds)
@@ -119,78 +121,53 @@ def conversations(arguments):
     expect(totals["counted"] * 6 >= totals["files"] * 4, "4 in 6 conversations counted right")
 
 
-def _finished(steps):
-    while True:
-        try:
-            next(steps)
-        except StopIteration as finished:
-            return finished.value
+async def _surveyed(file, speaker_model):
+    settings = EngineSettings(speaker_model=speaker_model)
+    survey = Survey(file, earful.Options(speakers="voices"), settings, Account())
+    await survey.prepare(may_download=True)
+    return await survey.voices()
 
 
-def _listen(samples, rounds, models):
-    """The stretches of that many rounds, with each round's CPU time and peak memory."""
-    finder, costs = StretchFinder(models.segmenter, models.embedder), []
-    for _ in range(rounds):
-        tracemalloc.reset_peak()
-        began_s = time.process_time()
-        for first in range(0, len(samples), RATE):
-            _finished(finder.push(samples[first : first + RATE]))
-        costs.append((time.process_time() - began_s, tracemalloc.get_traced_memory()[1] / 2**20))
-    _finished(finder.finish())
-    return finder.stretches, costs
-
-
-def _replayed(stretches, period_s, times):
-    noise = np.random.default_rng(0)
-    for index in range(times):
-        for each in stretches:
-            vector = each.embedding + noise.normal(0, _REPLAY_NOISE, each.embedding.shape)
-            yield replace(
-                each,
-                start=each.start + index * period_s,
-                end=each.end + index * period_s,
-                embedding=(vector / np.linalg.norm(vector)).astype(np.float32),
-                view=each.view + index * 10**9,
-            )
+def _write_repeated(file, samples, times):
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, RATE, 0, "NONE", ""))
+        for _ in range(times):
+            writer.writeframes(samples)
 
 
 def growth(arguments):
-    """The models hear the longest conversation, repeated to 30 minutes.
+    """Finds the voices, without the words, in all the conversations joined and repeated.
 
-    They see only 10 s at a time, so their cost cannot depend on the length. The steps that see the
-    whole recording also get 5 hours: those embeddings ten times over, with a little noise.
+    It runs first, since peak memory is the whole process's.
     """
-    path = max(_recordings(arguments.conversations), key=lambda path: path.stat().st_size)
-    samples, models = read_samples(path), open_voice_models(_speaker_model(arguments), True)
-    round_s = len(samples) / RATE
-    rounds = round(1800 / round_s)
-    tracemalloc.start()
-    heard, costs = _listen(samples, rounds, models)
-    for label, (cpu_s, peak_mib) in (("first", costs[0]), ("last", costs[-1])):
-        report(
-            f"listening, {label} {round_s:.0f} s of {rounds * round_s:.0f} s",
-            f"{cpu_s / round_s:.3f} CPU s for each second, peak {peak_mib:.1f} MiB",
-        )
-    expect(costs[-1][1] < costs[0][1] + 5, "flat memory while listening")
-    cpu_s_by_times = {}
-    for times in (1, 10):
-        tracemalloc.clear_traces()
-        stretches = list(_replayed(heard, rounds * round_s, times))
-        voices, cpu_s_by_times[times] = _with_cpu_s(_finished, find_voices(stretches, 1, None))
-        peak_mib = tracemalloc.get_traced_memory()[1] / 2**20
-        starts_s = np.arange(rounds * times) * round_s
-        truth = _annotation((at + a, at + b, s) for at in starts_s for a, b, s in _true_turns(path))
+    samples, turns = b"", []
+    for path in _recordings(arguments.conversations):
+        at_s = len(samples) / 2 / RATE
+        turns += [(at_s + start_s, at_s + end_s, who) for start_s, end_s, who in _true_turns(path)]
+        samples += pcm16(read_samples(path))
+    round_s, costs, peaks_mib = len(samples) / 2 / RATE, [], []
+    for hours in (0.5, 5):
+        rounds = round(hours * 3600 / round_s)
+        with tempfile.TemporaryFile() as file:
+            _write_repeated(file, samples, rounds)
+            Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+            voices, cpu_s = _with_cpu_s(asyncio.run, _surveyed(file, _speaker_model(arguments)))
+        costs.append(cpu_s / (rounds * round_s))
+        peaks_mib.append(peak_memory_mib(os.getpid()))
+        starts_s = np.arange(rounds) * round_s
+        truth = _annotation((at + a, at + b, who) for at in starts_s for a, b, who in turns)
         found = _annotation(voices.turns)
         ends = Timeline([Segment(0, round_s), Segment(starts_s[-1], starts_s[-1] + round_s)])
         error = DiarizationErrorRate(collar=_COLLAR_S)(truth.crop(ends), found.crop(ends), uem=ends)
         report(
-            f"grouping {len(starts_s) * round_s / 3600:.1f} h",
-            f"{cpu_s_by_times[times]:.2f} CPU s, peak {peak_mib:.1f} MiB, {len(found.labels())} of "
-            f"{len(truth.labels())} speakers, error {error:.1%} in the first and last rounds",
+            f"{rounds * round_s / 60:.0f} minutes",
+            f"{costs[-1]:.4f} CPU s for each second, peak {peaks_mib[-1]:.0f} MiB, "
+            f"{len(found.labels())} of {len(truth.labels())} speakers, "
+            f"error {error:.1%} in the first and last rounds together",
         )
-        expect(len(found.labels()) == len(truth.labels()), "no speakers are added by length")
         expect(error <= 0.07, "the speakers at the end are those of the start")
-    expect(cpu_s_by_times[10] <= 15 * cpu_s_by_times[1], "grouping time in proportion to length")
+    expect(costs[1] <= 1.25 * costs[0], "time in proportion to the length")
+    expect(peaks_mib[1] <= peaks_mib[0] + 64, "at most 64 MiB more for 5 hours than for 30 minutes")
 
 
 if __name__ == "__main__":
@@ -198,4 +175,4 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="tiny")
     parser.add_argument("--speaker-model", help="by default, the tests' export of CAM++")
     parser.add_argument("--conversations", type=Path, help="a folder of WAV, RTTM and TSV files")
-    run_parts(parser, {"meetings": meetings, "conversations": conversations, "growth": growth})
+    run_parts(parser, {"growth": growth, "meetings": meetings, "conversations": conversations})

@@ -1,5 +1,9 @@
-"""Groups the stretches of a recording by voice."""
+"""Groups the stretches of a recording by voice.
 
+A group is the sum of its embeddings, each scaled by its seconds, and the sum of those seconds.
+"""
+
+import itertools
 from collections.abc import Generator, Sequence
 
 import numpy as np
@@ -8,20 +12,22 @@ from earful.speakers.networks import unit
 from earful.speakers.stretches import Stretch
 from earful.window import Floats
 
-_LEAST_ALONE_S = 1.0  # an embedding of less speech is too vague to found a speaker on
-_SAME_MEAN_COSINE = 0.45  # between the embeddings of two groups
-_SAME_CENTRE_COSINE = 0.75  # a centre has less noise than an embedding, so the bar is higher
-# A little speech that differs from a speaker's usual voice is mostly that speaker laughing, or
-# quoting somebody. The longer a recording, the more such groups it has.
-_MINOR_S, _MINOR_SHARE = 6.0, 0.02
-_MINOR_COSINE = 0.4
-_STRAY_S, _STRAY_SHARE = 1.0, 0.002  # less than this is no speaker, whatever it sounds like
-_MOST_STRAY_S = 10.0
+_LEAST_ALONE_S = 0.5  # an embedding of less speech is too vague to found a speaker on
+_HALF_NOISE_S = 2.0  # an embedding of this much speech is half voice and half noise
+_SAME_LIKENESS = 0.6
+_NARROW_BAND_COSINE = 0.45  # what any two voices share on a telephone line
+# A small group that is a little like a larger one is mostly that speaker laughing, or quoting
+# somebody. The longer a recording, the more such groups it has.
+_MINOR_SHARE, _MINOR_LIKENESS = 0.02, 0.45
+# A speaker must hold the floor for this share of all speech, within these limits.
+_LEAST_SHARE, _LEAST_HELD_S = 0.002, (1.2, 8.0)
+_HALVES_LIKENESS = 0.8  # two halves of one voice are more alike than this
 # Stretches are grouped this many at a time, together with the largest groups so far. That keeps
 # the time in proportion to the recording's length.
-_BATCH = 300
+_BATCH = 200
 _MOST_GROUPS = 200
 _REFINEMENTS = 3
+_ALL = slice(None)
 
 
 def find_centres(
@@ -32,56 +38,85 @@ def find_centres(
     clear = clear or [max(stretches, key=lambda each: each.alone_s)]
     seconds = np.array([each.weight_s for each in clear], np.float32)
     vectors = np.stack([each.embedding for each in clear]) * seconds[:, None]
+    shared = _NARROW_BAND_COSINE * narrow_band_share(clear)
     sums, weights = vectors[:0], seconds[:0]
     for first in range(0, len(clear), _BATCH):
         largest, batch = np.argsort(-weights)[:_MOST_GROUPS], slice(first, first + _BATCH)
         sums, weights = _linked(
             np.concatenate([sums[largest], vectors[batch]]),
             np.concatenate([weights[largest], seconds[batch]]),
+            shared,
         )
         yield
-    sums, weights = _absorbed(sums, weights)
+    sums, weights = _without_minor_groups(sums, weights, shared)
+    held_s = yield from _seconds_held(clear, unit(sums))
+    is_speaker = held_s >= min(held_s.max(), np.clip(_LEAST_SHARE * seconds.sum(), *_LEAST_HELD_S))
+    sums, weights = sums[is_speaker], weights[is_speaker]
     while most and len(sums) > most:
         sums, weights = _cheapest_pair_merged(sums, weights)
     centres = _refined(unit(sums), vectors)
     if len(centres) < least:
         vectors = np.stack([each.embedding * np.float32(each.weight_s) for each in stretches])
         while len(centres) < min(least, len(vectors)):
-            centres = yield from _with_one_more(centres, vectors)
+            centres = yield from _with_one_more(centres, vectors, shared)
     return centres
 
 
-def _linked(sums: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Average linkage. The mean cosine between two groups is the dot product of their means."""
-    means = sums / weights[:, None]
-    cosines = dots(means, means)
-    np.fill_diagonal(cosines, -np.inf)
+def narrow_band_share(stretches: Sequence[Stretch]) -> float:
+    narrow_s = sum(each.weight_s for each in stretches if each.is_narrow_band)
+    return narrow_s / sum(each.weight_s for each in stretches)
+
+
+def _likeness(sums: Floats, weights: Floats, shared: float = 0.0, of: slice = _ALL) -> Floats:
+    """Estimates the cosines between the voices themselves: of the groups `of`, with every group.
+
+    The cosine `shared` is due to the recording, and is taken out.
+    """
+    centres, gains = unit(sums), _noise_gains(weights)
+    return (dots(centres[of], centres) - shared) / (1 - shared) * gains[of, None] * gains
+
+
+def _noise_gains(weights: Floats) -> Floats:
+    """Noise lowers a group's cosines by this factor. The less speech it has, the more noise."""
+    return np.sqrt(1 + _HALF_NOISE_S / weights)
+
+
+def _linked(sums: Floats, weights: Floats, shared: float) -> tuple[Floats, Floats]:
+    """Merges the two most alike groups, until no two are alike enough."""
+    likeness = _likeness(sums, weights, shared)
+    np.fill_diagonal(likeness, -np.inf)
     is_left = np.ones(len(sums), np.bool_)
-    while cosines.max() >= _SAME_MEAN_COSINE:
-        kept, gone = divmod(int(cosines.argmax()), len(sums))
-        total = weights[kept] + weights[gone]
-        mean = (weights[kept] * cosines[kept] + weights[gone] * cosines[gone]) / total
-        cosines[kept] = cosines[:, kept] = mean
-        cosines[gone] = cosines[:, gone] = -np.inf
-        sums[kept], weights[kept], is_left[gone] = sums[kept] + sums[gone], total, False
+    while likeness.max() >= _SAME_LIKENESS:
+        kept, gone = divmod(int(likeness.argmax()), len(sums))
+        sums[kept] += sums[gone]
+        weights[kept] += weights[gone]
+        is_left[gone] = False
+        row = _likeness(sums, weights, shared, slice(kept, kept + 1))[0]
+        likeness[kept] = likeness[:, kept] = np.where(is_left, row, -np.inf)
+        likeness[gone] = likeness[:, gone] = likeness[kept, kept] = -np.inf
     return sums[is_left], weights[is_left]
 
 
-def _absorbed(sums: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Gives each group to a larger one that it resembles, if there is one."""
-    minor_s = max(_MINOR_S, _MINOR_SHARE * weights.sum())
-    stray_s = np.clip(_STRAY_SHARE * weights.sum(), _STRAY_S, _MOST_STRAY_S)
-    first, *others = np.argsort(-weights)
-    kept = [first]
-    for group in others:
-        cosines = dots(unit(sums[[group]]), unit(sums[kept]))[0]
-        bar = _MINOR_COSINE if weights[group] < minor_s else _SAME_CENTRE_COSINE
-        if cosines.max() < bar and weights[group] >= stray_s:
-            kept.append(group)
-        else:
-            sums[kept[cosines.argmax()]] += sums[group]
-            weights[kept[cosines.argmax()]] += weights[group]
-    return sums[kept], weights[kept]
+def _without_minor_groups(sums: Floats, weights: Floats, shared: float) -> tuple[Floats, Floats]:
+    is_alike = _likeness(sums, weights, shared) >= _MINOR_LIKENESS
+    is_like_larger = (is_alike & (weights > weights[:, None])).any(axis=1)
+    is_minor = is_like_larger & (weights < _MINOR_SHARE * weights.sum())
+    return sums[~is_minor], weights[~is_minor]
+
+
+def _seconds_held(stretches: Sequence[Stretch], centres: Floats) -> Generator[None, None, Floats]:
+    """For each centre, its speech in those voices of a view that are mostly its own.
+
+    A group that the segmentation model never heard as a voice of its own is unlikely to be one.
+    """
+    held_s = np.zeros(len(centres), np.float32)
+    for _, group in itertools.groupby(stretches, lambda each: (each.view, each.voice)):
+        voice = list(group)
+        nearest = dots(np.stack([each.embedding for each in voice]), centres).argmax(axis=1)
+        seconds = np.bincount(nearest, [each.weight_s for each in voice])
+        held_s[seconds.argmax()] += seconds.max()
+        yield
+    return held_s
 
 
 def _cheapest_pair_merged(sums: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -94,7 +129,9 @@ def _cheapest_pair_merged(sums: Floats, weights: Floats) -> tuple[Floats, Floats
     return np.delete(sums, gone, axis=0), np.delete(weights, gone)
 
 
-def _with_one_more(centres: Floats, vectors: Floats) -> Generator[None, None, Floats]:
+def _with_one_more(
+    centres: Floats, vectors: Floats, shared: float
+) -> Generator[None, None, Floats]:
     """Splits the speaker whose two parts differ most clearly.
 
     The missing speaker either sounds like another, or hardly speaks. So each speaker is tried both
@@ -104,14 +141,16 @@ def _with_one_more(centres: Floats, vectors: Floats) -> Generator[None, None, Fl
     best_score, best = -np.inf, np.concatenate([centres, centres[:1]])
     for speaker in np.flatnonzero(np.bincount(nearest) > 1):
         own, weights = vectors[nearest == speaker], lengths[nearest == speaker]
-        along = dots(own, centres[[speaker]])
-        axis = _main_axis(own - along * centres[speaker])
-        oddest = own[(_SAME_CENTRE_COSINE * weights - along[:, 0]).argmax()]
+        axis = _main_axis(own - dots(own, centres[[speaker]]) * centres[speaker])
+        fits = dots(unit(own), centres[[speaker]])[:, 0] * _noise_gains(weights)
+        oddest = own[fits.argmin()]
         halves = _refined(unit(centres[speaker] + np.stack([axis, -axis])), own)
         for pair in (halves, np.stack([centres[speaker], unit(oddest)])):
-            smaller_s = np.bincount(dots(own, pair).argmax(axis=1), weights, 2).min()
-            score = smaller_s * (_SAME_CENTRE_COSINE - pair[0] @ pair[1])
-            if smaller_s and score > best_score:
+            seconds = np.bincount(dots(own, pair).argmax(axis=1), weights, 2).astype(np.float32)
+            if not seconds.all():
+                continue
+            score = seconds.min() * (_HALVES_LIKENESS - _likeness(pair, seconds, shared)[0, 1])
+            if score > best_score:
                 best_score, best = score, np.concatenate([np.delete(centres, speaker, 0), pair])
         yield
     return best

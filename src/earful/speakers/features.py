@@ -6,12 +6,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from earful.window import SAMPLE_RATE, Floats
 
 BINS = 80
-LENGTH_SAMPLES = 400
-STEP_SAMPLES = 160
+_LENGTH_SAMPLES = 400
+_STEP_SAMPLES = 160
 _FFT_SAMPLES = 512
 _LOWEST_HZ = 20.0
 _PRE_EMPHASIS = 0.97
-_POVEY_WINDOW = (np.hanning(LENGTH_SAMPLES) ** 0.85).astype(np.float32)
+_FIRST_HIGH_BIN = 68  # about 5 kHz
+_LEAST_HIGH_SHARE = 1e-4  # of the energy; speech has over 1e-3 there, and a telephone under 1e-5
+_POVEY_WINDOW = (np.hanning(_LENGTH_SAMPLES) ** 0.85).astype(np.float32)
 
 
 def _mel_triangles() -> Floats:
@@ -28,11 +30,16 @@ _TRIANGLES = _mel_triangles()
 
 
 def filter_bank(samples: Floats) -> Floats:
-    """Shape (steps, BINS). There must be at least LENGTH_SAMPLES samples."""
-    frames = sliding_window_view(samples, LENGTH_SAMPLES)[::STEP_SAMPLES]
+    """Shape (steps, BINS). There must be at least 25 ms of samples."""
+    frames = sliding_window_view(samples, _LENGTH_SAMPLES)[::_STEP_SAMPLES]
     frames = frames - frames.mean(axis=1, keepdims=True)
     frames -= _PRE_EMPHASIS * np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
     power = np.abs(np.fft.rfft(frames * _POVEY_WINDOW, _FFT_SAMPLES)) ** 2
     # einsum stays on this thread. A matrix product would wake BLAS threads on every core.
     energies = np.einsum("tf,fb->tb", power, _TRIANGLES)
     return np.asarray(np.log(np.maximum(energies, np.finfo(np.float32).eps)), np.float32)
+
+
+def is_narrow_band(bank: Floats) -> bool:
+    energies = np.exp(bank).sum(axis=0)
+    return bool(energies[_FIRST_HIGH_BIN:].sum() < _LEAST_HIGH_SHARE * energies.sum())

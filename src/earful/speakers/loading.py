@@ -65,7 +65,8 @@ def _from_hub(repository: str, name: str, may_download: bool) -> Path:
     try:
         return download_file(repository, name)
     except ModelError as error:
+        cause = error.message.rstrip(".")
         advice = "; --speaker-model takes a copy of it" if repository == EMBEDDING[0] else ""
         raise ModelError(
-            f"telling voices apart needs {repository}/{name}, but {error}{advice}"
+            f"telling voices apart needs {repository}/{name}, but {cause}{advice}"
         ) from None

@@ -14,6 +14,7 @@ from earful.audio.decode import Recording
 from earful.audio.mixing import mix_down
 from earful.errors import AudioError, OptionError, quoted
 from earful.options import MAX_REFERENCE_CHARACTERS, Options
+from earful.speakers.clusters import narrow_band_share
 from earful.speakers.loading import VoiceModels
 from earful.speakers.networks import unit
 from earful.speakers.stretches import StretchFinder
@@ -57,8 +58,8 @@ def _as_data_url(reference: Reference) -> str:
 def embed_reference(name: str, url: str, models: VoiceModels) -> Generator[None, None, KnownVoice]:
     """It yields where the caller may pause."""
     blamed = f"the reference for {quoted(name)}"
-    header, _, encoded = url.strip().partition(",")
-    if not (header.startswith("data:") and header.endswith(";base64")):
+    header, _, encoded = url.strip().partition(";base64,")
+    if not (header.startswith("data:") and encoded):
         raise OptionError(f"{blamed} must be a data URL, as in data:audio/wav;base64,...", FIELD)
     try:
         file = io.BytesIO(base64.urlsafe_b64decode(encoded + "=="))  # surplus padding is ignored
@@ -79,5 +80,6 @@ def embed_reference(name: str, url: str, models: VoiceModels) -> Generator[None,
     yield from finder.finish()
     if sum(each.end - each.start for each in finder.stretches) < _LEAST_SPEECH_S:
         raise OptionError(f"{blamed} holds no speech; it should have 2 to 10 s of it", FIELD)
-    weighted = [each.embedding * (each.end - each.start) for each in finder.stretches]
-    return KnownVoice(name, unit(np.sum(weighted, axis=0)))
+    weighted = [each.embedding * each.weight_s for each in finder.stretches]
+    is_narrow_band = narrow_band_share(finder.stretches) > 0.5
+    return KnownVoice(name, unit(np.sum(weighted, axis=0)), is_narrow_band)

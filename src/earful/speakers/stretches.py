@@ -4,6 +4,9 @@ The segmentation model looks at overlapping views of 10 s. It numbers the voices
 so only the embeddings can tell which stretches of different views have the same speaker. Each view
 gives the stretches of its middle part, where it has context on both sides. Speech is thus embedded
 about once, and embedding is most of the cost.
+
+In a quick exchange the model often misses a change of speaker. So what it takes for one voice is
+cut further, at its quietest moments, and each part gets an embedding of its own.
 """
 
 import math
@@ -28,18 +31,20 @@ from earful.speakers.networks import (
 from earful.window import SAMPLE_RATE, Floats
 
 Flags = NDArray[np.bool_]
-Indices = NDArray[np.intp]
 
 _HOP_FRAMES = 296
-_PAUSE_FRAMES = round(0.25 / FRAME_S)  # ends a stretch: the model often misses a change at a pause
-_LEAST_FRAMES = round(0.1 / FRAME_S)
-# An embedding is made from this much speech, if the view has it.
-_WANTED_FRAMES = round(2.0 / FRAME_S)
-_SELF_SUFFICIENT_FRAMES = round(1.0 / FRAME_S)
+_HANDOVER_FRAMES = round(0.75 / FRAME_S)  # how far from halfway the next view may take over
+_PAUSE_FRAMES = round(0.25 / FRAME_S)  # ends a run of one voice
+_LEAST_RUN_FRAMES = round(0.1 / FRAME_S)
+_LONGEST_FRAMES = round(2.0 / FRAME_S)  # of a stretch
+_SHORTEST_PART_FRAMES = round(0.3 / FRAME_S)
+_LOUDNESS_FRAMES = 7  # longer than the silence in a "p" or "t"
+_PAUSE_DB = 30  # a dip this deep is cut, however short the stretch
 _LEAST_EMBEDDED_FRAMES = round(0.25 / FRAME_S)
 _VIEW_WEIGHTS = np.hamming(VIEW_FRAMES)[:, None]
 # For each class, whether it has at least one voice, and whether it has two.
 _HAS_VOICES = np.stack([VOICES_IN_CLASS.sum(axis=1) > count for count in (0, 1)], axis=1)
+_LEAST_PROBABILITIES = (0.5, 0.4)  # of those two; the model hears too little overlap
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,14 +52,15 @@ class Stretch:
     start: float
     end: float
     embedding: Floats
-    alone_s: float  # how much of the embedded speech had no other voice over it
+    alone_s: float  # how much of it has no other voice over it
+    is_narrow_band: bool  # as on a telephone
     view: int
     voice: int  # the number that the segmentation model gave it within that view
 
     @property
     def weight_s(self) -> float:
         """How much it tells about its speaker. Never 0."""
-        return max(FRAME_S, min(self.end - self.start, self.alone_s))
+        return max(FRAME_S, self.alone_s)
 
 
 class _View(NamedTuple):
@@ -76,6 +82,7 @@ class StretchFinder:
         self._held = np.zeros(0, np.float32)
         self._held_from_frame = 0
         self._next_frame = 0  # at which the next view starts
+        self._taken_frames = 0  # the stretches before this frame have been found
         self._before: _View | None = None
         self._current: _View | None = None
 
@@ -100,9 +107,8 @@ class StretchFinder:
         self._held = self._held[(first_frame - self._held_from_frame) * FRAME_SAMPLES :]
         self._held_from_frame = first_frame
         samples = np.pad(self._held[:VIEW_SAMPLES], (0, max(0, VIEW_SAMPLES - len(self._held))))
-        samples /= max(
-            np.abs(samples).max(), 1e-6
-        )  # or quiet audio would sink below the features' floor
+        # At its own level, quiet audio would sink below the floor of the features.
+        samples /= max(np.abs(samples).max(), 1e-6)
         return _View(first_frame, samples, self._segmenter.classes(samples))
 
     def _advance(self, after: _View | None) -> Iterator[None]:
@@ -114,30 +120,51 @@ class StretchFinder:
         speaks = _who_speaks(view, [each for each in (before, view, after) if each])
         heard_frames = (self._total_samples - FIRST_CENTRE_SAMPLE) // FRAME_SAMPLES
         speaks[max(0, heard_frames - view.first_frame) :] = False
-        low = _halfway(before, view) - view.first_frame if before else 0
-        high = _halfway(view, after) - view.first_frame if after else VIEW_FRAMES
+        loudness_db = _loudness_db(view.samples)
+        first = self._taken_frames - view.first_frame
+        last = _handover(view, after, loudness_db, first) if after else VIEW_FRAMES
+        self._taken_frames = view.first_frame + last
         is_alone = speaks & (speaks.sum(axis=1, keepdims=True) == 1)
-        bank = features.filter_bank(view.samples) if speaks[low:high].any() else None
         for voice in range(speaks.shape[1]):
             for run in _runs(speaks[:, voice]):
-                own = range(max(run.start, low), min(run.stop, high))
-                if bank is None or not own:
-                    continue
-                frames = _frames_to_embed(is_alone[:, voice], run, own)
-                stretch = Stretch(
-                    self._offset_s + _seconds(view.first_frame + own.start),
-                    self._offset_s + _seconds(view.first_frame + own.stop),
-                    self._embedder.embedding(bank[_steps_in(frames, len(bank))]),
-                    float(is_alone[frames, voice].sum() * FRAME_S),
-                    view.first_frame,
-                    voice,
-                )
-                self.stretches.append(stretch)
-                yield
+                for part in _parts(range(max(run.start, first), min(run.stop, last)), loudness_db):
+                    self.stretches.append(self._stretch(view, voice, part, is_alone[:, voice]))
+                    yield
+
+    def _stretch(self, view: _View, voice: int, part: range, is_alone: Flags) -> Stretch:
+        frames = alone = part.start + np.flatnonzero(is_alone[part.start : part.stop])
+        if len(alone) < _LEAST_EMBEDDED_FRAMES:  # so take whatever sounds there
+            start = min(part.start, VIEW_FRAMES - _LEAST_EMBEDDED_FRAMES)
+            frames = np.arange(start, max(part.stop, start + _LEAST_EMBEDDED_FRAMES))
+        bank = features.filter_bank(_in_frames(view.samples)[frames].ravel())
+        return Stretch(
+            self._offset_s + _seconds(view.first_frame + part.start),
+            self._offset_s + _seconds(view.first_frame + part.stop),
+            self._embedder.embedding(bank),
+            len(alone) * FRAME_S,
+            features.is_narrow_band(bank),
+            view.first_frame,
+            voice,
+        )
 
 
-def _halfway(earlier: _View, later: _View) -> int:
-    return (earlier.first_frame + later.first_frame + VIEW_FRAMES) // 2
+def _in_frames(samples: Floats) -> Floats:
+    """A view's samples, with a row for each frame."""
+    first = FIRST_CENTRE_SAMPLE - FRAME_SAMPLES // 2
+    return samples[first : first + VIEW_FRAMES * FRAME_SAMPLES].reshape(VIEW_FRAMES, -1)
+
+
+def _loudness_db(samples: Floats) -> Floats:
+    powers = np.square(np.diff(_in_frames(samples))).mean(axis=1)  # without hum and rumble
+    return np.asarray(10 * np.log10(np.convolve(powers, np.ones(_LOUDNESS_FRAMES), "same") + 1e-9))
+
+
+def _handover(view: _View, after: _View, loudness_db: Floats, earliest: int) -> int:
+    """The frame at which the next view takes over: a quiet one, so that no word is cut in two."""
+    shift = after.first_frame - view.first_frame
+    halfway = (shift + VIEW_FRAMES) // 2
+    first = max(halfway - _HANDOVER_FRAMES, earliest)
+    return first + int(loudness_db[first : halfway + _HANDOVER_FRAMES].argmin())
 
 
 def _seconds(frame: int) -> float:
@@ -153,7 +180,7 @@ def _who_speaks(view: _View, voters: list[_View]) -> Flags:
         there = slice(max(0, -shift), max(0, VIEW_FRAMES - max(0, shift)))
         votes[here] += (_VIEW_WEIGHTS * (voter.classes @ _HAS_VOICES))[there]
         weights[here] += _VIEW_WEIGHTS[there]
-    counts = (votes / weights > 0.5).sum(axis=1)
+    counts = (votes / weights > _LEAST_PROBABILITIES).sum(axis=1)
     ranks = (-view.classes @ VOICES_IN_CLASS).argsort(axis=1).argsort(axis=1)
     return np.asarray(ranks < counts[:, None])
 
@@ -161,30 +188,17 @@ def _who_speaks(view: _View, voters: list[_View]) -> Flags:
 def _runs(speaks: Flags) -> list[range]:
     frames = np.flatnonzero(speaks)
     groups = np.split(frames, np.flatnonzero(np.diff(frames) > _PAUSE_FRAMES) + 1)
-    return [range(group[0], group[-1] + 1) for group in groups if len(group) >= _LEAST_FRAMES]
+    return [range(group[0], group[-1] + 1) for group in groups if len(group) >= _LEAST_RUN_FRAMES]
 
 
-def _frames_to_embed(is_alone: Flags, run: range, own: range) -> Indices:
-    """The frames of `own` in which the voice is alone, topped up with the nearest such frames.
-
-    Those come from the rest of the run. A run as short as "yes" says too little about a voice, so
-    it also borrows from what the same voice says elsewhere in the view.
-    """
-    frames = np.flatnonzero(is_alone)
-    in_run = frames[(frames >= run.start) & (frames < run.stop)]
-    if len(in_run) >= _SELF_SUFFICIENT_FRAMES:
-        frames = in_run
-    if len(frames) < _LEAST_EMBEDDED_FRAMES:  # it is hardly ever alone
-        frames = np.arange(
-            min(run.start, VIEW_FRAMES - _LEAST_EMBEDDED_FRAMES),
-            min(VIEW_FRAMES, max(run.stop, run.start + _LEAST_EMBEDDED_FRAMES)),
-        )
-    distances = np.maximum(0, np.maximum(own.start - frames, frames - own.stop + 1))
-    count = max(_WANTED_FRAMES, int((distances == 0).sum()))
-    return np.sort(frames[distances.argsort(kind="stable")[:count]])
-
-
-def _steps_in(frames: Indices, steps: int) -> Flags:
-    """Which steps of the filter bank have their centres in these frames."""
-    centres = np.arange(steps) * features.STEP_SAMPLES + features.LENGTH_SAMPLES / 2
-    return np.isin(np.rint((centres - FIRST_CENTRE_SAMPLE) / FRAME_SAMPLES), frames)
+def _parts(run: range, loudness_db: Floats) -> list[range]:
+    """Cuts the run at its quietest frame, for as long as it is too long or has a pause."""
+    first, last = run.start + _SHORTEST_PART_FRAMES, run.stop - _SHORTEST_PART_FRAMES
+    if first >= last:
+        return [run] if run else []
+    cut = first + int(loudness_db[first:last].argmin())
+    halves = range(run.start, cut), range(cut, run.stop)
+    dip_db = min(loudness_db[half].max() for half in halves) - loudness_db[cut]
+    if len(run) <= _LONGEST_FRAMES and dip_db < _PAUSE_DB:
+        return [run]
+    return [part for half in halves for part in _parts(half, loudness_db)]

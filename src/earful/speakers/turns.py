@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earful.speakers.clusters import dots, find_centres
+from earful.speakers.clusters import dots, find_centres, narrow_band_share
 from earful.speakers.stretches import Stretch
 from earful.window import Floats
 
-_KNOWN_COSINE = 0.5
+# The cosine at which a reference names a voice, in a wide and in a narrow band recording. Strangers
+# sound more alike if both are on a telephone. A voice sounds less like itself if only one side is.
+_WIDE_REFERENCE_COSINES, _NARROW_REFERENCE_COSINES = (0.5, 0.4), (0.4, 0.72)
 _LONGEST_GAP_S = 0.5  # within one turn
+# What the same voice says nearby counts this much beside a stretch's own sound, second for second.
+_NEIGHBOUR_WEIGHT, _NEIGHBOUR_REACH_S = 0.25, 2.0
 # Taken off the cosine to a speaker who already has another of the view's voices. It decides for a
 # word that is too short to embed well.
 _OTHER_VOICE_PENALTY = 0.1
@@ -28,6 +32,12 @@ class VoiceTurn(NamedTuple):
 class KnownVoice(NamedTuple):
     name: str
     embedding: Floats
+    is_narrow_band: bool
+
+    def least_cosine(self, narrow_share: float) -> float:
+        """For a match in a recording of which this share is narrow band."""
+        cosines = _NARROW_REFERENCE_COSINES if self.is_narrow_band else _WIDE_REFERENCE_COSINES
+        return float(np.interp(narrow_share, (0, 1), cosines))
 
 
 @dataclass(frozen=True)
@@ -45,16 +55,18 @@ def find_voices(
     if not stretches:
         return Voices()
     centres = yield from find_centres(stretches, least, most)
-    turns: list[VoiceTurn] = []
+    speakers: list[int] = []
     for _, view in itertools.groupby(stretches, lambda each: each.view):
-        turns += _assigned(list(view), centres)
+        speakers += _assigned(list(view), centres)
         yield
-    return Voices(_joined(turns), _names(centres, known))
+    _hear_at_least(least, speakers, stretches, centres)
+    turns = [VoiceTurn(s.start, s.end, who) for s, who in zip(stretches, speakers, strict=True)]
+    return Voices(_joined(turns), _names(centres, known, narrow_band_share(stretches)))
 
 
-def _assigned(view: list[Stretch], centres: Floats) -> list[VoiceTurn]:
-    """The clearest stretches choose their speakers first."""
-    scores = dots(np.stack([each.embedding for each in view]), centres)
+def _assigned(view: list[Stretch], centres: Floats) -> list[int]:
+    """The speaker of each stretch. The clearest ones choose first."""
+    scores = dots(_with_neighbours(view), centres)
     chosen: dict[Stretch, int] = {}
     for index in np.argsort(-scores.max(axis=1)):
         stretch, penalties = view[index], np.zeros(len(centres))
@@ -65,7 +77,31 @@ def _assigned(view: list[Stretch], centres: Floats) -> list[VoiceTurn]:
                 penalty = _IMPOSSIBLE_PENALTY if is_at_once else _OTHER_VOICE_PENALTY
                 penalties[speaker] = max(penalties[speaker], penalty)
         chosen[stretch] = int((scores[index] - penalties).argmax())
-    return [VoiceTurn(each.start, each.end, speaker) for each, speaker in chosen.items()]
+    return [chosen[each] for each in view]
+
+
+def _hear_at_least(
+    least: int, speakers: list[int], stretches: Sequence[Stretch], centres: Floats
+) -> None:
+    """While too few speak, one who got no stretch takes the best fit that another can spare."""
+    while (counts := np.bincount(speakers, minlength=len(centres))).min() == 0:
+        if np.count_nonzero(counts) >= min(least, len(stretches)):
+            return
+        silent = int(counts.argmin())
+        fits = dots(np.stack([each.embedding for each in stretches]), centres[[silent]])[:, 0]
+        speakers[np.where(counts[speakers] > 1, fits, -np.inf).argmax()] = silent
+
+
+def _with_neighbours(view: list[Stretch]) -> Floats:
+    """Each embedding, drawn toward its neighbours': the shorter the stretch, the further."""
+    seconds = np.array([each.weight_s for each in view])
+    middles_s = np.array([(each.start + each.end) / 2 for each in view])
+    voices = np.array([each.voice for each in view])
+    nearness = np.exp(-np.abs(middles_s - middles_s[:, None]) / _NEIGHBOUR_REACH_S)
+    weights = _NEIGHBOUR_WEIGHT * nearness * seconds * (voices == voices[:, None])
+    np.fill_diagonal(weights, seconds)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return dots(weights.astype(np.float32), np.stack([each.embedding for each in view], axis=1))
 
 
 def _joined(turns: list[VoiceTurn]) -> tuple[VoiceTurn, ...]:
@@ -81,13 +117,16 @@ def _joined(turns: list[VoiceTurn]) -> tuple[VoiceTurn, ...]:
     return tuple(joined)
 
 
-def _names(centres: Floats, known: Sequence[KnownVoice]) -> tuple[str | None, ...]:
+def _names(
+    centres: Floats, known: Sequence[KnownVoice], narrow_share: float
+) -> tuple[str | None, ...]:
     """Each reference names at most one speaker, and the closest matches are made first."""
     names: list[str | None] = [None] * len(centres)
     if known:
-        cosines = dots(centres, np.stack([each.embedding for each in known]))
-        while cosines.max() >= _KNOWN_COSINE:
-            speaker, reference = divmod(int(cosines.argmax()), len(known))
+        least = [each.least_cosine(narrow_share) for each in known]
+        margins = dots(centres, np.stack([each.embedding for each in known])) - np.array(least)
+        while margins.max() >= 0:
+            speaker, reference = divmod(int(margins.argmax()), len(known))
             names[speaker] = known[reference].name
-            cosines[speaker] = cosines[:, reference] = -1
+            margins[speaker] = margins[:, reference] = -1
     return tuple(names)
