@@ -31,6 +31,7 @@ class WhisperCppOptions(Declared):
         0, "Add this to /inference's SRT numbers.", low=0, high=10**9, short="-on", rare=True
     )
     no_fallback: bool = declare(False, "The same as temperature_inc 0.", short="-nf", rare=True)
+    no_context: bool = declare(False, "The same as max_context 0.", short="-nc", rare=True)
     carry_initial_prompt: bool = declare(
         True, "The prompt always holds for the whole recording.", rare=True
     )
@@ -60,7 +61,8 @@ class WhisperCppOptions(Declared):
 
     @property
     def implied_options(self) -> dict[str, Any]:
-        return {"temperature_inc": 0.0} if self.no_fallback else {}
+        implied: dict[str, Any] = {"temperature_inc": 0.0} if self.no_fallback else {}
+        return implied | ({"max_context": 0} if self.no_context else {})
 
     def warnings(self, options: Options) -> tuple[str, ...]:
         """For values that would change whisper-server's result, but do not change ours."""

@@ -1,13 +1,15 @@
 """Declares a setting once. Flags, variables, form fields and API docs are derived from that."""
 
 import dataclasses
+import difflib
 import functools
 import math
 import re
 import types
 import typing
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from earful.errors import OptionError, quoted
 
@@ -16,6 +18,9 @@ T = TypeVar("T")
 _TRUE = frozenset({"true", "1", "yes", "y", "on"})
 _FALSE = frozenset({"false", "0", "no", "n", "off"})
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+[a-z ]*")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}(?!\d)")
+_LONGEST_NAME = 60
 _SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([kmgt])(ib|b|i)?")
 
 
@@ -49,6 +54,14 @@ class Field:
             if text not in _TRUE | _FALSE:
                 raise OptionError(f"{label} must be true or false, not {quoted(value)}", label)
             return text in _TRUE
+        if _MAYBE_THOUSANDS.match(text):
+            raise OptionError(
+                f"{label} is {quoted(value)}, whose comma could mark thousands or decimals: "
+                "leave it out, or write a point",
+                label,
+            )
+        if _DECIMAL_COMMA.fullmatch(text):
+            text = text.replace(",", ".")
         digits, unit = text, 1
         if self.is_size and (match := _SIZE.fullmatch(text)):
             digits, unit = (
@@ -123,9 +136,26 @@ def _read_fields(declared: type) -> dict[str, Field]:
     return found
 
 
+def did_you_mean(name: str, meanings: Mapping[str, str]) -> str:
+    """The end of a message about an unknown name. `meanings` gives the name for each spelling."""
+    folded = name[:_LONGEST_NAME].lower().replace("-", "_")
+    nearest = difflib.get_close_matches(folded, meanings, n=1)
+    return f"; did you mean '{meanings[nearest[0]]}'?" if nearest else ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Declared:
     """A frozen group of declared fields that checks its values when it is made."""
+
+    def __new__(cls, *_: object, **given: object) -> Self:
+        """Python's own error for a misspelt name would be a TypeError, and give no help."""
+        fields = fields_of(cls)
+        for name in given:
+            if name not in fields:
+                meanings = {each: f.name for f in fields.values() for each in (*f.aliases, f.name)}
+                hint = did_you_mean(name, meanings)
+                raise OptionError(f"there is no option {quoted(name)}{hint}", name)
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         for field in fields_of(type(self)).values():

@@ -92,6 +92,12 @@ def listed_languages(items: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def region_of(spelling: str) -> str | None:
+    """`pt-BR` gives `BR`."""
+    subtags = re.findall("[A-Z]+", spelling.upper())[1:]
+    return next((subtag for subtag in subtags if len(subtag) == 2), None)
+
+
 def script_of(spelling: str) -> Script | None:
     """The Chinese characters that a tag such as `zh-TW` or `zh-Hans` asks for."""
     if known_code(spelling) not in ("zh", "yue"):

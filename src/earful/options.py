@@ -4,14 +4,22 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any, Literal
 
 from earful.errors import OptionError, quoted
 from earful.fields import Declared, declare, fields_of
-from earful.languages import Script, known_code, language_code, listed_languages, script_of
+from earful.languages import (
+    Script,
+    known_code,
+    language_code,
+    listed_languages,
+    region_of,
+    script_of,
+)
+from earful.replacements import MAX_PAIRS, checked_pairs
 
 RawEncoding = Literal["s16le", "s16be", "s24le", "s32le", "f32le", "u8", "mulaw", "alaw"]
 ALL_TRACKS = "all"
@@ -23,6 +31,10 @@ MAX_SPEAKER_CHANNELS = 26
 MAX_KNOWN_SPEAKERS = 16
 MAX_REFERENCE_CHARACTERS = 16 << 20  # of all the references' data URLs together
 WITHOUT_REFERENCES: dict[str, Any] = {"known_speaker_names": (), "known_speaker_references": ()}
+WITHOUT_SPEAKERS: dict[str, Any] = WITHOUT_REFERENCES | {
+    "split_channels": False, "diarize": False, "speakers": None, "min_speakers": None,
+    "max_speakers": None,
+}  # fmt: skip
 _MAX_NAME_CHARACTERS = 100
 _DAY_MS = 86_400_000
 # Commas and line breaks end a keyword, except for the commas in a number such as 10,000.
@@ -49,16 +61,25 @@ class Options(Declared):
     script: Script | None = declare(
         None, "Characters for Chinese text. A language such as zh-TW sets this.", rare=True
     )
+    region: str | None = declare(
+        None, "For models that tell regions apart. A language such as pt-BR sets this.", rare=True
+    )
     multilingual: bool = declare(False, "Detect the language again for each window.")
     detect_language: bool = declare(
         False, "Only detect the language; the text is empty.", short="-dl", rare=True
     )
     translate: bool = declare(False, "Translate into English.", short="-tr")
-    prompt: str = declare("", "Text that sets spelling and style for the whole recording.")
+    prompt: str = declare(
+        "", "Text that sets spelling and style for the whole recording.",
+        aliases=("initial_prompt",),
+    )  # fmt: skip
     keywords: tuple[str, ...] = declare(
         (), f"Names and terms to favour, set apart by commas; at most {MAX_KEYWORDS}.",
-        aliases=("context_bias",),
+        aliases=("context_bias", "hotwords"),
     )  # fmt: skip
+    replacements: tuple[str, ...] = declare(
+        (), f"Pairs of heard=written, for words that always come out wrong; at most {MAX_PAIRS}."
+    )
     verbatim: bool = declare(False, "Keep English fillers such as 'um'. Only Parakeet writes them.")
     segment_timestamps: bool = declare(
         False, "Time each sentence. Formats that show times turn this on.", rare=True
@@ -168,7 +189,11 @@ class Options(Declared):
     max_line_count: int = declare(2, "Lines in a subtitle.", low=1, high=100)
 
     def __post_init__(self) -> None:
+        if isinstance(pairs := self.replacements, Mapping):
+            self._settle("replacements", [f"{heard}={written}" for heard, written in pairs.items()])
         super().__post_init__()
+        self._settle("replacements", checked_pairs(self.replacements))
+        self._settle("region", region_of(self.language or "") or self.region)
         spellings = listed_languages(self.languages)
         scripts = map(script_of, (self.language or "", *spellings))
         self._settle("script", next(filter(None, scripts), self.script))

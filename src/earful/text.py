@@ -4,12 +4,12 @@ import re
 import zlib
 
 # Scripts written without spaces between words: Thai, Lao, Tibetan, Myanmar, Khmer, Han and kana.
-_UNSPACED_CHARACTERS = (
+UNSPACED_CHARACTERS = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f"
     "\U00020000-\U0003ffff"
 )
-_UNSPACED = re.compile(f"[{_UNSPACED_CHARACTERS}]")
-_WORD = re.compile(rf"\s*(?:[{_UNSPACED_CHARACTERS}][^\w\s]*|[^\s{_UNSPACED_CHARACTERS}]+)")
+_UNSPACED = re.compile(f"[{UNSPACED_CHARACTERS}]")
+_WORD = re.compile(rf"\s*(?:[{UNSPACED_CHARACTERS}][^\w\s]*|[^\s{UNSPACED_CHARACTERS}]+)")
 
 
 def is_unspaced(character: str) -> bool:

@@ -17,7 +17,7 @@ FLAGS_OF_REPLACED_SERVERS = """
     no-timestamps no-language-probabilities diarize vad vad-model=m vad-threshold=0.5
     vad-min-speech-duration-ms=250 vad-min-silence-duration-ms=100 vad-max-speech-duration-s=30
     vad-speech-pad-ms=30 vad-samples-overlap=0.1 debug-mode print-colors print-realtime
-    print-progress font-path=f max-tokens=4096 gpu=auto log-level=warn
+    print-progress font-path=f max-tokens=4096 gpu=auto log-level=warn no-context
 """
 
 

@@ -15,7 +15,7 @@ CLOCK = r"\d\d:\d\d:\d\d[,.]\d{3}"
 EVERY_FLAG = """
     -t 2 -p 1 -ot 0 -on 4 -d 0 -mc -1 -ml 0 -sow -bo 2 -bs -1 -ac 512 -wt 0.01 -et 2.4 -lpt -1
     -debug -nf -pc -pr -pp -l en --prompt Hello. --carry-initial-prompt -oved CPU -dtw tiny
-    --duration 0 --convert
+    --duration 0 --convert -nc
     -sns -nth 0.6 -ng -dev 0 -fa -nfa --flash-attn --no-flash-attn -nlp -fp font.ttf --vad
     -vm models/ggml-silero-v6.2.0.bin -vt 0.5 -vspd 250 -vsd 100 -vmsd 3.4e38 -vp 30 -vo 0.1
     --host 127.0.0.1 --max-tokens 4096 --gpu none --log-level warn

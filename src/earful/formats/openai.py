@@ -84,7 +84,7 @@ class Reply:
             if self.segments:
                 is_mixed = len({segment.language for segment in transcript.segments}) > 1
                 shows_language = options.multilingual or is_mixed
-                body["segments"] = [_verbose_segment(*pair, shows_language) for pair in numbered]
+                body["segments"] = [verbose_segment(*pair, shows_language) for pair in numbered]
             if options.word_timestamps:
                 body["words"] = _bare_words(transcript)
         usage = {"type": "duration", "seconds": math.ceil(transcript.duration)}
@@ -178,7 +178,7 @@ def scored_segment(index: int, segment: Segment) -> Json:
     }
 
 
-def _verbose_segment(index: int, segment: Segment, shows_language: bool) -> Json:
+def verbose_segment(index: int, segment: Segment, shows_language: bool = False) -> Json:
     body = scored_segment(index, segment) | {
         "seek": int(segment.start * _SEEK_STEPS_PER_S),
         "compression_ratio": segment.compression_ratio,

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from earful.engines import judgements
 from earful.languages import LANGUAGE_NAMES
 from earful.pipeline.settling import Settled
-from earful.pipeline.spelling import Joiner, segment_in_script
+from earful.pipeline.spelling import Joiner, segment_in_script, with_replacements
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
+from earful.replacements import Replacer
 from earful.speakers.words import Labeller
 from earful.transcript import Segment, Skipped, Transcript, text_of
 from earful.window import SAMPLE_RATE, Window, WindowResult
@@ -41,6 +42,7 @@ class Assembly:
         self._labeller = labeller
         self._options = options = request.options
         self._warnings = request.warnings
+        self._replacer = Replacer(options.replacements) if options.replacements else None
         self._held: list[_Held] = []  # another channel may still have something earlier
         self._tokens_left = options.max_tokens or math.inf
         self._joiners: defaultdict[int, Joiner] = defaultdict(Joiner)  # by channel, as are the next
@@ -95,6 +97,7 @@ class Assembly:
             self.truncated,
             skipped,
             self._labeller.turns() if self._labeller else (),
+            self._options.translate,
         )
 
     def add(self, piece: Piece, result: WindowResult) -> list[Segment]:
@@ -117,11 +120,13 @@ class Assembly:
             segment = segment_in_script(self._within_limit(segment), self._options)
             if segment.text.strip():
                 self.segments.append(self._joiners[channel].joined(segment, is_cut_in_speech))
+        if self._replacer:
+            self.segments[first:] = with_replacements(self.segments[first:], self._replacer)
         return self.segments[first:]
 
     def _note_language(self, window: Window, result: WindowResult) -> None:
         language, probabilities = result.language, result.language_probabilities
-        if language is None or not (result.segments or self._options.detect_language):
+        if language is None or not result.segments:
             return
         for segment in result.segments:
             self._characters[segment.language or language] += len(segment.text.encode())
@@ -137,7 +142,7 @@ class Assembly:
             )
         given = self._options.language
         heard = given and judgements.contradicts(probabilities, given, window.speech_s())
-        if heard and not self._language_warning and not self._options.detect_language:
+        if heard and not self._language_warning:
             self._language_warning = (
                 f"language is '{given}', but the speech at {_clock(window.offset_s)} sounds like "
                 f"{LANGUAGE_NAMES[heard].title()}; leave language out to have it detected"

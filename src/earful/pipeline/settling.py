@@ -9,17 +9,16 @@ from typing import Any
 
 from earful.engines.base import Capabilities
 from earful.errors import OptionError
-from earful.options import WITHOUT_REFERENCES, Needs, Options
+from earful.options import WITHOUT_REFERENCES, WITHOUT_SPEAKERS, Needs, Options
 
 # A model that gives no times is timed by its windows, so they are cut about a sentence long.
 _SENTENCE_WINDOWS = {"vad_min_silence_duration_ms": 400, "vad_max_speech_duration_s": 15.0}
 # A live window is decoded again and again while it grows, so it is kept shorter than a file's.
 _LONGEST_LIVE_WINDOW_S = 20.0
 _PAUSE_WITHIN_TURN_MS = 1000  # ends a window while the client decides where turns end
-_WITHOUT_FILE_OPTIONS = {
-    "split_channels": False, "diarize": False, "offset_ms": 0, "duration_ms": 0, "max_tokens": 0,
-    "detect_language": False, "word_timestamps": False, "vad_samples_overlap": 0.0, "track": None,
-    "speakers": None, "min_speakers": None, "max_speakers": None, **WITHOUT_REFERENCES,
+_WITHOUT_FILE_OPTIONS = WITHOUT_SPEAKERS | {
+    "offset_ms": 0, "duration_ms": 0, "max_tokens": 0, "detect_language": False,
+    "word_timestamps": False, "vad_samples_overlap": 0.0, "track": None,
 }  # fmt: skip
 
 

@@ -1,15 +1,17 @@
-"""Makes separately decoded segments read as one text: spaces, letter case and Chinese script."""
+"""Makes separately decoded segments read as one text, in the spelling that was asked for."""
 
 import functools
 import itertools
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from earful.languages import Script
 from earful.options import Options
+from earful.replacements import Replacer
 from earful.text import spaced
-from earful.transcript import Segment
+from earful.transcript import Segment, Word
 
 if TYPE_CHECKING:
     import opencc
@@ -72,6 +74,46 @@ def in_script(text: str, language: str | None, options: Options) -> str:
 
 def segment_in_script(segment: Segment, options: Options) -> Segment:
     return _respelt(segment, in_script(segment.text, segment.language, options))
+
+
+def with_replacements(segments: Iterable[Segment], replacer: Replacer) -> list[Segment]:
+    """A name may be split between two segments, so each speaker's turn is searched as a whole."""
+    turns = itertools.groupby(segments, lambda segment: segment.speaker)
+    return [segment for _, turn in turns for segment in _replaced_turn(list(turn), replacer)]
+
+
+def _replaced_turn(segments: Sequence[Segment], replacer: Replacer) -> list[Segment]:
+    texts = replacer.applied([segment.text for segment in segments])
+    spellings = iter(replacer.applied([w.text for segment in segments for w in segment.words]))
+    done: list[Segment] = []
+    for segment, text in zip(segments, texts, strict=True):
+        words = _respelt_words(segment.words, spellings)
+        if not text:  # all of it was the end of a name
+            done[-1] = replace(done[-1], end=max(done[-1].end, segment.end))
+        else:
+            done.append(replace(segment, text=text, words=words))
+    return done
+
+
+def _respelt_words(words: Sequence[Word], spellings: Iterator[str]) -> tuple[Word, ...]:
+    """Several heard words may become one, and one may become several."""
+    merged: list[Word] = []
+    for word, text in zip(words, spellings, strict=False):
+        if text:
+            merged.append(replace(word, text=text))
+        elif merged:
+            probability = min(word.probability, merged[-1].probability)
+            merged[-1] = replace(merged[-1], end=word.end, probability=probability)
+    unchanged = set(words)
+    return tuple(part for w in merged for part in ([w] if w in unchanged else _split_at_spaces(w)))
+
+
+def _split_at_spaces(word: Word) -> list[Word]:
+    texts = re.split(r"(?<=\S)(?=\s+\S)", word.text)
+    per_character_s = (word.end - word.start) / len(word.text)
+    edges = itertools.accumulate(map(len, texts), initial=0)
+    spans = itertools.pairwise(round(word.start + edge * per_character_s, 3) for edge in edges)
+    return [Word(text, *span, word.probability) for text, span in zip(texts, spans, strict=True)]
 
 
 @functools.cache

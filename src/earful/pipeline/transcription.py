@@ -9,6 +9,7 @@ from typing import BinaryIO, Protocol
 
 from earful.options import Options
 from earful.pipeline.assembly import Assembly
+from earful.pipeline.language_poll import LanguagePoll
 from earful.pipeline.recognition import recognise
 from earful.pipeline.settling import Settled
 from earful.pipeline.source import FileSource
@@ -70,6 +71,7 @@ class Transcription:
         self._account = account or Account()
         self._source = FileSource(file, self._options, settings, self._account.client)
         self._assembly = Assembly(request)
+        self._poll = LanguagePoll() if self._options.detect_language else None
         self._unsent: deque[Piece] = deque()
         self._in_flight: deque[tuple[Piece, asyncio.Task[WindowResult]]] = deque()
         self._finished_windows = 0
@@ -78,6 +80,14 @@ class Transcription:
         async with contextlib.aclosing(self.updates()) as updates:
             async for _ in updates:
                 pass
+        return self.transcript()
+
+    async def run_until_language(self) -> Transcript:
+        """For `detect_language`. It skips the rest of the file, so its duration may be a guess."""
+        async with contextlib.aclosing(self.updates()) as updates:
+            async for _ in updates:
+                if self._has_enough():
+                    break
         return self.transcript()
 
     async def updates(self) -> AsyncGenerator[Update, None]:
@@ -95,7 +105,7 @@ class Transcription:
             yield Update([], 0.0, source.duration_s)
             while not self._has_enough() and await self._fill():
                 piece, task = self._in_flight[0]
-                segments = assembly.add(piece, await task)
+                segments = self._take(piece, await task)
                 self._in_flight.popleft()
                 self._finished_windows += 1
                 yield Update(segments, piece.horizon_s, source.duration_s)
@@ -109,7 +119,17 @@ class Transcription:
 
     def transcript(self) -> Transcript:
         warnings = [*self._source.warnings, *self._speaker_warnings]
-        return self._assembly.transcript(self._source.duration_s, warnings)
+        transcript = self._assembly.transcript(self._source.duration_s, warnings)
+        if poll := self._poll:
+            language = self._options.language or poll.language
+            return replace(transcript, language=language, language_probabilities=poll.probabilities)
+        return transcript
+
+    def _take(self, piece: Piece, result: WindowResult) -> list[Segment]:
+        if self._poll:
+            self._poll.count(piece.window, result)
+            return []
+        return self._assembly.add(piece, result)
 
     async def _survey(self, by_voice: Options) -> AsyncGenerator[Update, None]:
         """Finds who speaks when, unless the recording's channels say so already."""
@@ -141,15 +161,15 @@ class Transcription:
         """If the model cannot time words, a window is cut wherever the speaker changes."""
         for piece in await self._source.read():
             window, cuts_s = piece.window, []
+            if self._poll and not self._poll.takes(window, self._source.duration_s):
+                continue
             if self._labeller and not self._options.word_timestamps:
                 end_s = window.offset_s + window.duration_s
                 cuts_s = self._labeller.changes_s(window.offset_s, end_s)
             self._unsent += piece.divided(cuts_s) if cuts_s else [piece]
 
     def _has_enough(self) -> bool:
-        assembly = self._assembly
-        has_language = bool(assembly.fixed_language and assembly.language_probabilities)
-        return assembly.truncated or (self._options.detect_language and has_language)
+        return self._poll.is_decided if self._poll else self._assembly.truncated
 
     async def _fill(self) -> bool:
         """Sends windows up to the read-ahead, and tells whether any are under way."""

@@ -11,11 +11,13 @@ from starlette.staticfiles import StaticFiles
 
 import earful
 from earful.errors import NotFoundError, quoted
+from earful.server.api import asr as asr_routes
 from earful.server.api import jobs as job_routes
 from earful.server.api import whisper_cpp as whisper_cpp_routes
 from earful.server.api.openai import routes as openai_routes
-from earful.server.api.realtime import connection
+from earful.server.api.realtime import connection, secrets
 from earful.server.http import access, statuses
+from earful.server.http.base_urls import BaseUrlRepair
 from earful.server.http.exchange import Exchange
 from earful.server.http.gate import Gate
 from earful.server.http.service import Service
@@ -49,15 +51,25 @@ def make_app(service: Service) -> FastAPI:
     settings = service.settings
     # FastAPI's own documentation pages load scripts from a CDN.
     app = FastAPI(title="Earful", version=earful.__version__, openapi_url=None)
-    app.state.service = service
+    app.state.service, app.state.grants = service, secrets.Grants()
+    app.add_middleware(BaseUrlRepair, settings=settings)
     app.add_middleware(Gate, service=service)
     app.add_exception_handler(HTTPException, _no_such_route)
     app.include_router(_open, prefix=settings.request_path)
     app.add_route(f"{settings.request_path}/health", health, methods=["HEAD"], name="health")
+    app.include_router(asr_routes.status_router)  # Bazarr asks at the root, whatever the prefix
     whisper_cpp = whisper_cpp_routes.make_router(settings.inference_path)
     # If --inference-path names an OpenAI route, that route answers: it reads the same fields.
-    for router in (_keyed, openai_routes.router, job_routes.router, connection.router, whisper_cpp):
+    for router in (
+        _keyed,
+        openai_routes.router,
+        job_routes.router,
+        secrets.router,
+        whisper_cpp,
+        asr_routes.router,
+    ):
         app.include_router(router, prefix=settings.request_path, dependencies=[Depends(_check_key)])
+    app.include_router(connection.router, prefix=settings.request_path)  # it checks the key itself
     app.add_api_websocket_route("/{path:path}", _no_such_socket)
     if settings.public:
         app.mount(settings.request_path or "/", StaticFiles(directory=settings.public, html=True))

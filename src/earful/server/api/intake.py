@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -64,8 +64,10 @@ class Intake:
 
     def finish(self, transcript: Transcript, request: Settled) -> Transcript:
         self.exchange.audio_s = transcript.duration
-        warnings = transcript.warnings + self.whisper_cpp.warnings(request.wanted)
-        return replace(transcript, warnings=warnings)
+        return replace(transcript, warnings=transcript.warnings + self.field_warnings(request))
+
+    def field_warnings(self, request: Settled) -> tuple[str, ...]:
+        return self.whisper_cpp.warnings(request.wanted) + self.form.unknown_field_warnings()
 
     async def answer(
         self, request: Settled, media_type: str, render: Callable[[Transcript], str]
@@ -83,6 +85,9 @@ async def rendered(
     body = await asyncio.to_thread(
         lambda: render(split_segments(transcript, max_segment_characters))
     )
-    # Text and subtitles have no other place for warnings.
-    headers = {"x-earful-warnings": json.dumps(transcript.warnings)} if transcript.warnings else {}
-    return Response(body, headers=headers, media_type=media_type)
+    return Response(body, headers=warnings_header(transcript.warnings), media_type=media_type)
+
+
+def warnings_header(warnings: Sequence[str]) -> dict[str, str]:
+    """Text and subtitles have no other place for warnings."""
+    return {"x-earful-warnings": json.dumps(warnings)} if warnings else {}

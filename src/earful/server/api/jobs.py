@@ -1,5 +1,6 @@
 """/v1/jobs."""
 
+import asyncio
 import contextlib
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,8 @@ from earful.jobs import records
 from earful.jobs.records import Job
 from earful.jobs.store import off_loop
 from earful.options import Needs, Options
+from earful.pipeline.spelling import with_replacements
+from earful.replacements import Replacer
 from earful.server.api import schema
 from earful.server.api.intake import Intake, rendered
 from earful.server.api.openai.fields import OpenAiFields, ReplyFields, read_reply, read_request
@@ -51,11 +54,14 @@ async def create_job(request: Request) -> Json:
     async with contextlib.aclosing(intake.start(settled).updates()) as updates:
         await anext(updates)  # a file that cannot be opened gets a 400, not a failed job
     extra, limit_s = intake.whisper_cpp, service.configuration.engine.max_duration
-    stored = records.Request(settled.wanted, extra.max_len, extra.warnings(settled.wanted), limit_s)
+    stored = records.Request(settled.wanted, extra.max_len, intake.field_warnings(settled), limit_s)
     assert intake.form.file is not None
     owner, client = access.check_key(request, service.settings), intake.exchange.account.client
     added = await service.jobs.add(owner, client, intake.model, stored, intake.form.file)
-    return _described(added, service)
+    body = _described(added, service)
+    if stored.warnings:  # the client should not have to wait for the result to learn of a typo
+        body["warnings"] = [*body.get("warnings", ()), *stored.warnings]
+    return body
 
 
 @router.get("", openapi_extra=schema.query_operation(_Page))
@@ -78,6 +84,8 @@ async def job(id: str, request: Request) -> Json:
     if (since_s := _query(request).over(_Peek()).since) is not None:
         store = await service.jobs.store()
         segments = await off_loop(store.segments_so_far, found, since_s)
+        if segments and (pairs := records.Request.loads(found.request).options.replacements):
+            segments = await asyncio.to_thread(with_replacements, segments, Replacer(pairs))
         body["segments"] = [{"start": s.start, "end": s.end, "text": s.text} for s in segments]
     return body
 

@@ -3,6 +3,8 @@
 from typing import Any
 
 from earful.fields import Declared, Field, fields_of
+from earful.options import Options
+from earful.server.body.form import Task
 
 Schema = dict[str, Any]
 
@@ -23,10 +25,11 @@ _FAILURES = {
 }
 
 
-def audio_operation(*declared: type[Declared]) -> Schema:
+def audio_operation(*declared: type[Declared], file: str = "file") -> Schema:
+    declared += (Task,) if Options in declared else ()
     return _operation(
         {
-            "multipart/form-data": _body(declared, "file", _FILE),
+            "multipart/form-data": _body(declared, file, _FILE),
             "application/json": _body(declared, "audio_base64", _BASE64),
         }
     )

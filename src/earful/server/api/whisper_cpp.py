@@ -17,8 +17,8 @@ from earful.server.api.intake import Intake
 from earful.server.body.upload import read_form
 from earful.server.http import access
 from earful.server.http.exchange import Exchange
-from earful.server.http.gate import WHISPER_SERVER_TAG
 from earful.server.http.service import Service
+from earful.server.http.statuses import WHISPER_SERVER_TAG
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +51,7 @@ async def inference(request: Request) -> Response:
     intake = await Intake.of(request)
     asked = (intake.form.text("response_format") or "").lower()
     format = asked if asked in whisper_cpp.MEDIA_TYPES else "json"  # as whisper-server does
+    intake.form.accept("debug_mode")  # it only changes whisper-server's console
     extra = intake.whisper_cpp
     duration_ms = intake.form.over(_Duration()).duration
     implied = {} if duration_ms is None else {"duration_ms": duration_ms}

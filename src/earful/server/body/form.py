@@ -1,12 +1,12 @@
 """A request's fields and audio, whichever way they were sent."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, Literal, TypeVar
 
 from earful.errors import OptionError, TooLargeError, quoted
-from earful.fields import Declared, fields_of
+from earful.fields import Declared, declare, did_you_mean, fields_of
 from earful.options import MAX_REFERENCE_CHARACTERS, Options
 from earful.settings import ServerSettings
 from earful.speakers import references
@@ -19,14 +19,24 @@ _MAX_NESTING = 3
 _MEANINGFUL_WHEN_EMPTY = ("language", "prompt")
 # What scripts send for a value that they do not have.
 _UNSET = ("null", "none", "undefined")
+_MAX_UNKNOWN_NAMED = 5  # warnings also go in a header, which must stay short
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(Declared):
+    task: Literal["transcribe", "translate"] | None = declare(
+        None, "Other servers' way to set the field translate."
+    )
 
 
 @dataclass
 class Form:
     settings: ServerSettings
     file: BinaryIO | None = None
+    file_name: str = ""
     values: dict[str, list[str]] = field(default_factory=dict)
     _count: int = 0
+    _meanings: dict[str, str] = field(default_factory=dict)  # of the names that the route has read
 
     @staticmethod
     def of_query(items: Iterable[tuple[str, str]], settings: ServerSettings) -> "Form":
@@ -37,9 +47,7 @@ class Form:
 
     def add(self, name: str, value: str) -> None:
         """`name[]` and `name[0]` are the list `name`."""
-        self._count += 1
-        if self._count > _MAX_FIELDS:
-            raise TooLargeError(f"the request has more than {_MAX_FIELDS} fields")
+        self._count_field()
         _check_name(name)
         self.check_size(name, len(value.encode()))
         stem, bracket, index = name.rpartition("[")
@@ -54,6 +62,9 @@ class Form:
         if isinstance(value, dict):
             for key, item in value.items():
                 self.add_json(f"{name}[{key}]", item, depth + 1)
+        elif value == []:  # it clears the server's default, or a live session's list
+            self._count_field()
+            self.values.setdefault(name, [])
         elif isinstance(value, list):
             for item in value:
                 self.add_json(name, item, depth + 1)
@@ -77,31 +88,64 @@ class Form:
             )
 
     def text(self, name: str) -> str | None:
-        return self.values.get(name, [""])[-1].strip() or None
+        self.accept(name)
+        return (self.values.get(name) or [""])[-1].strip() or None
+
+    def accept(self, name: str) -> None:
+        """The route knows this field, so it gets no warning."""
+        self._meanings[name] = name
+
+    def unknown_field_warnings(self) -> tuple[str, ...]:
+        """Call this once the route has read all the fields that it knows."""
+        return unknown_field_warnings(self.values, self._meanings)
 
     def over(self, defaults: D) -> D:
         return replace(defaults, **self.given(type(defaults)))
 
     def options_over(self, defaults: Options, **implied: Any) -> Options:
         """`implied` holds what the route or its other fields mean for the options."""
-        given = self.given(Options) | implied
+        given = self.given(Options)
+        if task := self.over(Task()).task:
+            given["translate"] = task == "translate" or given.get("translate", False)
+        given |= implied
         if "language" in given or "languages" in given:  # either field overrides both defaults
             given = {"language": None, "languages": ()} | given
         return replace(defaults, **given)
 
     def given(self, declared: type[Declared]) -> dict[str, Any]:
-        """The declared fields that this request sets. Unknown fields are ignored."""
+        """The declared fields that this request sets."""
         found: dict[str, Any] = {}
         for each in fields_of(declared).values():
             for label in (*each.aliases, each.name):
+                self._meanings[label] = each.name
                 texts = self.values.get(label, [])
                 if each.name != "prompt" and not each.is_list:
                     texts = [text for text in texts if text.strip().lower() not in _UNSET]
                 if each.name not in _MEANINGFUL_WHEN_EMPTY:
                     texts = [text for text in texts if text.strip()]
-                if parsed := tuple(each.parse(text, label) for text in texts):
-                    found[each.name] = parsed if each.is_list else parsed[-1]
+                parsed = tuple(each.parse(text, label) for text in texts)
+                if each.is_list and (parsed or self.values.get(label) == []):
+                    found[each.name] = found.get(each.name, ()) + parsed
+                elif parsed:
+                    found[each.name] = parsed[-1]
         return found
+
+    def _count_field(self) -> None:
+        self._count += 1
+        if self._count > _MAX_FIELDS:
+            raise TooLargeError(f"the request has more than {_MAX_FIELDS} fields")
+
+
+def unknown_field_warnings(names: Iterable[str], meanings: Mapping[str, str]) -> tuple[str, ...]:
+    """`meanings` gives the field for each known spelling."""
+    unknown = [name for name in names if name not in meanings]
+    warnings = [
+        f"field {quoted(name)} is unknown and was ignored{did_you_mean(name, meanings)}"
+        for name in unknown[:_MAX_UNKNOWN_NAMED]
+    ]
+    if len(unknown) > len(warnings):
+        warnings.append(f"{len(unknown) - len(warnings)} more unknown fields were ignored")
+    return tuple(warnings)
 
 
 def is_reference(name: str) -> bool:

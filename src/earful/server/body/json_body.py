@@ -25,7 +25,7 @@ def starts_an_object(head: bytes) -> bool:
     return bool(re.match(r'\s*\{\s*"', head.decode(json.detect_encoding(head), "replace")))
 
 
-def read_json_body(body: BinaryIO, form: Form, audio_spool: BinaryIO) -> None:
+def json_object(body: BinaryIO) -> dict[str, Any]:
     try:
         # Not strict: shell scripts paste in base64 with its raw line breaks.
         fields = json.loads(_text_of(body), strict=False)
@@ -33,6 +33,11 @@ def read_json_body(body: BinaryIO, form: Form, audio_spool: BinaryIO) -> None:
         raise OptionError(f"the body is not valid JSON: {error}") from None
     if not isinstance(fields, dict):
         raise OptionError("the JSON body must be an object")
+    return fields
+
+
+def read_json_body(body: BinaryIO, form: Form, audio_spool: BinaryIO) -> None:
+    fields = json_object(body)
     nested = fields.pop("input_audio", None)
     carriers = {
         "audio_base64": fields.pop("audio_base64", None),

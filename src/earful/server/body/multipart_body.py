@@ -1,4 +1,4 @@
-"""Splits a multipart body as it streams in: the part `file` to a spool, the rest to fields."""
+"""Splits a multipart body as it streams in: the audio to a spool, the rest to fields."""
 
 from typing import BinaryIO
 
@@ -8,6 +8,8 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from earful.errors import OptionError
 from earful.server.body.form import Form, is_reference
 from earful.speakers.references import data_url
+
+_AUDIO_FIELDS = ("file", "audio_file")
 
 
 class MultipartBody:
@@ -58,11 +60,13 @@ class MultipartBody:
             _, parameters = parse_options_header(header[len(prefix) :])
             self._name = parameters.get(b"name", b"").decode(errors="replace")
             self._has_file_name = b"filename" in parameters
-            if self._name == "file" and self._form.file:
-                raise OptionError("the request has several files; send one at a time", "file")
+            if self._name in _AUDIO_FIELDS:
+                if self._form.file:
+                    raise OptionError("the request has several files; send one at a time", "file")
+                self._form.file_name = parameters.get(b"filename", b"").decode(errors="replace")
 
     def _on_part_data(self, data: bytes, start: int, end: int) -> None:
-        if self._name == "file":
+        if self._name in _AUDIO_FIELDS:
             self._form.settings.check_upload_size(self._spool.tell() + end - start)
             self._spool.write(data[start:end])
         else:
@@ -70,7 +74,7 @@ class MultipartBody:
             self._form.check_size(self._name, len(self._value))
 
     def _on_part_end(self) -> None:
-        if self._name == "file":
+        if self._name in _AUDIO_FIELDS:
             self._form.file = self._spool
         elif self._has_file_name and is_reference(self._name) and self._value[:5] != b"data:":
             self._form.add(self._name, data_url(bytes(self._value)))

@@ -3,10 +3,11 @@
 import asyncio
 import contextlib
 import errno
+import io
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, TypeVar, cast
 from urllib.parse import parse_qsl
 
 from python_multipart.multipart import parse_options_header
@@ -14,15 +15,19 @@ from starlette.requests import ClientDisconnect, Request
 
 from earful.errors import ClientGoneError, DiskFullError, TooLargeError, UploadStalledError
 from earful.pipeline.readers import Readers
+from earful.server.body.compression import Inflater, is_compressed
 from earful.server.body.form import Form
-from earful.server.body.json_body import read_json_body, starts_an_object
+from earful.server.body.json_body import json_object, read_json_body, starts_an_object
 from earful.server.body.multipart_body import MultipartBody
 from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
 from earful.settings import MIB, ServerSettings
 
+T = TypeVar("T")
+
 _IN_MEMORY_BYTES = MIB
 _FRAMING_BYTES = MIB  # allowed beyond --max-upload, for the other fields
+_MAX_SETTINGS_BYTES = MIB
 _URL_ENCODED = b"application/x-www-form-urlencoded"
 _body_threads = Readers(4, "upload", threads_a_client=1)
 # JSON takes several times its size while it is parsed, so large bodies go one at a time.
@@ -57,6 +62,17 @@ async def read_form(request: Request) -> Form:
     return form
 
 
+async def read_json_object(request: Request) -> dict[str, Any]:
+    """For a route that takes settings and no audio. An empty body is an empty object."""
+    service, exchange, body = Service.of(request), Exchange.of(request), io.BytesIO()
+    service.admit(exchange, needs_engine=False)
+    async for chunk in _chunks(request, service.settings, is_json=True):
+        if body.tell() + len(chunk) > _MAX_SETTINGS_BYTES:
+            raise TooLargeError(f"the body is larger than {_MAX_SETTINGS_BYTES} bytes")
+        body.write(chunk)
+    return await _in_turn(_body_threads, exchange, json_object, body) if body.tell() else {}
+
+
 def least_audio_bytes(request: Request) -> int:
     """The least audio that a body of the stated length can hold: it may be wrapped base64."""
     return max(1, (int(request.headers.get("content-length", 0)) - _FRAMING_BYTES) * 7 // 10)
@@ -80,18 +96,42 @@ async def _read_whole(body: BinaryIO, media_type: bytes, form: Form, exchange: E
 
 
 async def _in_turn(
-    threads: Readers, exchange: Exchange, work: Callable[..., object], *arguments: object
-) -> None:
-    await asyncio.wrap_future(threads.submit(work, *arguments, client=exchange.account.client))
+    threads: Readers, exchange: Exchange, work: Callable[..., T], *arguments: object
+) -> T:
+    client = exchange.account.client
+    return await asyncio.wrap_future(threads.submit(work, *arguments, client=client))
 
 
 async def _chunks(
     request: Request, settings: ServerSettings, is_json: bool = False, slack_bytes: int = 0
 ) -> AsyncIterator[bytes]:
+    """The limits hold for a compressed body both as it is sent and as it is unpacked."""
     admission, exchange = Service.of(request).admission, Exchange.of(request)
+    inflater = Inflater() if is_compressed(request.headers.get("content-encoding", "")) else None
     exchange.stated_bytes = int(request.headers.get("content-length", 0))
-    _check_size(exchange.stated_bytes - slack_bytes, settings, is_json)
-    admission.check_disk(exchange)
+    sent_bytes = 0
+
+    def count(chunk: bytes) -> bytes:
+        exchange.received_bytes += len(chunk)
+        size_bytes = max(exchange.stated_bytes, sent_bytes, exchange.received_bytes)
+        _check_size(size_bytes - slack_bytes, settings, is_json)
+        admission.check_disk(exchange)
+        return chunk
+
+    count(b"")
+    async for chunk in _arriving(request, settings):
+        sent_bytes += len(chunk)
+        if inflater is None:
+            yield count(chunk)
+            continue
+        blocks = inflater.blocks(chunk)
+        while (block := await _in_turn(_body_threads, exchange, next, blocks, None)) is not None:
+            yield count(block)
+    if inflater:
+        inflater.finish()
+
+
+async def _arriving(request: Request, settings: ServerSettings) -> AsyncIterator[bytes]:
     stream, patience_s = request.stream(), settings.upload_timeout
     while True:
         began_s = time.monotonic()
@@ -110,9 +150,6 @@ async def _chunks(
         # Waiting for the client uses patience up, and its bytes earn it back.
         patience_s += settings.seconds_earned_by(len(chunk)) - (time.monotonic() - began_s)
         patience_s = min(patience_s, settings.upload_timeout)
-        exchange.received_bytes += len(chunk)
-        _check_size(exchange.received_bytes - slack_bytes, settings, is_json)
-        admission.check_disk(exchange)
         yield chunk
 
 

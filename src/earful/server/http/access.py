@@ -1,5 +1,6 @@
 """Who may do what: keys, origins, and the routes that change the server."""
 
+import base64
 import contextlib
 import hashlib
 import hmac
@@ -30,7 +31,7 @@ def check_key(request: HTTPConnection, settings: ServerSettings) -> str:
     """Returns a name for the key that is safe to store; empty on a server without keys."""
     if not settings.api_key:
         return ""
-    if not _offered_keys(request):
+    if not offered_keys(request):
         raise KeyRequiredError("this server needs a key: send 'Authorization: Bearer KEY'")
     key = _matching_key(request, (*settings.api_key, *settings.admin_key))
     if key is None:
@@ -56,19 +57,22 @@ def has_admin_key(request: HTTPConnection, settings: ServerSettings) -> bool:
 
 
 def _matching_key(request: HTTPConnection, keys: Sequence[str]) -> bytes | None:
-    offers, encoded = _offered_keys(request), [key.encode() for key in keys]
+    offers, encoded = offered_keys(request), [key.encode() for key in keys]
     # Every key is compared, so that the time taken says nothing about them.
     matches = [key for key in encoded for offer in offers if hmac.compare_digest(offer, key)]
     return matches[0] if matches else None
 
 
-def _offered_keys(request: HTTPConnection) -> list[bytes]:
+def offered_keys(request: HTTPConnection) -> list[bytes]:
     for name in request.scope.get("subprotocols", ()):
         if name.startswith(_KEY_SUBPROTOCOL):
             key = name.removeprefix(_KEY_SUBPROTOCOL)
             return [key.encode(), unquote_to_bytes(key)]  # browsers allow few characters here
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
     offered = bearer.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")
+    if not offered and scheme.lower() == "basic":  # Bazarr can give a key only in its URL
+        with contextlib.suppress(ValueError):
+            return [base64.b64decode(bearer).partition(b":")[2]]
     return [offered.encode("latin-1")] if offered else []
 
 

@@ -17,7 +17,6 @@ from earful.server.http.service import Service
 
 log = logging.getLogger("earful.request")
 
-WHISPER_SERVER_TAG = "whisper-server"
 _POLLED_ROUTES = ("health", "metrics", "job", "page_file", "page_state")
 _JOB_SECRET = re.compile("(?<=job_[0-9a-f]{8})[0-9a-f]+")  # a whole id would unlock the transcript
 
@@ -76,7 +75,7 @@ class Gate:
     ) -> None:
         if exchange.status is None:
             tags = getattr(request.scope.get("route"), "tags", ())
-            response = statuses.error_response(error, WHISPER_SERVER_TAG in tags)
+            response = statuses.error_response(error, tags)
             await response(request.scope, receive, reply)
         elif exchange.is_event_stream and not exchange.is_answered:
             event = {"type": "error"} | statuses.envelope(error)

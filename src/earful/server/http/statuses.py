@@ -1,11 +1,15 @@
 """The one place where errors become HTTP replies."""
 
+from collections.abc import Container
 from typing import Any
 
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from earful import errors
 
+# A route with one of these tags words its errors as that server does.
+WHISPER_SERVER_TAG = "whisper-server"
+ASR_TAG = "whisper-asr-webservice"
 RETRY_AFTER = {"retry-after": "2"}
 _STATUSES: dict[type, tuple[int, str | None]] = {
     errors.OptionError: (400, "invalid_value"),
@@ -48,8 +52,12 @@ def envelope(error: errors.EarfulError) -> dict[str, Any]:
     return {"error": {"message": message, "type": kind, "param": error.param, "code": code}}
 
 
-def error_response(error: errors.EarfulError, as_whisper_server: bool = False) -> JSONResponse:
+def error_response(error: errors.EarfulError, route_tags: Container[str] = ()) -> Response:
     status, body = status_of(error), envelope(error)
-    if as_whisper_server:
+    if ASR_TAG in route_tags:  # Bazarr never reads the status, and would take JSON for a result
+        return PlainTextResponse(
+            f"error: {body['error']['message']}\n", status, _HEADERS.get(status)
+        )
+    if WHISPER_SERVER_TAG in route_tags:
         body = {"error": body["error"]["message"]}
     return JSONResponse(body, status, _HEADERS.get(status))

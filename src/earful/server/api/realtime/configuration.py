@@ -8,7 +8,7 @@ from earful.fields import fields_of
 from earful.formats.openai import Json
 from earful.options import Options
 from earful.server.api.openai.fields import SERVER_VAD_OPTIONS, server_vad_changes
-from earful.server.body.form import Form
+from earful.server.body.form import Form, unknown_field_warnings
 from earful.settings import ServerSettings
 
 _FORMATS = {  # encoding: current name, beta name, sample rate
@@ -21,7 +21,10 @@ _BETA_KEYS = {
     "input_audio_transcription": "transcription",
     "turn_detection": "turn_detection",
 }
-_TRANSCRIPTION_KEYS = ("language", "languages", "prompt", "keywords", "translate")
+_TRANSCRIPTION_KEYS = (
+    "model", "language", "languages", "prompt", "initial_prompt", "keywords", "hotwords",
+    "replacements", "translate", "task", "delay",
+)  # fmt: skip
 _LOGPROBS = "item.input_audio_transcription.logprobs"
 # OpenAI's models of these names never detect turns, so their clients commit.
 _COMMITTING_MODELS = ("gpt-live-transcribe", "gpt-realtime-whisper")
@@ -35,35 +38,37 @@ class Configuration:
     model: str | None = None
     detects_turns: bool = True
     logprobs: bool = False
+    warnings: tuple[str, ...] = ()  # about the latest update; every turn's final text carries them
 
     @staticmethod
-    def initial(defaults: Options, model: str | None) -> "Configuration":
+    def initial(defaults: Options) -> "Configuration":
         options = replace(
             defaults, encoding="s16le", sample_rate=_FORMATS["s16le"][2], channels=1,
             vad_speech_pad_ms=300, vad_min_silence_duration_ms=500,
         )  # fmt: skip
-        return Configuration(options)._with_model(model)
+        return Configuration(options)
 
     def updated(self, session: object, settings: ServerSettings) -> "Configuration":
         """Omitted settings stay as they are. Both the current and the beta keys are understood."""
-        session = _object(session, "session")
+        session = as_object(session, "session")
         given = {new: session[old] for old, new in _BETA_KEYS.items() if old in session}
-        given |= _object(_object(session.get("audio"), "audio").get("input"), "audio.input")
-        transcription = _object(given.get("transcription"), "transcription")
+        given |= as_object(as_object(session.get("audio"), "audio").get("input"), "audio.input")
+        transcription = as_object(given.get("transcription"), "transcription")
         form = Form(settings)
-        for key in (*_TRANSCRIPTION_KEYS, "model"):
+        for key in _TRANSCRIPTION_KEYS:
             form.add_json(key, transcription.get(key))
-        changed = replace(self, options=form.options_over(self.options))
+        warnings = unknown_field_warnings(transcription, {key: key for key in _TRANSCRIPTION_KEYS})
+        changed = replace(self, options=form.options_over(self.options), warnings=warnings)
         if "include" in session:
             changed = replace(changed, logprobs=_LOGPROBS in str(session["include"]))
         if given.get("format") is not None:
             changed = changed._with_format(given["format"])
-        changed = changed._with_model(form.text("model") or self.model)
+        changed = changed.with_model(form.text("model") or self.model)
         if "turn_detection" in given:
             changed = changed._with_turn_detection(given["turn_detection"])
         return changed
 
-    def _with_model(self, model: str | None) -> "Configuration":
+    def with_model(self, model: str | None) -> "Configuration":
         commits = model != self.model and (model or "").startswith(_COMMITTING_MODELS)
         return replace(self, model=model, detects_turns=self.detects_turns and not commits)
 
@@ -81,7 +86,7 @@ class Configuration:
     def _with_turn_detection(self, detection: object) -> "Configuration":
         if detection is None:
             return replace(self, detects_turns=False)
-        given = _object(detection, "turn_detection")
+        given = as_object(detection, "turn_detection")
         if given.get("type") == "semantic_vad":
             pause_ms = _SILENCE_MS_BY_EAGERNESS.get(str(given.get("eagerness")))
             given = {"silence_duration_ms": pause_ms or _DEFAULT_EAGERNESS_MS}
@@ -98,6 +103,7 @@ class Configuration:
             "model": self.model,
             "language": options.language,
             "prompt": options.prompt,
+            "keywords": list(options.keywords),
         }
         rate = {"rate": options.sample_rate} if options.encoding == "s16le" else {}
         audio = {
@@ -115,7 +121,7 @@ class Configuration:
         return session | {"type": "transcription", "audio": {"input": audio}}
 
 
-def _object(value: object, name: str) -> Json:
+def as_object(value: object, name: str) -> Json:
     if not isinstance(value, dict | None):
         raise OptionError(f"{name} must be an object", name)
     return value or {}

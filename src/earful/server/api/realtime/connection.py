@@ -18,7 +18,9 @@ from earful.live.session import LiveSession
 from earful.pipeline.settling import Settled
 from earful.server.api.realtime.configuration import Configuration
 from earful.server.api.realtime.dialects import OpenAiDialect, VllmDialect
+from earful.server.api.realtime.secrets import Grant, Grants
 from earful.server.body.json_body import check_json_cost
+from earful.server.http import access
 from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
 from earful.window import SAMPLE_RATE
@@ -39,9 +41,11 @@ class _BadEventError(EarfulError):
 @router.websocket("/v1/realtime")
 async def realtime(socket: WebSocket) -> None:
     service, exchange = Service.of(socket), Exchange.of(socket)
+    grant = Grants.of(socket).offered_by(socket)  # no other route takes a secret for a key
+    exchange.account.client = grant.client if grant else access.client_of(socket, service.settings)
     service.check_ready()
     with service.live.slot(exchange.account.client):
-        connection = _Connection(socket, service, exchange)
+        connection = _Connection(socket, service, exchange, grant)
         await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
         try:
             await connection.converse()
@@ -50,7 +54,9 @@ async def realtime(socket: WebSocket) -> None:
 
 
 class _Connection:
-    def __init__(self, socket: WebSocket, service: Service, exchange: Exchange) -> None:
+    def __init__(
+        self, socket: WebSocket, service: Service, exchange: Exchange, grant: Grant | None
+    ) -> None:
         self._socket, self._service, self._exchange = socket, service, exchange
         self._id, self._event_numbers = f"sess_{exchange.id}", itertools.count(1)
         is_beta = "realtime=v1" in socket.headers.get("openai-beta", "")
@@ -58,7 +64,8 @@ class _Connection:
         self._openai = OpenAiDialect(self._id, is_beta)
         self._dialect: OpenAiDialect | VllmDialect = self._openai
         defaults, engine = service.configuration.options, service.configuration.engine
-        self._configuration = Configuration.initial(defaults, socket.query_params.get("model"))
+        initial = grant.configuration if grant else Configuration.initial(defaults)
+        self._configuration = initial.with_model(socket.query_params.get("model") or initial.model)
         self.session = LiveSession(
             lambda: service.models.pool(self._configuration.model),
             self._settled(self._configuration), engine, exchange.account, self._emit,
@@ -133,9 +140,10 @@ class _Connection:
         self._openai.logprobs = configuration.logprobs and can.logprobs
 
     def _settled(self, configuration: Configuration) -> Settled:
-        return self._service.settle_live(
+        settled = self._service.settle_live(
             configuration.model, configuration.options, configuration.detects_turns
         )
+        return replace(settled, warnings=settled.warnings + configuration.warnings)
 
     def _described(self) -> Json:
         return {"session": self._configuration.described(self._id, self._openai.is_beta)}

@@ -1,0 +1,3 @@
+"""Requests as the clients of other servers build them."""
+
+KEY = "the-key"
