@@ -25,6 +25,7 @@ RawEncoding = Literal["s16le", "s16be", "s24le", "s32le", "f32le", "u8", "mulaw"
 ALL_TRACKS = "all"
 MAX_SAMPLE_RATE = 768_000
 MIN_SAMPLE_RATE = 1000
+MAX_RAW_CHANNELS = 8
 MAX_KEYWORDS = 1000
 MAX_KEYWORD_CHARACTERS = 50_000  # of all keywords together
 MAX_SPEAKER_CHANNELS = 26
@@ -181,7 +182,9 @@ class Options(Declared):
         None, "Sample rate of headerless audio, in Hz.",
         low=MIN_SAMPLE_RATE, high=MAX_SAMPLE_RATE, rare=True,
     )  # fmt: skip
-    channels: int = declare(1, "Channels of headerless audio.", low=1, high=8, rare=True)
+    channels: int = declare(
+        1, "Channels of headerless audio.", low=1, high=MAX_RAW_CHANNELS, rare=True
+    )
 
     max_line_length: int = declare(
         42, "Columns in a subtitle line; a Chinese character takes two.", low=1, high=10_000

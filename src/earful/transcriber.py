@@ -9,18 +9,19 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from dataclasses import replace
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from earful.arguments import EngineArguments, OptionArguments, as_raw_audio, with_plain_numbers
 from earful.audio.vad import open_vad_model
 from earful.errors import AudioError, UnavailableError, quoted
 from earful.options import Options
 from earful.pipeline.settling import settle
-from earful.pipeline.transcription import Transcription
+from earful.pipeline.transcription import Transcription, Update
 from earful.pools.base import Pool
 from earful.pools.opening import open_model
 from earful.pools.residency import Residency, Resident
@@ -29,9 +30,9 @@ from earful.settings import DEFAULT_MODEL, ClusterSettings, EngineSettings
 from earful.speakers import references
 from earful.speakers.loading import open_voice_models
 from earful.transcript import Segment, Transcript
-from earful.window import SAMPLE_RATE
 
-Audio = str | os.PathLike[str] | bytes | BinaryIO | NDArray[np.floating]
+Audio = str | os.PathLike[str] | bytes | BinaryIO | NDArray[np.floating[Any] | np.integer[Any]]
+Progress = Callable[[float], object]
 
 
 def open_pool(
@@ -53,19 +54,27 @@ class Transcriber:
     Keyword arguments are the command's engine flags: `threads`, `workers`, `precision`, `fold`.
     """
 
-    def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL, **settings: Any) -> None:
-        self._settings = EngineSettings(**settings)
+    def __init__(
+        self, model: str | os.PathLike[str] = DEFAULT_MODEL, **settings: Unpack[EngineArguments]
+    ) -> None:
+        self._settings = EngineSettings(**with_plain_numbers(settings))
         self._pool = open_pool(os.fspath(model), self._settings)
         self._close = weakref.finalize(self, self._pool.close)
 
     def transcribe(
-        self, audio: Audio, options: Options | None = None, **changes: Any
+        self,
+        audio: Audio,
+        options: Options | None = None,
+        *,
+        progress: Progress | None = None,
+        **changes: Unpack[OptionArguments],
     ) -> Transcript:
-        """`audio` is a path, a file's bytes, an open file, or float samples (16 kHz by default).
+        """`audio` is a path, a file's bytes, an open file, or an array (at 16 kHz by default).
 
-        Keyword arguments are fields of `Options`.
+        `progress` is called with the share that is done, from 0 to 1, in the caller's thread.
+        Other keyword arguments are fields of `Options`.
         """
-        segments = self.stream(audio, options, **changes)
+        segments = self.stream(audio, options, progress=progress, **changes)
         while True:
             try:
                 next(segments)
@@ -74,24 +83,82 @@ class Transcriber:
                 return transcript
 
     def stream(
-        self, audio: Audio, options: Options | None = None, **changes: Any
+        self,
+        audio: Audio,
+        options: Options | None = None,
+        *,
+        progress: Progress | None = None,
+        **changes: Unpack[OptionArguments],
     ) -> Generator[Segment, None, Transcript]:
         """Yields each segment as soon as it is final. Closing the generator drops the work."""
+        with contextlib.ExitStack() as stack:
+            transcription = self._begin(audio, options, changes, stack)
+            report = _reporter(progress)
+            for update in stack.enter_context(contextlib.closing(_in_own_thread(transcription))):
+                report(update)
+                yield from update.segments
+            return transcription.transcript()
+
+    async def transcribe_async(
+        self,
+        audio: Audio,
+        options: Options | None = None,
+        *,
+        progress: Progress | None = None,
+        **changes: Unpack[OptionArguments],
+    ) -> Transcript:
+        """Like `transcribe`, without blocking the event loop. Cancelling it drops the work."""
+        report = _reporter(progress)
+        async with self._begun_async(audio, options, changes) as (transcription, updates):
+            async for update in updates:
+                report(update)
+            return transcription.transcript()
+
+    async def stream_async(
+        self,
+        audio: Audio,
+        options: Options | None = None,
+        *,
+        progress: Progress | None = None,
+        **changes: Unpack[OptionArguments],
+    ) -> AsyncGenerator[Segment, None]:
+        """Like `stream`, for `async for`."""
+        report = _reporter(progress)
+        async with self._begun_async(audio, options, changes) as (_, updates):
+            async for update in updates:
+                report(update)
+                for segment in update.segments:
+                    yield segment
+
+    def _begin(
+        self,
+        audio: Audio,
+        options: Options | None,
+        arguments: OptionArguments,
+        stack: contextlib.ExitStack,
+    ) -> Transcription:
+        """The audio stays open until `stack` is closed."""
         if not self._close.alive:
             raise UnavailableError("this Transcriber is closed")
-        options = options or Options()
+        options, changes = options or Options(), with_plain_numbers(arguments)
         named = changes.get(references.FIELD, options.known_speaker_references)
         changes[references.FIELD] = references.as_data_urls(named)
         asked = replace(options, **changes)
         if isinstance(audio, np.ndarray):
-            audio, asked = _as_raw(audio, asked)
-        with open_audio(audio) as file:
-            request = settle(asked, self._pool.capabilities)
-            transcription = Transcription(
-                self._pool, file, request, self._settings, may_download=True
-            )
-            yield from _segments_of(transcription)
-            return transcription.transcript()
+            audio, asked = as_raw_audio(audio, asked)
+        file = stack.enter_context(open_audio(audio))
+        request = settle(asked, self._pool.capabilities)
+        return Transcription(self._pool, file, request, self._settings, may_download=True)
+
+    @contextlib.asynccontextmanager
+    async def _begun_async(
+        self, audio: Audio, options: Options | None, arguments: OptionArguments
+    ) -> AsyncIterator[tuple[Transcription, AsyncIterator[Update]]]:
+        with contextlib.ExitStack() as stack:
+            # Spooling a pipe, or copying a large array, would block the loop.
+            transcription = await asyncio.to_thread(self._begin, audio, options, arguments, stack)
+            async with contextlib.aclosing(transcription.updates()) as updates:
+                yield transcription, updates
 
     def close(self) -> None:
         self._close()
@@ -103,25 +170,37 @@ class Transcriber:
         self.close()
 
 
-def _segments_of(transcription: Transcription) -> Iterator[Segment]:
+def _reporter(progress: Progress | None) -> Callable[[Update], None]:
+    """A recording's length is a guess until its end, but the share reported never falls."""
+    share_done = 0.0
+
+    def report(update: Update) -> None:
+        nonlocal share_done
+        share_done = max(share_done, update.share_done)
+        if progress:
+            progress(share_done)
+
+    return report
+
+
+def _in_own_thread(transcription: Transcription) -> Generator[Update, None, None]:
     """Runs on a loop in its own thread, since the caller's thread may already have one."""
-    segments: queue.SimpleQueue[Segment | None] = queue.SimpleQueue()
+    finished: queue.SimpleQueue[Update | None] = queue.SimpleQueue()
 
     async def forward() -> None:
         async with contextlib.aclosing(transcription.updates()) as updates:
             async for update in updates:
-                for segment in update.segments:
-                    segments.put(segment)
+                finished.put(update)
 
     loop = asyncio.new_event_loop()
     task = loop.create_task(forward())
-    task.add_done_callback(lambda _: segments.put(None))
+    task.add_done_callback(lambda _: finished.put(None))
     thread = threading.Thread(
         target=loop.run_until_complete, args=(asyncio.wait([task]),), daemon=True
     )
     thread.start()
     try:
-        yield from iter(segments.get, None)
+        yield from iter(finished.get, None)
         task.result()
     finally:
         loop.call_soon_threadsafe(task.cancel)
@@ -129,19 +208,11 @@ def _segments_of(transcription: Transcription) -> Iterator[Segment]:
         loop.close()
 
 
-def _as_raw(samples: NDArray[np.floating], options: Options) -> tuple[bytes, Options]:
-    if samples.ndim != 1 or samples.dtype.kind != "f":
-        raise AudioError(f"samples must be one row of floats, not {samples.dtype} {samples.shape}")
-    rate = options.sample_rate or SAMPLE_RATE
-    raw = replace(options, encoding="f32le", sample_rate=rate, channels=1)
-    return samples.astype("<f4").tobytes(), raw
-
-
 @contextlib.contextmanager
 def open_audio(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[BinaryIO]:
     """A seekable file. A pipe is spooled first."""
     with contextlib.ExitStack() as stack:
-        if isinstance(audio, bytes):
+        if isinstance(audio, bytes | bytearray | memoryview):
             file: BinaryIO = io.BytesIO(audio)
         elif isinstance(audio, str | os.PathLike):
             try:
@@ -149,8 +220,12 @@ def open_audio(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[Bin
             except (OSError, ValueError) as error:
                 cause = getattr(error, "strerror", error)
                 raise AudioError(f"cannot open {quoted(audio, 200)}: {cause}", "file") from None
-        else:
+        elif hasattr(audio, "read"):
             file = audio
+        else:
+            raise AudioError(
+                f"audio must be a path, bytes, an open file or an array, not {type(audio).__name__}"
+            )
         if not file.seekable():
             spool = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(file, spool)

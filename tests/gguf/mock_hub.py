@@ -10,13 +10,21 @@ COMMIT = "c" * 40
 
 
 @contextlib.contextmanager
-def mock_hub(files, stall=None):
-    """Yields the hub's URL. If the event `stall` is given, a download stops halfway and sets it."""
+def mock_hub(files, stall=None, refusal=None):
+    """Yields the hub's URL. If the event `stall` is given, a download stops halfway and sets it.
+
+    `refusal` is a part of the paths to refuse, the status, and the hub's code for the error.
+    """
     closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             path = self.path.partition("?")[0]
+            if refusal and refusal[0] in path:
+                self.send_response(refusal[1])
+                self.send_header("x-error-code", refusal[2])
+                self.end_headers()
+                return b""
             if "/resolve/" in path:
                 body = files[path.rpartition("/")[2]]
             elif "/tree/" in path:
@@ -48,7 +56,7 @@ def mock_hub(files, stall=None):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:

@@ -12,6 +12,6 @@ def keyed(tmp_path_factory):
         "--model", locate("tiny"), "--api-key", KEY, "--request-path", "/speech",
         "--max-upload", "2MiB", "--keywords", "Earful",
         env={"HF_HUB_CACHE": str(tmp_path_factory.mktemp("hub"))},
-        client={"headers": {"authorization": f"Bearer {KEY}"}}, prefix="/speech",
+        client={"headers": {"authorization": f"Bearer {KEY}"}},
     ) as server:  # fmt: skip
         yield server

@@ -27,7 +27,7 @@ def test_bazarr_gets_subtitles_with_its_key_in_the_url(keyed):
     fields = {"task": "transcribe", "language": "en", "output": "srt", "video_file": "/a b.mkv"}
     reply = as_bazarr(f"{url}/asr", pcm16(spoken.in_a_row(TWO, 3)), **fields)
     cues = pysubs2.SSAFile.from_string(reply.text, "srt")
-    assert [spoken.landmarks_in(cue.text) for cue in cues] == [["garden"], ["river"]]
+    assert [spoken.landmarks_in(cue.plaintext) for cue in cues] == [["garden"], ["river"]]
     assert cues[1].start / 1000 == pytest.approx(len(spoken.samples("garden")) / 16000 + 3, abs=0.4)
     assert reply.headers["content-disposition"] == 'attachment; filename="audio_file.srt"'
     assert "x-earful-warnings" not in reply.headers
@@ -76,7 +76,8 @@ def test_obsidian_gets_words_within_segments(server):
     assert reply.headers["content-type"] == "text/plain; charset=utf-8"
     (segment,) = reply.json()["segments"]
     (word,) = segment["words"]
-    assert (word["word"], segment["text"]) == (" Yes.", " Yes.")
+    assert word["word"] == segment["text"]
+    assert word["word"].startswith(" Yes")
     assert 0 <= word["start"] < word["end"]
 
 

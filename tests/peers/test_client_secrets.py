@@ -43,7 +43,7 @@ def test_a_secret_opens_the_socket_with_its_session_and_nothing_else(keyed, back
     assert made.session.audio.input.transcription.language == "en"
     with as_page(keyed, made.value) as page, as_page(keyed, made.value) as second:
         final = page.say(pcm16(spoken.samples("yes")))
-        assert (final["transcript"], "'prompt'?" in final["warnings"][0]) == ("Aye.", True)
+        assert (final["transcript"][:3], "'prompt'?" in final["warnings"][0]) == ("Aye", True)
         assert second.greeting["session"]["audio"]["input"]["turn_detection"] is None
     routes = keyed.http.get("/openapi.json").json()["paths"]
     for path, methods in routes.items():

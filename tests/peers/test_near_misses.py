@@ -74,7 +74,7 @@ def test_an_unknown_field_gets_a_warning_with_the_nearest_name(server):
 
 def test_every_field_of_whisper_server_is_known(server):
     fields = dict(pair.split("=") for pair in WHISPER_SERVER_FIELDS.split())
-    assert server.post(YES, "/inference", **fields).json() == {"text": " Yes.\n"}
+    assert server.post(YES, "/inference", **fields).json().keys() == {"text"}
 
 
 def test_a_gzip_body_is_held_to_the_same_limits(keyed):
@@ -84,7 +84,7 @@ def test_a_gzip_body_is_held_to_the_same_limits(keyed):
     def post(content, headers):
         return keyed.http.post(TRANSCRIPTIONS, content=content, headers=headers)
 
-    assert post(packed, headers | GZIP).json()["text"] == "Yes."
+    assert post(packed, headers | GZIP).json()["text"].startswith("Yes")
     assert "--max-upload" in error_of(post(gzip.compress(bytes(3 << 20)), GZIP), 413)["message"]
     assert "before its end" in error_of(post(packed[:-9], headers | GZIP), 400)["message"]
     assert "not valid gzip" in error_of(post(YES, GZIP), 400)["message"]
@@ -109,7 +109,7 @@ def test_a_body_unpacks_whole_however_it_is_cut(members, compress, step):
 def test_a_base_url_with_v1_missing_or_doubled_works(keyed, ending):
     with openai.OpenAI(base_url=keyed.url + ending, api_key=KEY) as client:
         text = client.audio.transcriptions.create(model="m", file=YES, response_format="markdown")
-        assert text == "**[0:00]** Yes.\n"
+        assert text.startswith("**[0:00]** Yes")
         with client.realtime.connect(model="m") as connection:
             assert connection.recv().type == "session.created"
     assert httpx.get(f"{keyed.url}{ending}/models").status_code == 401

@@ -11,7 +11,7 @@ from earful.audio.files.clock import Clock
 from earful.audio.files.container import open_container
 from earful.audio.files.frames import TrackReader
 from earful.audio.files.parts import Part, Parts
-from earful.audio.files.tracks import Track, candidates, tracks_of
+from earful.audio.files.tracks import Track, candidates, subtitle_languages_of, tracks_of
 from earful.audio.resample import Resampler
 from earful.audio.vad import FRAME_SAMPLES
 from earful.errors import AudioError, TooLargeError
@@ -64,6 +64,10 @@ class Recording:
     def position_s(self) -> float:
         """How far decoding has got. It includes a gap whose silence is still to come."""
         return self._clock.position_s
+
+    @property
+    def subtitle_languages(self) -> set[str]:
+        return subtitle_languages_of(self._container)
 
     @property
     def stated_duration_s(self) -> float | None:

@@ -6,7 +6,8 @@ import functools
 import json
 import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from earful.cli.inputs import STANDARD_INPUT, Input
@@ -14,99 +15,103 @@ from earful.cli.progress import BatchProgress
 from earful.errors import EarfulError, OptionError, quoted
 from earful.formats.openai import Reply
 from earful.host.files import staged
-from earful.options import Options
+from earful.options import WITHOUT_SPEAKERS, Options
 from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
-from earful.pools.base import Pool
 from earful.settings import EngineSettings
 from earful.transcriber import open_audio, open_pool
 from earful.transcript import Transcript
 
 
-def run_batch(
-    inputs: Sequence[Input],
-    model: str,
-    settings: EngineSettings,
-    options: Options,
-    formats: Sequence[str],
-) -> int:
-    """Returns how many inputs failed."""
+def make_output_folders(inputs: Sequence[Input]) -> None:
     for folder in {path.parent for each in inputs for path in each.outputs.values()}:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise OptionError(f"cannot make {quoted(folder, 200)}: {error.strerror}") from None
-    pool = open_pool(model, settings)
-    needs = functools.reduce(operator.or_, (Reply(format).needs for format in formats))
-    request = settle(options, pool.capabilities, needs)
-    with BatchProgress([each.source for each in inputs]) as progress:
-        return asyncio.run(_Batch(pool, settings, request, progress).run(inputs, formats[0]))
 
 
-def _reply(each: Input, format: str) -> Reply:
-    if each.source == STANDARD_INPUT:
-        return Reply(format)
-    return Reply(format, recording=Path(each.source).stem)
+def report(source: str, message: object) -> None:
+    print(f"earful: {quoted(source, 200)}: {message}", file=sys.stderr)
 
 
-class _Batch:
+class Batch:
     def __init__(
-        self, pool: Pool, settings: EngineSettings, request: Settled, progress: BatchProgress
+        self,
+        inputs: Sequence[Input],
+        model: str,
+        settings: EngineSettings,
+        options: Options,
+        formats: Sequence[str],
     ) -> None:
-        self._pool = pool
-        self._settings = settings
-        self._request = request
-        self._progress = progress
-        self._slots = asyncio.Semaphore(pool.read_ahead)
+        self._inputs, self._settings, self._printed_format = inputs, settings, formats[0]
+        self._pool = open_pool(model, settings)
+        self._needs = functools.reduce(operator.or_, (Reply(format).needs for format in formats))
+        self._slots = asyncio.Semaphore(self._pool.read_ahead)
         self._failures = 0
+        self.capabilities = self._pool.capabilities
+        self.options = options
+        self._settled_options = settle(options, self.capabilities, self._needs).options
+        self.progress = BatchProgress([each.source for each in inputs])
 
-    async def run(self, inputs: Sequence[Input], printed_format: str) -> int:
+    async def run(self) -> int:
         """Prints the results in the order of the inputs, and returns how many failed."""
-        tasks = [asyncio.create_task(self._process(each)) for each in inputs]
-        for each, task in zip(inputs, tasks, strict=True):
+        tasks = [asyncio.create_task(self._process(each)) for each in self._inputs]
+        for each, task in zip(self._inputs, tasks, strict=True):
             if transcript := await task:
-                label = each.source if len(inputs) > 1 else None
-                self._progress.write(self._printed(transcript, _reply(each, printed_format), label))
+                is_labelled, format = len(self._inputs) > 1, self._printed_format
+                self.progress.write(self.rendered(transcript, each.source, format, is_labelled))
         return self._failures
 
     async def _process(self, each: Input) -> Transcript | None:
         """Returns the transcript to print, or None if it went to files or the input failed."""
         try:
             async with self._slots:
-                transcript = await self._transcribe(each.source)
+                transcript = await self.transcribe(each.source, self.options)
             for format, path in each.outputs.items():
-                await asyncio.to_thread(self._write, transcript, _reply(each, format), path)
+                content = await asyncio.to_thread(self.rendered, transcript, each.source, format)
+                self.save(content, path)
         except (EarfulError, OSError) as error:
             self._failures += 1
-            print(f"earful: {quoted(each.source, 200)}: {error}", file=sys.stderr)
+            report(each.source, error)
             return None
         finally:
-            self._progress.advance(each.source, 1.0)
+            self.progress.finish(each.source)
         for warning in transcript.warnings:
-            print(f"earful: {quoted(each.source, 200)}: warning: {warning}", file=sys.stderr)
+            report(each.source, f"warning: {warning}")
         return None if each.outputs else transcript
 
-    async def _transcribe(self, source: str) -> Transcript:
-        with open_audio(sys.stdin.buffer if source == STANDARD_INPUT else source) as file:
-            transcription = Transcription(
-                self._pool, file, self._request, self._settings, may_download=True
-            )
+    async def transcribe(self, source: str, options: Options) -> Transcript:
+        with self._opened(source, settle(options, self.capabilities, self._needs)) as transcription:
             async with contextlib.aclosing(transcription.updates()) as updates:
                 async for update in updates:
-                    self._progress.advance(source, update.share_done, update.position_s)
+                    self.progress.advance(source, update.share_done, update.position_s)
             return transcription.transcript()
 
-    def _write(self, transcript: Transcript, reply: Reply, path: Path) -> None:
-        with staged(path) as draft:
-            draft.write_text(self._printed(transcript, reply), encoding="utf-8")
+    async def detect_language(self, source: str, options: Options) -> str | None:
+        listening = replace(options, **WITHOUT_SPEAKERS, detect_language=True)
+        with self._opened(source, settle(listening, self.capabilities)) as transcription:
+            return (await transcription.run_until_language()).language
 
-    def _printed(self, transcript: Transcript, reply: Reply, label: str | None = None) -> str:
-        """`label` tells several results apart: it becomes JSON's `file` key, or a heading."""
-        options = self._request.options
-        if reply.format.endswith("json"):
-            body = ({"file": label} if label else {}) | reply.body(transcript, options)
+    @contextlib.contextmanager
+    def _opened(self, source: str, request: Settled) -> Iterator[Transcription]:
+        with open_audio(sys.stdin.buffer if source == STANDARD_INPUT else source) as file:
+            yield Transcription(self._pool, file, request, self._settings, may_download=True)
+
+    @staticmethod
+    def save(content: str, path: Path) -> None:
+        with staged(path) as draft:
+            draft.write_text(content, encoding="utf-8")
+
+    def rendered(
+        self, transcript: Transcript, source: str, format: str, is_labelled: bool = False
+    ) -> str:
+        """A label tells several results apart: it is JSON's `file` key, or a heading."""
+        options = self._settled_options
+        reply = Reply(format, recording="audio" if source == STANDARD_INPUT else Path(source).stem)
+        if format.endswith("json"):
+            body = ({"file": source} if is_labelled else {}) | reply.body(transcript, options)
             return json.dumps(body, ensure_ascii=False) + "\n"
-        heading = (
-            f"==> {quoted(label, 4096)[1:-1]} <==\n" if label and reply.format != "rttm" else ""
-        )
+        has_heading = is_labelled and format != "rttm"
+        heading = f"==> {quoted(source, 4096)[1:-1]} <==\n" if has_heading else ""
         return heading + reply.render(transcript, options)

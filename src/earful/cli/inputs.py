@@ -10,16 +10,17 @@ from pathlib import Path
 from earful.errors import OptionError, quoted
 
 STANDARD_INPUT = "-"
-_SUFFIXES = {
+SUFFIXES = {
     "text": ".txt", "srt": ".srt", "vtt": ".vtt", "tsv": ".tsv", "markdown": ".md", "json": ".json",
     "verbose_json": ".verbose.json", "diarized_json": ".diarized.json", "rttm": ".rttm",
 }  # fmt: skip
+SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".smi", ".sub", ".idx", ".sup")
 # Files with these extensions are skipped in a folder. Every other file is tried, because a
 # recording can have any extension, or none.
 _NOT_RECORDINGS = """
-    .txt .srt .vtt .ass .lrc .json .tsv .csv .md .pdf .doc .docx .xls .xlsx .odt .rtf .html .xml
+    .txt .lrc .json .tsv .csv .md .pdf .doc .docx .xls .xlsx .odt .rtf .html .xml
     .jpg .jpeg .png .gif .webp .heic .bmp .svg .m3u .m3u8 .pls .cue .nfo .log .ini .db .zip .py .sh
-    .rttm
+    .rttm .mks .tbn .bif .url .sfv .torrent .part
 """
 
 
@@ -49,7 +50,7 @@ def plan_inputs(
     ]
 
     def outputs(stem: Path) -> dict[str, Path]:
-        return {format: Path(output_dir, f"{stem}{_SUFFIXES[format]}") for format in formats}
+        return {format: Path(output_dir, f"{stem}{SUFFIXES[format]}") for format in formats}
 
     while True:
         planned = [outputs(own[0]) for own in candidates]
@@ -74,7 +75,7 @@ def _found(operand: str) -> Iterator[tuple[str, Path]]:
     if operand == STANDARD_INPUT or not operand or not path.is_dir():
         yield operand, Path("stdin" if operand == STANDARD_INPUT else path.name or "audio")
         return
-    skipped = _NOT_RECORDINGS.split()
+    skipped = (*_NOT_RECORDINGS.split(), *SUBTITLE_SUFFIXES)
     names = [file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()]
     visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
     recordings = [name for name in visible if name.suffix.lower() not in skipped]

@@ -28,15 +28,16 @@ def run(arguments: argparse.Namespace) -> int:
         raise OptionError(f"usage: earful models {OPERANDS}")
     configure_logs(read_flags(LogSettings, arguments))
 
+    from earful.engines.families import find_model
     from earful.models.store import inventory
     from earful.models.store.cache import cache_root
-    from earful.models.store.locate import SHORT_NAMES, blaming_model, locate
+    from earful.models.store.locate import SHORT_NAMES, blaming_model
 
     root = cache_root(read_flags(_Place, arguments).cache_dir)
     for name in names:
         with blaming_model(name):
             if action == "download":
-                print(locate(name))
+                print(find_model(name))
             else:
                 print(f"removed {name}: {_megabytes(inventory.remove_model(name, root))} freed")
     if action == "list":

@@ -42,6 +42,9 @@ class BatchProgress:
         speed = self._audio_s / max(1e-3, time.monotonic() - self._began_s)
         self._bar.update(self._task, advance=gained, description=f"{speed:.1f}x real time")
 
+    def finish(self, source: str) -> None:
+        self.advance(source, 1.0)
+
     def write(self, text: str) -> None:
         """Writes to standard output. The bar is hidden meanwhile, so that the two do not mix."""
         self._bar.stop()

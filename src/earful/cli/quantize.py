@@ -37,12 +37,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise OptionError(f"TARGET {quoted(target, 200)} must be a file in a folder that exists")
     interrupt_on_sigterm()
 
-    from earful.engines.families import read_model
+    from earful.engines.families import find_model, read_model
     from earful.models.quantize import write_model
-    from earful.models.store.locate import blaming_model, locate
+    from earful.models.store.locate import blaming_model
 
     with blaming_model(source):
-        model = read_model(locate(source))
+        model = read_model(find_model(source))
     if target.exists() and any(target.samefile(path) for path in model.files):
         raise OptionError("TARGET is the source itself, which would be lost")
     try:

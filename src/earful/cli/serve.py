@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
+from earful.cli.word_lists import WordLists, with_word_lists
 from earful.compat import PurposelessFlags, WhisperCppOptions
 from earful.errors import OptionError
 from earful.fields import Declared, declare
@@ -47,7 +48,7 @@ class _Models(Declared):
 HELP = "run the HTTP server"
 FLAGS = (
     _Models, MemorySettings, ServerSettings, EngineSettings, Options, JobSettings, ClusterSettings,
-    LogSettings, WhisperCppOptions, PurposelessFlags,
+    LogSettings, WordLists, WhisperCppOptions, PurposelessFlags,
 )  # fmt: skip
 
 
@@ -65,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
             "offer the others with --on-demand"
         )
     server, engine = read_flags(ServerSettings, arguments), read_flags(EngineSettings, arguments)
-    options = read_flags(Options, arguments, but="speakers")
+    options = with_word_lists(read_flags(Options, arguments, but="speakers"), arguments)
     whisper_cpp = read_flags(WhisperCppOptions, arguments)
     jobs, cluster = read_flags(JobSettings, arguments), read_flags(ClusterSettings, arguments)
     for warning in whisper_cpp.warnings(options):

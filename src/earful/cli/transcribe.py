@@ -3,10 +3,12 @@
 import argparse
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
+from earful.cli.word_lists import WordLists, with_word_lists
 from earful.errors import OptionError
 from earful.fields import Declared, declare
 from earful.host.files import interrupt_on_sigterm
@@ -23,33 +25,33 @@ class _Batch(Declared):
 
     model: str = declare(DEFAULT_MODEL, "A short name, hub id, folder or file.", short="-m")
     format: tuple[Format, ...] = declare(
-        (), "Output format; text by default. May be repeated with --output-dir.", short="-f"
+        (), "Output format; text by default, or srt with --beside. May be repeated for files.",
+        short="-f"
     )  # fmt: skip
     output_dir: str | None = declare(
         None, "Write a file for each input and format here, not to standard output.", short="-o"
     )
     skip_existing: bool = declare(False, "Skip inputs whose outputs all exist.")
+    beside: bool = declare(
+        False, "Write Film.en.srt next to Film.mkv, unless it has subtitles in that language."
+    )
+    overwrite: bool = declare(False, "With --beside, transcribe every input and replace its files.")
     stdin: bool = declare(False, "Keep the model loaded, and read one path a line.")
     audio: tuple[str, ...] = declare((), "An input, as voxtral.cpp names it.", rare=True)
 
 
 HELP = "transcribe files, with no server"
 OPERANDS = "FILE|FOLDER|- ..."
-FLAGS = (_Batch, EngineSettings, Options, LogSettings)
+FLAGS = (_Batch, EngineSettings, Options, WordLists, LogSettings)
 
 
 def run(arguments: argparse.Namespace) -> int:
     batch, engine = read_flags(_Batch, arguments), read_flags(EngineSettings, arguments)
-    options = read_flags(Options, arguments)
+    options = with_word_lists(read_flags(Options, arguments), arguments)
     configure_logs(read_flags(LogSettings, arguments, log_level="warn"))
     operands = [*arguments.operands, *batch.audio]
-    formats = tuple(dict.fromkeys(batch.format)) or ("text",)
-    if batch.stdin and (operands or batch.output_dir):
-        raise OptionError("--stdin takes neither files nor --output-dir")
-    if not batch.stdin and not operands:
-        raise OptionError("name a file or folder to transcribe, or - for standard input")
-    if not batch.output_dir and (len(formats) > 1 or batch.skip_existing):
-        raise OptionError("several formats and --skip-existing need --output-dir")
+    formats = tuple(dict.fromkeys(batch.format)) or ("srt" if batch.beside else "text",)
+    _check_combination(batch, operands, formats)
     interrupt_on_sigterm()
     from earful.speakers.references import with_references_read
 
@@ -63,13 +65,45 @@ def run(arguments: argparse.Namespace) -> int:
         hold_dialogue(batch.model, engine, options, formats[0])
         return 0
 
-    from earful.cli.batch import run_batch
-    from earful.cli.inputs import plan_inputs
+    return FAILED if _transcribe_files(batch, operands, formats, engine, options) else 0
 
-    inputs = plan_inputs(operands, batch.output_dir, formats)
-    if batch.skip_existing:
-        inputs = [
-            each for each in inputs if not all(path.exists() for path in each.outputs.values())
-        ]
-    failures = run_batch(inputs, batch.model, engine, options, formats) if inputs else 0
-    return FAILED if failures else 0
+
+def _check_combination(batch: _Batch, operands: Sequence[str], formats: Sequence[str]) -> None:
+    if batch.stdin and (operands or batch.output_dir or batch.beside):
+        raise OptionError("--stdin takes neither files nor --output-dir nor --beside")
+    if not batch.stdin and not operands:
+        raise OptionError("name a file or folder to transcribe, or - for standard input")
+    if batch.beside and (batch.output_dir or "-" in operands):
+        raise OptionError("--beside takes neither --output-dir nor standard input")
+    if batch.overwrite and not batch.beside:
+        raise OptionError("--overwrite needs --beside; in --output-dir, files are always replaced")
+    if not (batch.output_dir or batch.beside) and (len(formats) > 1 or batch.skip_existing):
+        raise OptionError("several formats and --skip-existing need --output-dir")
+
+
+def _transcribe_files(
+    flags: _Batch,
+    operands: Sequence[str],
+    formats: Sequence[str],
+    engine: EngineSettings,
+    options: Options,
+) -> int:
+    """Returns how many failed."""
+    import asyncio
+
+    from earful.cli.batch import Batch, make_output_folders
+    from earful.cli.inputs import plan_inputs
+    from earful.cli.library import Library
+
+    inputs = plan_inputs(operands, flags.output_dir, formats)
+    if flags.skip_existing and flags.output_dir:
+        inputs = [each for each in inputs if not all(p.exists() for p in each.outputs.values())]
+    if not inputs:
+        return 0
+    make_output_folders(inputs)
+    batch = Batch(inputs, flags.model, engine, options, formats)
+    with batch.progress:
+        if flags.beside:
+            sources = [each.source for each in inputs]
+            return asyncio.run(Library(batch, formats, flags.overwrite).run(sources))
+        return asyncio.run(batch.run())

@@ -28,6 +28,7 @@ class Capabilities:
     # It cannot be told a language, and writes nonsense for one that it lacks. So such a language
     # is refused, and a reply's language is the one that was given, or is told from the text.
     language_from_text: bool = False
+    needs_language: bool = False  # it detects none, and takes all speech for the one it is told
 
 
 class Engine(Protocol):

@@ -58,9 +58,14 @@ _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02")
 def load_model(name: str, settings: EngineSettings, path: Path | None = None) -> Model:
     """With the `path` at which the model was found before, nothing is downloaded."""
     with blaming_model(name):
-        path = path or locate(name)
+        path = path or find_model(name)
         model: Model = resolve_name(family_of(path).load)(path, read_model(path), settings)
         return model
+
+
+def find_model(name: str) -> Path:
+    """Downloads it if need be, but not the weights of a model that no family can run."""
+    return locate(name, family_of)
 
 
 def read_model(path: Path) -> Any:

@@ -133,8 +133,10 @@ def language_name(code: str | None) -> str:
 
 
 def detected_languages(transcript: Transcript) -> Json:
+    """Nothing if the model does not name the language. An empty list says that none was heard."""
     heard = [segment.language for segment in transcript.segments] or [transcript.language]
-    return {"languages": [{"code": code} for code in dict.fromkeys(heard) if code]}
+    named = [{"code": code} for code in dict.fromkeys(heard) if code]
+    return {"languages": named} if named or not transcript.segments else {}
 
 
 def caveats(transcript: Transcript) -> Json:

@@ -48,6 +48,14 @@ def settle(asked: Options, can: Capabilities, needs: Needs = Needs.NOTHING) -> S
     if wanted.language and wanted.language not in can.languages:
         warnings.append(f"this model does not know language '{wanted.language}', so it was ignored")
         changes["language"] = None
+    if can.needs_language and not wanted.language:
+        assumed = next(
+            code for code in (*wanted.languages, "en", *can.languages) if code in can.languages
+        )
+        warnings.append(
+            f"this model detects no language, so '{assumed}' was assumed: give language"
+        )
+        changes |= {"language": assumed, "languages": ()}
     options, by_voice = replace(wanted, **changes, **WITHOUT_REFERENCES), None
     if wanted.wants_speakers and not wanted.split_channels and wanted.speakers != "channels":
         by_voice = replace(options, diarize=False, word_timestamps=can.word_timestamps)
@@ -83,7 +91,8 @@ def _refuse_the_impossible(options: Options, can: Capabilities) -> None:
         raise OptionError("this model cannot time words", "timestamp_granularities")
     if options.translate and not can.translation:
         raise OptionError("this model cannot translate", "translate")
-    if can.language_from_text and options.language and options.language not in can.languages:
+    is_unknown = options.language and options.language not in can.languages
+    if is_unknown and (can.language_from_text or can.needs_language):
         raise OptionError(
             f"this model does not know language '{options.language}', and would write nonsense. "
             f"It knows {', '.join(can.languages)}; use a Whisper model for others",

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from earful.engines.families import load_model
-from earful.models.store.locate import blaming_model, locate
+from earful.engines.families import find_model, load_model
+from earful.models.store.locate import blaming_model
 from earful.pools.base import Pool
 from earful.pools.local import LocalPool
 from earful.pools.residency import Resident
@@ -34,5 +34,5 @@ def _loader(
 
         return lambda: RayPool(Deployment(model, settings, cluster))
     with blaming_model(model):
-        path = locate(model).absolute()
+        path = find_model(model).absolute()
     return lambda: LocalPool(load_model(model, settings, path), observe_step)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Disposition, Stream
 
 from earful.errors import AudioError, OptionError
 from earful.languages import LANGUAGE_NAMES, known_code
@@ -27,13 +27,24 @@ def tracks_of(container: InputContainer) -> list[Track]:
     if not container.streams.audio:
         raise AudioError("the file has no audio track", "file")
     return [
-        Track(
-            number,
-            known_code(stream.metadata.get("language") or stream.metadata.get("LANGUAGE", "")),
-            bool(stream.disposition & Disposition.default),
-        )
+        Track(number, _language_of(stream), bool(stream.disposition & Disposition.default))
         for number, stream in enumerate(container.streams.audio)
     ]
+
+
+def subtitle_languages_of(container: InputContainer) -> set[str]:
+    """Forced subtitles do not count: they show only signs and foreign lines."""
+    whole = (
+        stream
+        for stream in container.streams.subtitles
+        if not stream.disposition & Disposition.forced
+        and "forced" not in stream.metadata.get("title", "").lower()
+    )
+    return {code for stream in whole if (code := _language_of(stream))}
+
+
+def _language_of(stream: Stream) -> str | None:
+    return known_code(stream.metadata.get("language") or stream.metadata.get("LANGUAGE", ""))
 
 
 def candidates(tracks: list[Track], wanted: str | int | None) -> list[Track]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from earful.engines.base import Capabilities, Outcomes
 from earful.engines.gguf.devices import choose_devices
+from earful.engines.gguf.languages import Languages
 from earful.engines.gguf.pieces import Splitter
 from earful.engines.gguf.results import judged, timed_segments, whole_window
 from earful.host.resources import usable_cores
 from earful.host.transcribe_cpp import library
-from earful.models.voxtral.layout import ARCHITECTURES as VOXTRALS
 from earful.models.voxtral.layout import REALTIME
 from earful.settings import EngineSettings
 from earful.window import Window, WindowResult
@@ -37,7 +37,8 @@ class GgufModel:
         self._threads = max(1, (settings.threads or usable_cores()) // self.workers)
         self._is_exact = settings.precision == "float32"
         first = self._copies[0]
-        self.capabilities = _capabilities_of(first)
+        self.languages = Languages(first)
+        self.capabilities = _capabilities_of(first, self.languages)
         place = ", ".join(f"{d.kind} ({d.description})" for d in devices) or "the CPU"
         self.description = f"{first.arch} on {place}, through transcribe-cpp"
 
@@ -51,13 +52,13 @@ class GgufModel:
             copy.close()
 
 
-def _capabilities_of(model: library.Model) -> Capabilities:
+def _capabilities_of(model: library.Model, languages: Languages) -> Capabilities:
     can, is_whisper = model.capabilities, model.arch == "whisper"
     return Capabilities(
-        languages=can.languages or ("en",),
-        # Voxtral understands its languages without being told, but never says which it heard.
-        detects_language=can.supports_language_detect and model.arch not in VOXTRALS,
-        language_hint=model.arch != REALTIME,
+        languages=languages.codes,
+        detects_language=languages.names_it,
+        language_hint=languages.takes_one,
+        needs_language=languages.needs_one,
         language_shortlist=False,
         segment_timestamps=can.max_timestamp_kind != "none",
         word_timestamps=can.max_timestamp_kind in ("word", "token"),
@@ -104,7 +105,7 @@ class GgufEngine:
             self._windows.pop(key, None)
 
     def _recognise(self, window: Window) -> WindowResult:
-        can, splitter = self._model.capabilities, self._model.splitter
+        languages, splitter = self._model.languages, self._model.splitter
         if self._architecture == REALTIME:
             # `run` would wait five times as long before each word, and cannot be cancelled early.
             with self._session.stream() as stream:
@@ -121,9 +122,7 @@ class GgufEngine:
             assert error.partial_result is not None
             result, has_looped = error.partial_result, isinstance(error, library.OutputRepetition)
             cut_short = not has_looped
-        heard = result.language if result.language in can.languages else None
-        if len(can.languages) == 1:  # such a model does not name it
-            (heard,) = can.languages
+        heard = languages.heard(result.language)
         language = window.language or heard
         if window.options.detect_language:
             return WindowResult(
@@ -140,10 +139,10 @@ class GgufEngine:
         options, can = window.options, self._model.capabilities
         timestamps = "segment" if options.wants_times and can.segment_timestamps else "none"
         arguments: dict[str, Any] = {
-            "language": window.language if len(can.languages) > 1 else None,
+            "language": self._model.languages.tag_for(window.language, options.region),
             "timestamps": "word" if options.word_timestamps else timestamps,
         }
-        if options.translate:
+        if options.translate and not (can.needs_language and window.language == "en"):
             arguments |= {"task": "translate", "target_language": "en"}
         parts = (", ".join(options.keywords), options.prompt, window.context)
         prompt = " ".join(part.strip() for part in parts if part.strip()).replace("\0", "") or None

@@ -1,12 +1,12 @@
 """Downloads models from the Hugging Face hub. A model already cached needs no network."""
 
 import contextlib
+import glob
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -14,60 +14,101 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 import huggingface_hub
 import psutil
 from huggingface_hub import constants
-from huggingface_hub.errors import CacheNotFound, HFValidationError, LocalEntryNotFoundError
+from huggingface_hub.errors import (
+    CachedRepoTreeNotFoundError,
+    CacheNotFound,
+    HFValidationError,
+    LocalEntryNotFoundError,
+)
 
-from earful.errors import ModelError
+from earful.errors import ModelError, quoted
 from earful.host.files import cleaning_up
 from earful.models.files.safetensors_folder import SHARD_INDEX, read_json, weight_files
+from earful.models.store.hub_errors import cause_of
 
 log = logging.getLogger(__name__)
 
 _SPEECH_FAMILIES = re.compile("whisper|voxtral|parakeet|canary|moonshine", re.IGNORECASE)
 # Only these files and the safetensors weights are downloaded. A repository often holds the same
 # weights again in the formats of other frameworks.
-_CHECKPOINT_FILES = (
+_SMALL_FILES = (
     "config.json", "generation_config.json", "tokenizer.json", "vocab.json", "added_tokens.json",
     "tekken.json", SHARD_INDEX,
 )  # fmt: skip
+_TOKENIZERS = (("tokenizer.json",), ("tekken.json",), ("vocab.json", "added_tokens.json"))
+_MODEL_FILE = re.compile(r".*\.gguf|(.*/)?[^/]*ggml[^/]*\.bin", re.IGNORECASE)
+_MAX_LISTED_FILES = 16
+_LISTING_TIMEOUT_S = 60
 
 
-def fetch_checkpoint(repository: str) -> Path:
-    folder = _cached_snapshot(repository)
-    if folder is None or not _is_complete(folder):
-        log.info("downloading %s", repository)
-        folder = _download(repository, list(_CHECKPOINT_FILES))
-        if not (folder / "config.json").is_file():
-            raise ModelError(
-                f"it has no config.json; name one of its files, as {repository}:Q4_K_M"
-            )
-        _download(repository, [path.name for path in weight_files(folder)])
-    return folder
+def fetch_checkpoint(repository: str, check: Callable[[Path], object]) -> Path:
+    """`check` sees the folder before its weights are downloaded, and may refuse it."""
+    if cached := _cached_snapshot(repository):
+        check(cached)
+        if _is_complete(cached):
+            return cached
+    try:
+        names = _listed_files(repository)
+    except ModelError as error:
+        raise ModelError(f"its cached copy is incomplete: {error}") if cached else error from None
+    if "config.json" not in names:
+        raise ModelError(f"it has no config.json{_choice(repository, _model_files(names))}")
+    log.info("downloading %s", repository)
+    check(_download(repository, ["config.json"]))
+    weights = [path.name for path in weight_files(_download(repository, _SMALL_FILES))]
+    if missing := [name for name in weights if name not in names]:
+        raise ModelError(
+            f"it has no {missing[0]}, and pickled weights (.bin, .pt) are never loaded"
+            + _choice(repository, _model_files(names))
+        )
+    return _download(repository, weights)
 
 
 def fetch_file(repository: str, variant: str) -> Path:
     """Fetches one file. `variant` is its whole name, or the end of its stem, such as Q4_K_M."""
-    spellings = {variant, variant.upper(), variant.lower()}
-    endings = [
-        spelling + suffix
-        for spelling in spellings
-        for suffix in (("",) if variant.endswith((".gguf", ".bin")) else (".gguf", ".bin"))
-    ]
-    patterns = [start + ending for ending in endings for start in ("", "*[-_./]")]
-
-    def matching(folders: Iterable[Path]) -> list[Path]:
-        files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
-        found = [path for path in files if any(fnmatchcase(path.name, p) for p in patterns)]
-        return sorted(found, key=lambda path: (len(path.name), -path.stat().st_mtime))
-
     snapshots = Path(
         constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots"
     )
-    if not (found := matching(snapshots.glob("*"))):
-        log.info("downloading %s:%s", repository, variant)
-        found = matching([_download(repository, patterns)])
+    files = [(path, folder) for folder in snapshots.glob("*") for path in folder.rglob("*")]
+    files = sorted((f for f in files if f[0].is_file()), key=lambda f: f[0].stat().st_mtime)
+    cached = {path.relative_to(folder).as_posix(): path for path, folder in files}
+    if _matching(cached, variant):
+        names = {*cached, *_cached_listing(repository)}
+        if (name := _only_match(repository, names, variant)) in cached:
+            return cached[name]
+    name = _only_match(repository, _listed_files(repository), variant)
+    log.info("downloading %s:%s", repository, name)
+    return _download(repository, [name]) / name
+
+
+def _matching(names: Iterable[str], variant: str) -> list[str]:
+    suffix = "" if variant.lower().endswith((".gguf", ".bin")) else r"\.(gguf|bin)"
+    ending = re.compile(rf"(^|[-_./]){re.escape(variant)}{suffix}$", re.IGNORECASE)
+    found = sorted(filter(ending.search, names))
+    return [name for name in found if variant in (name, name.rpartition(".")[0])] or found
+
+
+def _only_match(repository: str, names: Collection[str], variant: str) -> str:
+    found = _matching(names, variant)
+    if len(found) > 1:
+        raise ModelError(f"{len(found)} files match {variant}{_choice(repository, found)}")
     if not found:
-        raise ModelError(f"that repository has no GGUF or ggml file whose name ends in {variant}")
+        raise ModelError(
+            f"that repository has no GGUF or ggml file whose name ends in {variant}"
+            + _choice(repository, _model_files(names))
+        )
     return found[0]
+
+
+def _model_files(names: Iterable[str]) -> list[str]:
+    return sorted(filter(_MODEL_FILE.fullmatch, names))
+
+
+def _choice(repository: str, names: Sequence[str]) -> str:
+    """The end of a message that lists the files to choose from, if there are any."""
+    listed = ", ".join(quoted(name, 100)[1:-1] for name in names[:_MAX_LISTED_FILES])
+    more = f" and {len(names) - _MAX_LISTED_FILES} more" if len(names) > _MAX_LISTED_FILES else ""
+    return f"; name one as {repository}:FILE, of {listed}{more}" if names else ""
 
 
 def cached_file(repository: str, name: str) -> Path | None:
@@ -77,7 +118,7 @@ def cached_file(repository: str, name: str) -> Path | None:
 
 def download_file(repository: str, name: str) -> Path:
     log.info("downloading %s/%s", repository, name)
-    with _downloading("downloading it failed"):
+    with _explaining_failures():
         return Path(huggingface_hub.hf_hub_download(repository, name))
 
 
@@ -117,8 +158,9 @@ def remove_repository(repository: str) -> None:
 
 
 def _is_complete(folder: Path) -> bool:
-    """The weights are downloaded last. If they are there, so are the tokenizer's files."""
-    return all(path.is_file() for path in [folder / "config.json", *weight_files(folder)])
+    """Another program may have downloaded the weights alone."""
+    has_tokenizer = any(all((folder / name).is_file() for name in own) for own in _TOKENIZERS)
+    return has_tokenizer and all(path.is_file() for path in weight_files(folder))
 
 
 def _cached_snapshot(repository: str) -> Path | None:
@@ -129,19 +171,33 @@ def _cached_snapshot(repository: str) -> Path | None:
     return Path(config).parent if isinstance(config, str) else None
 
 
-def _download(repository: str, patterns: list[str]) -> Path:
-    with _downloading("it is no local path, and downloading it failed"):
+def _listed_files(repository: str) -> list[str]:
+    """This comes before any download, which would hide the hub's refusal behind a cached folder."""
+    with _explaining_failures():
+        listed = huggingface_hub.model_info(repository, timeout=_LISTING_TIMEOUT_S).siblings
+    return [file.rfilename for file in listed or ()]
+
+
+def _cached_listing(repository: str) -> list[str]:
+    try:
+        return [file.path for file in huggingface_hub.get_cached_repo_tree(repository)]
+    except CachedRepoTreeNotFoundError:
+        return []
+
+
+def _download(repository: str, names: Sequence[str]) -> Path:
+    patterns = [glob.escape(name) for name in names]
+    with _explaining_failures():
         return Path(huggingface_hub.snapshot_download(repository, allow_patterns=patterns))
 
 
 @contextlib.contextmanager
-def _downloading(failure: str) -> Iterator[None]:
+def _explaining_failures() -> Iterator[None]:
     try:
         with cleaning_up(_remove_own_partial_downloads):
             yield
     except Exception as error:  # the client raises its HTTP library's errors as well as its own
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise ModelError(f"{failure}: {cause}") from None
+        raise ModelError(cause_of(error)) from None
 
 
 def _remove_own_partial_downloads() -> None:

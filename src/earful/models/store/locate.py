@@ -4,10 +4,11 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from earful.errors import EarfulError, ModelError, quoted
+from earful.models.files.safetensors_folder import read_json
 
 log = logging.getLogger(__name__)
 
@@ -25,26 +26,52 @@ SHORT_NAMES = {
     "voxtral": "handy-computer/Voxtral-Mini-4B-Realtime-2602-gguf:Q4_K_M",
     "voxtral-3b": "handy-computer/Voxtral-Mini-3B-2507-gguf:Q4_K_M",
 }  # fmt: skip
-_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(:\w[\w.-]*)?", re.ASCII)
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(:\w[\w./-]*)?", re.ASCII)
+# How conversions of OpenAI's own models are named. Any other name may be a fine-tune.
+_CONVERTED_ORIGINAL = re.compile(
+    r"(?:faster-|ct2-)?(distil-)?whisper-(.+?)(?:-(?:ct2|int8|float16|fp16))*", re.IGNORECASE
+)
 _FILE_SUFFIXES = (".bin", ".gguf", ".safetensors", ".pt")
 
 
-def locate(name: str) -> Path:
-    """Downloads the model if it is named by a short name or hub id and is not cached."""
+def locate(name: str, check: Callable[[Path], object] = lambda folder: None) -> Path:
+    """Downloads the model if it is named by a short name or hub id and is not cached.
+
+    `check` sees a repository's config.json before its weights are downloaded, and may refuse it.
+    """
+
+    def check_folder(folder: Path) -> None:
+        _refuse_ctranslate2(name, folder)
+        check(folder)
+
     path = expanded(name)
     is_local = path.is_file() or (path / "config.json").is_file()
     repository = None if is_local else hub_repository(name)
     if repository is not None:
         from earful.models.store.hub import fetch_checkpoint, fetch_file
 
-        variant = full_name(name).partition(":")[2]
-        return fetch_file(repository, variant) if variant else fetch_checkpoint(repository)
+        if variant := full_name(name).partition(":")[2]:
+            return fetch_file(repository, variant)
+        return fetch_checkpoint(repository, check_folder)
+    _refuse_ctranslate2(name, path)
     if not name.strip() or not path.exists():
         raise ModelError(
             "there is no such file or folder, and it is neither a hub id (owner/name) "
             f"nor one of {', '.join(SHORT_NAMES)}"
         )
     return path.parent if path.suffix == ".safetensors" else path
+
+
+def _refuse_ctranslate2(name: str, folder: Path) -> None:
+    config = read_json(folder / "config.json")
+    if "model_type" in config or not ("suppress_ids" in config or (folder / "model.bin").exists()):
+        return
+    advice = "use the model that it was converted from, which its model card should name"
+    match = _CONVERTED_ORIGINAL.fullmatch(Path(name).name)
+    if match and (size := match[2].lower()) in SHORT_NAMES:
+        original = f"distil-whisper/distil-{size}" if match[1] else SHORT_NAMES[size]
+        advice = f"use its original, {original}"
+    raise ModelError(f"it is in CTranslate2's format, which is for faster-whisper: {advice}")
 
 
 def full_name(name: str) -> str:
@@ -82,5 +109,7 @@ def blaming_model(name: str, but: type[Exception] | tuple[()] = ()) -> Iterator[
         log.debug("loading %s failed", quoted(name), exc_info=True)
         explained = isinstance(error, EarfulError | OSError)
         cause = str(error) if explained else f"it cannot be read ({type(error).__name__}: {error})"
-        first_line = cause.strip().partition("\n")[0][:400]
+        first_line = cause.strip().partition("\n")[0][
+            : 2000 if isinstance(error, EarfulError) else 400
+        ]
         raise ModelError(f"cannot use model {quoted(name, 200)}: {first_line}", "model") from None

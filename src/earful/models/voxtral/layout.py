@@ -135,9 +135,7 @@ class Layout:
             "window": "hann_periodic", "dither": 0.0, "pre_emphasis": 0.0, "f_min": 0.0,
             "f_max": SAMPLE_RATE / 2,
         }  # fmt: skip
-        languages = ["en", "fr", "de", "es", "it", "pt", "nl", "hi"]
         if self.is_realtime:
-            languages += ["ru", "zh", "ja", "ar", "ko"]
             frontend |= {"normalize": "global", "global_log_mel_max": 1.5}
             model |= {
                 "projector.audio_length_per_tok": 8, "time.default_num_delay_tokens": 6,
@@ -155,7 +153,7 @@ class Layout:
             }  # fmt: skip
         return {
             "general.architecture": self.architecture,
-            "general.languages": languages,
+            "general.languages": languages_of(self.architecture),
             "stt.capability.lang_detect": True,
             "stt.capability.translate": not self.is_realtime,
             **_prefixed(f"stt.{self.architecture}", model),
@@ -208,3 +206,8 @@ _ADAPTIVE = """
         ada.linear_1  ada_rms_norm.linear1      ada0
         ada.linear_2  ada_rms_norm.linear2      ada2
 """
+
+
+def languages_of(architecture: str) -> list[str]:
+    shared = ["en", "fr", "de", "es", "it", "pt", "nl", "hi"]
+    return [*shared, "ru", "zh", "ja", "ar", "ko"] if architecture == REALTIME else shared

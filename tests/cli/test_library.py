@@ -1,0 +1,79 @@
+"""`earful transcribe --beside`, and the lists that a user keeps in files."""
+
+import pysubs2
+import pytest
+
+from earful import OptionError, Options
+from earful.cli.library import _subtitled_beside
+from earful.cli.word_lists import with_word_lists
+from harness import spoken
+from harness.audio import silence, wav
+from tests import programs
+from tests.cli.test_flags import parsed
+
+CUE = "1\n00:00:00,000 --> 00:00:01,000\nBy hand\n"
+
+
+def test_a_library_gets_what_it_lacks_and_loses_nothing(tmp_path, ffmpeg):
+    (tmp_path / "cue.srt").write_text(CUE)
+    (tmp_path / "yes.flac").write_bytes(spoken.PATHS["yes"].read_bytes())
+    muxing = "-i yes.flac -i cue.srt -c copy -metadata:s:s language=eng"
+    hello = spoken.PATHS["hello"].read_bytes()
+    files = {
+        "New (1999)/New.v2.wav": hello, "New (1999)/New.v2.mp4": hello,
+        "New (1999)/New.v2.de.srt": CUE.encode(), "Done.wav": hello, "Done.eng.ass": CUE.encode(),
+        "Within.mkv": ffmpeg(f"{muxing} -metadata:s:a language=eng a.mkv"),
+        "Forced.mkv": ffmpeg(f"{muxing} -disposition:s forced b.mkv"),
+        "Broken.mkv": b"no film", "theme.wav": wav(silence(1)),
+    }  # fmt: skip
+    films = tmp_path / "Films"
+    for name, content in files.items():
+        (films / name).parent.mkdir(parents=True, exist_ok=True)
+        (films / name).write_bytes(content)
+
+    def run(*words):
+        return programs.earful("transcribe", "-m", "tiny", "--beside", *words)
+
+    def found():
+        return {str(p.relative_to(films)): p.read_bytes() for p in films.rglob("*") if p.is_file()}
+
+    first = run(films)
+    assert first.stdout.splitlines()[-1] == "2 transcribed, 3 skipped, 1 without speech, 1 failed"
+    assert (first.returncode, "Broken.mkv" in first.stderr) == (4, True)
+    assert found().items() >= files.items()
+    assert found().keys() - files.keys() == {"New (1999)/New.v2.en.srt", "Forced.en.srt"}
+    assert "welcome" in pysubs2.load(films / "New (1999)/New.v2.en.srt")[0].text
+
+    (films / "Forced.en.srt").write_text(CUE)
+    (films / "New (1999)/New.v2.en.srt").unlink()  # as if the run had stopped before this film
+    assert "1 transcribed, 4 skipped" in run(films, "--language", "eng").stdout
+    assert (films / "Forced.en.srt").read_text() == CUE
+    (tmp_path / "names.txt").write_text("yes=Aye")
+    run(films / "Forced.mkv", "--overwrite", "--replacements-file", tmp_path / "names.txt")
+    assert pysubs2.load(films / "Forced.en.srt")[0].text.startswith("Aye")
+
+
+def test_subtitles_are_known_by_their_names(tmp_path):
+    names = """
+        Film.EN.srt Film.ger.sdh.ass Film.default.French.vtt Film.pt-BR.hi.srt Film.es.forced.srt
+        Film.srt Film.2.it.srt Film.nl.txt Films.ja.srt
+    """
+    for name in names.split():
+        (tmp_path / name).touch()
+    assert _subtitled_beside(tmp_path / "Film.mkv") == {"en", "de", "fr", "pt"}
+
+
+def test_lists_are_read_as_people_save_them(tmp_path):
+    def read(keywords, pairs):
+        (tmp_path / "k").write_bytes(keywords)
+        (tmp_path / "r").write_bytes(pairs)
+        flags = ("--keywords-file", str(tmp_path / "k"), "--replacements-file", str(tmp_path / "r"))
+        return with_word_lists(Options(keywords="Flag"), parsed(*flags))
+
+    options = read("\ufeff# Names\r\n Zoë \r\n\r\nC#\r\n".encode(), b"\xef\xbb\xbf a b = C \r\rd=E")
+    assert (options.keywords, options.replacements) == (("Flag", "Zoë", "C#"), ("a b=C", "d=E"))
+    for encoding in ("utf-16", "utf-16-le", "cp1252"):
+        with pytest.raises(OptionError, match="not UTF-8"):
+            read("Zoë Smith".encode(encoding), b"")
+    with pytest.raises(OptionError, match=r"line 3: .* not 'b;c'"):
+        read(b"", b"a=b\n\nb;c\n")
