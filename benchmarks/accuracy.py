@@ -1,7 +1,9 @@
 """Word errors and word times on real speech, through HTTP."""
 
 import argparse
+import atexit
 import functools
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -17,6 +19,12 @@ from harness.server import Server
 UNMODIFIED = ("--no-fold", "--precision", "float32", "--no-vad")
 
 
+def server_at(commit):
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return peers.earful_at(commit, Path(folder))
+
+
 def error_rate(server, clips, **fields):
     texts = timed_clients(lambda clip: server.transcribe(clip.path, **fields)["text"], clips, 8)[
         "texts"
@@ -24,15 +32,15 @@ def error_rate(server, clips, **fields):
     return f"{corpus.clips_error_rate(clips, texts):.2f}%"
 
 
-def short_sets(arguments, label, flags, sets=("clips", "languages")):
+def short_sets(arguments, label, flags, sets=("clips", "languages", "spontaneous")):
     """The language is detected, as it is by default."""
-    with Server("--model", arguments.model, *flags) as server:
+    with arguments.serve("--model", arguments.model, *flags) as server:
         for name in sets:
             report(f"{name}, {label}", error_rate(server, corpus.clips(name, arguments.clips)))
 
 
 def nonspeech(arguments):
-    with Server("--model", arguments.model) as server:
+    with arguments.serve("--model", arguments.model) as server:
         for fields in ({}, {"prompt": "Welcome to the meeting."}):
             texts = [server.transcribe(c.path, **fields)["text"] for c in corpus.clips("nonspeech")]
             report(f"nonspeech, {'with a' if fields else 'no'} prompt", texts)
@@ -54,7 +62,7 @@ def long_recording(arguments, runners):
 
 
 def chapters(arguments):
-    with Server("--model", arguments.model) as server:
+    with arguments.serve("--model", arguments.model) as server:
 
         def runner(format):
             return lambda path: server.transcribe(path, language="en", response_format=format)[
@@ -86,7 +94,7 @@ def word_times(arguments):
     peer = WhisperModel(peers.faster_whisper_folder(arguments.model), "cpu", compute_type="float32")
     tokenizer = Tokenizer(peer.hf_tokenizer, True, "transcribe", "en")
     gaps_s = []
-    with Server("--model", arguments.model) as server:
+    with arguments.serve("--model", arguments.model) as server:
         for clip in (c for c in corpus.clips("clips", arguments.clips or 30) if c.seconds < 30):
             reply = server.transcribe(clip.path, route="/inference", response_format="verbose_json")
             tokens = [token for segment in reply["segments"] for token in segment["tokens"]]
@@ -117,6 +125,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="base")
     parser.add_argument("--clips", type=int, help="use only this many of each set")
+    parser.add_argument(
+        "--commit", dest="serve", type=server_at, default=Server, metavar="COMMIT",
+        help="measure an earlier commit",
+    )  # fmt: skip
     parts = {
         "defaults": functools.partial(short_sets, label="defaults", flags=()),
         "no-vad": functools.partial(

@@ -7,37 +7,37 @@ lost silently unless the reply's `skipped` names at least half a second of it.
 import argparse
 import contextlib
 import functools
-
-import httpx
+import tempfile
+from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.measure import exit_if_missed, expect, report
 from earful.text import split_words
 from harness import corpus, mixtures
 from harness.audio import RATE, wav
-from harness.server import TRANSCRIPTIONS, Server
+from harness.server import Server
 
 NOTICE_S = 0.5
+RELEASE_WITHOUT_SKIPPED = "e73a4f0"
 
 
-def over_http(url, response_format, samples, vad):
-    fields = {"response_format": response_format, "vad": vad}
-    reply = httpx.post(
-        url + TRANSCRIPTIONS, files={"file": wav(samples)}, data=fields, timeout=1800
-    ).raise_for_status()
-    body = reply.json()
+def over_http(server, response_format, samples, vad):
+    body = server.transcribe(wav(samples), response_format=response_format, vad=vad)
     return body["text"], [(span["start"], span["end"]) for span in body.get("skipped", ())]
 
 
 @contextlib.contextmanager
 def earful(arguments):
     with Server("--model", arguments.model) as server:
-        yield functools.partial(over_http, server.url, arguments.format)
+        yield functools.partial(over_http, server, arguments.format)
 
 
 @contextlib.contextmanager
 def baseline(arguments):
-    yield functools.partial(over_http, arguments.baseline, arguments.format)
+    with tempfile.TemporaryDirectory() as folder:
+        serve = peers.earful_at(arguments.baseline, Path(folder))
+        with serve("--model", arguments.model) as server:
+            yield functools.partial(over_http, server, arguments.format)
 
 
 @contextlib.contextmanager
@@ -102,7 +102,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--programs", nargs="*", default=["earful", "faster-whisper"], choices=list(programs)[:2]
     )
-    parser.add_argument("--baseline", metavar="URL", help="a running server to compare with")
+    parser.add_argument("--baseline", metavar="COMMIT", help="an earlier commit to compare with")
     arguments = parser.parse_args()
     recordings = list(mixtures.speech_over_backgrounds(arguments.sentences))
     sounds = list(mixtures.without_speech().values())
@@ -114,4 +114,6 @@ if __name__ == "__main__":
     for other in lost.keys() - {"earful"} if "earful" in lost else ():
         expect(lost["earful"] <= lost[other], f"no more sentences lost silently than {other}")
         expect(invented["earful"] <= invented[other], f"no more words invented than {other}")
+    if "earful" in lost and arguments.baseline == RELEASE_WITHOUT_SKIPPED:
+        expect(4 * lost["earful"] <= lost["baseline"], "a quarter of the release's silent losses")
     exit_if_missed()
