@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from earful import Options
 from earful.audio.cutter import Cutter
-from earful.audio.vad import FRAME_S, FRAME_SAMPLES, SpeechDetector, open_vad_model
+from earful.audio.vad import FRAME_S, FRAME_SAMPLES, SpeechDetector, in_frames, open_vad_model
 from harness import spoken
+from harness.audio import RATE, silence
 
 
 def by_level(frames):
@@ -78,6 +79,25 @@ def test_the_real_detector_does_not_depend_on_block_sizes():
     )
     assert whole == ragged
     assert len(whole) == len(spoken.SENTENCES)
+
+
+def test_the_real_detector_does_not_get_used_to_a_repeated_word():
+    word = np.concatenate([spoken.samples("river")[round(2.4 * RATE) :], silence(0.15)])
+    frames = in_frames(np.tile(word, 20))
+    whole = SpeechDetector(open_vad_model(None)).probabilities(frames)
+    assert min((part >= 0.5).mean() for part in np.array_split(whole, 6)) > 0.4
+    detector = SpeechDetector(open_vad_model(None))
+    ragged = [detector.probabilities(part) for part in np.split(frames, [1, 31, 40, 170, 171])]
+    assert np.concatenate(ragged) == pytest.approx(whole, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("faint_frames", "speech_frames", "expected"),
+    [(200, 30, [(106, 343)]), (15, 30, [(102, 158)]), (200, 0, []), (3000, 0, [])],
+)
+def test_long_faint_speech_is_kept_beside_clear_speech(faint_frames, speech_frames, expected):
+    lengths = np.array([100, faint_frames, speech_frames, 100]) * FRAME_SAMPLES
+    assert frames_of(cut(np.repeat(np.float32([0, 0.2, 0.9, 0]), lengths))) == expected
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ Every decision is made frame by frame, so the result does not depend on how the 
 """
 
 import math
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,10 @@ _RELEASE_SHARE = 0.7
 # A place to cut is judged by this many frames around it. That is more than a pause between words,
 # so a pause between sentences wins.
 _PAUSE_FRAMES = 15
+# Under loud music, speech may reach only this share of the threshold, but stays there for long.
+# Such audio is kept with the clear speech beside it, so that the recogniser can judge it.
+_FAINT_SHARE = 0.1
+_FAINT_FRAMES, _OF_LAST_FRAMES = 20, 31
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,8 @@ class Cutter:
         self._is_speech: list[bool] = []
         self._dropped_frames = 0
         self._in_speech = False
+        # A live turn must end when its clear speech does.
+        self._were_faint: deque[bool] = deque(maxlen=0 if is_live else _OF_LAST_FRAMES)
         self._last_speech: int | None = None  # None while no window is open
         self._continues = False  # the open window's speech began in the one before
 
@@ -86,7 +93,10 @@ class Cutter:
         self._probabilities.append(probability)
         self._is_speech.append(self._in_speech)
         held = len(self._probabilities)
-        wanted = self._in_speech or not self._options.vad
+        is_faint = not self._in_speech and probability >= _FAINT_SHARE * self._options.vad_threshold
+        self._were_faint.append(is_faint)
+        stays_faint = is_faint and sum(self._were_faint) >= _FAINT_FRAMES
+        wanted = self._in_speech or stays_faint or not self._options.vad
         cuts = []
         if self._last_speech is not None:
             pause = held - 1 - self._last_speech - wanted
@@ -110,7 +120,7 @@ class Cutter:
         at = self._quietest_frame(self._max_frames // 2, self._max_frames - self._overlap)
         cuts = [self._cut(at + self._overlap)] if self._holds_speech(at) else []
         self._drop(at)
-        self._continues = True
+        self._continues = bool(cuts)
         if self._last_speech < 0:
             self._last_speech, self._continues = None, False
         return [replace(cut, continues=self._continues) for cut in cuts]

@@ -21,6 +21,12 @@ FRAME_SAMPLES = 512
 FRAME_S = FRAME_SAMPLES / SAMPLE_RATE
 _CONTEXT_SAMPLES = 64
 _LEVEL_MEMORY_FRAMES = round(10 / FRAME_S)
+# Whether Silero has got used to a voice is checked once a second, and only for loud bursts.
+_STEP_FRAMES = round(1 / FRAME_S)
+_LONGEST_RUN_FRAMES = 16 * _STEP_FRAMES
+_LOUD_SHARE = 0.3  # of the last seconds' peak
+_BURST_SWING = 10  # words peak this many times higher than the gaps between them; music does not
+_LEAST_HEARD_FRAMES = _STEP_FRAMES // 4
 # Silero's sequence model, as tests/audio/silero_graph.py rewrites it for speed.
 BUILT_IN_MODEL = Path(__file__).parent / "data" / "silero_vad_16k_products.onnx"
 
@@ -48,11 +54,28 @@ def _is_for_whisper_cpp(path: Path) -> bool:
         return path.match("*ggml*.bin")
 
 
-class SpeechDetector:
+class _Silero:
+    """The model, with its memory of what it has heard."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._state = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
         self._context = np.zeros((1, _CONTEXT_SAMPLES), np.float32)
+
+    def run(self, frames: Floats) -> Floats:
+        contexts = np.concatenate([self._context, frames[:, -_CONTEXT_SAMPLES:]])
+        self._context = contexts[-1:]
+        inputs = {"input": np.concatenate([contexts[:-1], frames], axis=1)} | self._state
+        probabilities, self._state["h"], self._state["c"] = self._session.run(None, inputs)
+        return np.asarray(probabilities, np.float32)
+
+
+class SpeechDetector:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._silero = _Silero(session)
+        self._has_just_forgotten = False
+        self._step: list[tuple[Floats, Floats]] = []  # its frames so far, with their probabilities
         self._frames_seen = 0
         self._recent_peaks = np.zeros(_LEVEL_MEMORY_FRAMES - 1, np.float32)
 
@@ -67,15 +90,45 @@ class SpeechDetector:
         probabilities = np.zeros(len(frames), np.float32)
         if is_heard.any():
             # Silero misses quiet speech, so each frame is levelled by the last seconds' peak.
-            probabilities[is_heard] = self._run((frames * gain_for(peaks)[:, None])[is_heard])
+            gains = gain_for(peaks)
+            levelled = (frames * gains[:, None])[is_heard]
+            probabilities[is_heard] = self._run(levelled, (peaks * gains)[is_heard])
         return probabilities
 
-    def _run(self, frames: Floats) -> Floats:
-        contexts = np.concatenate([self._context, frames[:, -_CONTEXT_SAMPLES:]])
-        self._context = contexts[-1:]
-        inputs = {"input": np.concatenate([contexts[:-1], frames], axis=1)} | self._state
-        probabilities, self._state["h"], self._state["c"] = self._session.run(None, inputs)
-        return np.asarray(probabilities, np.float32)
+    def _run(self, frames: Floats, peaks: Floats) -> Floats:
+        """The steps lie at fixed places, so the result does not depend on how frames arrive."""
+        probabilities = np.zeros(len(frames), np.float32)
+        start = known = 0
+        while start < len(frames):
+            stop = min(len(frames), start + _STEP_FRAMES - sum(len(p) for _, p in self._step))
+            if known < stop:  # one long run is cheaper than many, unless it must be redone
+                known = stop if self._has_just_forgotten else start + _LONGEST_RUN_FRAMES
+                probabilities[start:known] = self._silero.run(frames[start:known])
+            self._step.append((frames[start:stop].copy(), probabilities[start:stop]))
+            if sum(len(p) for _, p in self._step) == _STEP_FRAMES:
+                step, heard = (np.concatenate(side) for side in zip(*self._step, strict=True))
+                self._step = []
+                self._has_just_forgotten = self._should_forget(step, heard, peaks[stop - 1])
+                if self._has_just_forgotten:
+                    self._silero, known = _Silero(self._session), stop
+            start = stop
+        return probabilities
+
+    def _should_forget(self, frames: Floats, probabilities: Floats, recent_peak: float) -> bool:
+        """Silero takes a word that is said again and again for a noise, and stops hearing it.
+
+        It then misses the sentence that follows, too. Without its memory, it hears both.
+        """
+        heard = int((probabilities >= 0.5).sum())
+        if 2 * heard > _STEP_FRAMES and not self._has_just_forgotten:
+            return False
+        peaks = np.sort(np.abs(frames).max(axis=1))
+        if peaks[-1] <= max(_LOUD_SHARE * recent_peak, _BURST_SWING * peaks[1]):
+            return False
+        if self._has_just_forgotten:
+            return heard >= _LEAST_HEARD_FRAMES
+        heard_afresh = (_Silero(self._session).run(frames) >= 0.5).sum()
+        return bool(heard_afresh >= heard + _LEAST_HEARD_FRAMES)
 
     def _peaks_with_memory(self, frames: Floats) -> Floats:
         """For each frame, the highest peak in it or in the seconds before it."""
