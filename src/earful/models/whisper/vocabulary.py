@@ -78,6 +78,11 @@ class Vocabulary:
         text = self.pieces[token].decode(errors="replace") if token < self.end else ""
         return "\ufffd" in text or any(map(str.isalnum, text))
 
+    def are_said_differently(self, token: int, other: int) -> bool:
+        """Whether both are spoken, and differ in more than letter case."""
+        are_spoken = self.is_spoken(token) and self.is_spoken(other)
+        return are_spoken and self.pieces[token].lower() != self.pieces[other].lower()
+
     def is_closing_mark(self, token: int) -> bool:
         return self.decode([token]).strip() in _CLOSING_MARKS
 

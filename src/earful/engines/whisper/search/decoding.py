@@ -64,6 +64,8 @@ class Decoding:
         uses_beams = plan.temperature == 0 and len(self._rows) > 1
         if uses_beams:
             found = yield from self._search(plan, opening).beams(self._rows, self._runtime)
+        elif plan.temperature == 0 and self._options.temperature_inc:  # 0 asks for one plain try
+            found = yield from self._search(plan, opening).looking_ahead(row)
         else:
             samples = []
             for _ in range(sample_count):

@@ -6,7 +6,7 @@ engine can run many searches in one batch.
 
 import math
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -19,6 +19,9 @@ T = TypeVar("T")
 Steps = Generator[list[Feed], list[Candidates], T]
 
 _LIKELY_LOGPROB = math.log(0.5)
+_CLOSE_CALL_NATS = 1.0
+_LEAST_RIVAL_LOGPROB = math.log(0.05)  # below this the model is only guessing
+_TOKENS_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Hypothesis:
     total_logprob: float = 0.0  # with the end token
     ending: Literal["end", "length", "loop"] | None = None
     forced_count: int = 0  # of the first tokens, which the model did not choose
+
+    @property
+    def length(self) -> int:
+        """With the end token."""
+        return len(self.tokens) + (self.ending == "end")
 
     @property
     def avg_logprob(self) -> float:
@@ -47,6 +55,7 @@ class Search:
     already_fed: int  # of the opening, in the first row
     forced: Hypothesis  # the start of every result
     max_tokens: int
+    _fed: dict[int, tuple[int, ...]] = field(default_factory=dict)  # each row's text
 
     def sample(
         self, row: int, temperature: float, random: np.random.Generator
@@ -55,12 +64,53 @@ class Search:
         best = self.forced
         while best.ending is None:
             draw = random.random() if temperature else 0.0
-            (candidates,) = yield [self._feed(row, best, temperature, draw)]
-            token, logprob = candidates.tokens[0], candidates.logprobs[0]
-            if self.rules.ends_unpunctuated(best.tokens, token):
-                token, logprob = (yield from self._closing_mark(row, best)) or (token, logprob)
-            best = self._extended(best, token, logprob)
+            best, _ = yield from self._step(row, best, temperature, draw)
         return best
+
+    def looking_ahead(self, row: int) -> Steps[Hypothesis]:
+        """Greedy, except at a close call between two words. There, the tokens after them decide.
+
+        This gains about as much as a second beam, but needs no second row, and few more steps.
+        """
+        best = self.forced
+        rivals: list[Hypothesis] = []
+        while best.ending is None:
+            best, runner_up = yield from self._step(row, best, count=2)
+            rivals += [runner_up] if runner_up else []
+            while rivals and (best.ending or best.length >= rivals[0].length + _TOKENS_AHEAD):
+                if winner := (yield from self._overtaking(row, rivals.pop(0), best)):
+                    best, rivals = winner, []
+        if self._fed_count(row, best) < len(best.tokens) - 1:
+            yield [self._feed(row, best)]  # attention is read from the row, which holds a rival
+        return best
+
+    def _overtaking(
+        self, row: int, rival: Hypothesis, best: Hypothesis
+    ) -> Steps[Hypothesis | None]:
+        """The rival, if it is still the likelier when it has caught up with `best`."""
+        while rival.total_logprob > best.total_logprob:
+            if rival.ending and not best.ending:
+                break  # stopping early is cheap, and would lose words
+            if rival.ending or rival.length >= best.length:
+                return rival
+            rival, _ = yield from self._step(row, rival)
+        return None
+
+    def _step(
+        self, row: int, so_far: Hypothesis, temperature: float = 0, draw: float = 0, count: int = 1
+    ) -> Steps[tuple[Hypothesis, Hypothesis | None]]:
+        """The text with its next token; and with the runner-up instead, if it was a close call."""
+        (candidates,) = yield [self._feed(row, so_far, temperature, draw, count)]
+        (token, logprob), *others = zip(candidates.tokens, candidates.logprobs, strict=True)
+        if self.rules.ends_unpunctuated(so_far.tokens, token):
+            token, logprob = (yield from self._closing_mark(row, so_far)) or (token, logprob)
+        close = (
+            self._extended(so_far, other, other_logprob)
+            for other, other_logprob in others
+            if other_logprob > max(logprob - _CLOSE_CALL_NATS, _LEAST_RIVAL_LOGPROB)
+            and self.rules.vocabulary.are_said_differently(token, other)
+        )
+        return self._extended(so_far, token, logprob), next(close, None)
 
     def _closing_mark(self, row: int, so_far: Hypothesis) -> Steps[tuple[int, float] | None]:
         """The punctuation that would most likely come next, if timestamps were not allowed.
@@ -108,17 +158,27 @@ class Search:
             row = free.pop() if parent_row in housed else parent_row
             if row != parent_row:
                 runtime.copy_history(parent_row, row, len(self.opening) + len(child.tokens) - 1)
-            housed[row] = child
+            housed[row], self._fed[row] = child, child.tokens[:-1]
         return housed
 
     def _feed(
         self, row: int, so_far: Hypothesis, temperature: float = 0, draw: float = 0, count: int = 1
     ) -> Feed:
         choice = self.rules.choice(so_far.tokens, temperature, draw, count)
+        kept = self._fed_count(row, so_far)
+        self._fed[row] = so_far.tokens
         if so_far is self.forced:
             unfed = [*self.opening, *so_far.tokens][self.already_fed :]
             return Feed(row, self.already_fed, unfed, choice)
-        return Feed(row, len(self.opening) + len(so_far.tokens) - 1, so_far.tokens[-1:], choice)
+        return Feed(row, len(self.opening) + kept, so_far.tokens[kept:], choice)
+
+    def _fed_count(self, row: int, so_far: Hypothesis) -> int:
+        """How many of its tokens the row already holds, not counting the last."""
+        fed = self._fed.get(row, ())
+        count = max(0, min(len(fed), len(so_far.tokens) - 1))
+        while fed[:count] != so_far.tokens[:count]:
+            count -= 1
+        return count
 
     def _extended(self, before: Hypothesis, token: int, logprob: float) -> Hypothesis:
         total = before.total_logprob + logprob
