@@ -99,3 +99,13 @@ def test_a_window_that_should_be_german(german, english, speech_s, followed, war
 def test_signs_of_two_languages(probabilities, by_default, if_expected):
     assert judgements.may_mix_languages(probabilities, False) == by_default
     assert judgements.may_mix_languages(probabilities, True) == if_expected
+
+
+def test_a_doubtful_phrase_lowers_the_bar_for_two_languages():
+    assert judgements.has_doubtful_phrase([-0.1] * 50 + [-0.9] * 12)
+    assert not judgements.has_doubtful_phrase([-0.1] * 25 + [-3, -3] + [-0.1] * 25)
+    some_french, all_german = {"de": 0.96, "fr": 0.02, "en": 0.005}, {"de": 0.998, "es": 0.001}
+    assert not judgements.may_mix_languages(some_french, False)
+    assert judgements.may_mix_languages(some_french, False, is_doubtful=True)
+    assert not judgements.may_mix_languages(all_german, False, is_doubtful=True)
+    assert judgements.may_mix_languages(all_german, True, is_doubtful=True)

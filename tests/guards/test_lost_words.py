@@ -123,6 +123,25 @@ def test_a_switch_of_language_within_a_window(base, recorded, multilingual):
     assert [segment.language for segment in transcript.segments] == ["es", "en"]
 
 
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (("fleurs-fr-005", "fleurs-de-002"), ["fr", "de"]),  # French is only 2% likely
+        (("533-1066-0006", "fleurs-pt-003"), ["en", "pt"]),  # under 2 s of English
+    ],
+)
+def test_a_switch_of_language_that_is_hard_to_see(base, recorded, names, expected):
+    audio = np.concatenate([mixtures.at_level(recorded(name), 0.05) for name in names])
+    assert [segment.language for segment in base.transcribe(audio).segments] == expected
+
+
+def test_a_close_call_goes_to_the_words_that_fit_what_follows(base, recorded):
+    audio = recorded("fleurs_ja_1837_clip4")
+    greedy, default = base.transcribe(audio, temperature_inc=0), base.transcribe(audio)
+    assert "リベラル派からの批判" in default.text
+    assert default.segments[0].avg_logprob > greedy.segments[0].avg_logprob
+
+
 def test_the_recording_has_the_language_of_most_of_its_text(tiny, recorded):
     audio = wav(recorded("fleurs-de-005"), silence(3), spoken.in_a_row(spoken.SENTENCES))
     transcript = tiny.transcribe(audio)

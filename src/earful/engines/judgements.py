@@ -33,7 +33,9 @@ _SURE_LANGUAGE = 0.8
 _LIKELIER_BY = 10
 # For a second language in a window: its least probability, and its lead over the third.
 _SECOND_LANGUAGE = (0.015, 12)
-_EXPECTED_SECOND_LANGUAGE = (0.003, 2)
+_SUSPECTED_SECOND_LANGUAGE = (0.003, 2)
+_PHRASE_TOKENS = 12
+_DOUBTFUL_LOGPROB = -0.7
 _TAKEN_FOR_AN_ACCENT = ("cy", "la")  # Whisper hears some Welsh or Latin in much accented English
 
 
@@ -112,14 +114,26 @@ def contradicts(probabilities: Mapping[str, float], given: str, speech_s: float)
     return heard if is_sure and not is_too_short_to_detect(speech_s) else None
 
 
-def may_mix_languages(probabilities: Mapping[str, float], is_expected: bool) -> bool:
+def has_doubtful_phrase(logprobs: Sequence[float]) -> bool:
+    """A model is unsure of word after word when it writes speech down in the wrong language."""
+    starts = range(len(logprobs) - _PHRASE_TOKENS + 1)
+    means = (sum(logprobs[at : at + _PHRASE_TOKENS]) / _PHRASE_TOKENS for at in starts)
+    return any(mean < _DOUBTFUL_LOGPROB for mean in means)
+
+
+def may_mix_languages(
+    probabilities: Mapping[str, float], is_expected: bool, is_doubtful: bool = False
+) -> bool:
     """Two languages in a window share its probability, while an accent spreads it over many.
 
-    Finding out costs another encoder pass, so it takes a clear sign unless the user expects a mix.
+    Finding out costs another encoder pass. So it takes a clear sign, unless the user expects a mix
+    or the window's text has a doubtful phrase.
     """
     ranked = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
     if len(ranked) < 2 or (not is_expected and ranked[1] in _TAKEN_FOR_AN_ACCENT):
         return False
+    if is_expected and is_doubtful:
+        return True
     third = probabilities[ranked[2]] if len(ranked) > 2 else 0.0
-    least, lead = _EXPECTED_SECOND_LANGUAGE if is_expected else _SECOND_LANGUAGE
+    least, lead = _SUSPECTED_SECOND_LANGUAGE if is_expected or is_doubtful else _SECOND_LANGUAGE
     return probabilities[ranked[1]] >= max(least, lead * third)

@@ -11,6 +11,7 @@ from earful.transcript import Skipped
 from earful.window import Span, Window, WindowResult
 
 _MAX_LANGUAGE_PARTS = 5
+_SHORTEST_LANGUAGE_PART_S = 1.2  # of speech
 
 
 async def recognise(pool: Pool, window: Window, account: Account) -> WindowResult:
@@ -70,7 +71,12 @@ async def _one_span_per_language(
     is split at its pauses, and each part's language is detected.
     """
     options, language = window.options, result.language
-    is_mixed = judgements.may_mix_languages(result.language_probabilities, options.multilingual)
+    logprobs = [token.logprob for segment in result.segments for token in segment.tokens]
+    is_mixed = judgements.may_mix_languages(
+        result.language_probabilities,
+        options.multilingual,
+        judgements.has_doubtful_phrase(logprobs),
+    )
     if options.language or language is None or not is_mixed:
         return ()
     parts = _between_pauses(window)
@@ -96,7 +102,7 @@ def _between_pauses(window: Window) -> list[Span]:
     cuts_s: list[float] = []
     for pause in sorted(_pauses(window), key=_length_s, reverse=True):
         tried = parts([*cuts_s, sum(pause) / 2])
-        is_too_short = (judgements.is_too_short_to_detect(window.speech_s(*p)) for p in tried)
+        is_too_short = (window.speech_s(*part) < _SHORTEST_LANGUAGE_PART_S for part in tried)
         if len(tried) <= _MAX_LANGUAGE_PARTS and not any(is_too_short):
             cuts_s.append(sum(pause) / 2)
     return parts(cuts_s)
