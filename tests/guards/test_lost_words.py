@@ -53,6 +53,10 @@ def test_what_a_guard_drops_is_listed_in_every_format(server):
                 assert (reply.json()["text"], reply.json()["skipped"]) == ("", [skipped])
 
 
+def test_verbose_json_says_that_nothing_was_skipped(server):
+    assert server.transcribe(wav(silence(1)), response_format="verbose_json")["skipped"] == []
+
+
 def test_speech_that_is_dropped_is_listed_at_its_time(tiny):
     audio = wav(silence(10), spoken.samples("garden"), silence(5))
     transcript = tiny.transcribe(audio, no_speech_threshold=0, logprob_threshold=0)

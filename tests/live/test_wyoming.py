@@ -23,6 +23,8 @@ def port():
 
 
 def test_its_own_client_gets_info_and_transcripts(port):
+    replies = []
+
     async def say(client, samples, rate, channels):
         data = pcm16(np.repeat(samples, channels))
         await client.write_event(AudioStart(rate, 2, channels).event())
@@ -31,7 +33,8 @@ def test_its_own_client_gets_info_and_transcripts(port):
                 AudioChunk(rate, 2, channels, data[start : start + 2048]).event()
             )
         await client.write_event(AudioStop().event())
-        return Transcript.from_event(await client.read_event())
+        replies.append(await client.read_event())
+        return Transcript.from_event(replies[-1])
 
     async def converse():
         async with AsyncTcpClient("127.0.0.1", port) as client:
@@ -46,6 +49,9 @@ def test_its_own_client_gets_info_and_transcripts(port):
             second = await say(client, read_samples(spoken.PATHS["river"], 44100), 44100, 2)
             assert second.text == spoken.TEXTS["river"]
             assert (await say(client, np.zeros(0), 16000, 1)).text == ""
+            await client.write_event(Transcribe(language="de").event())
+            await say(client, spoken.samples("garden"), 16000, 1)
+            assert "sounds like English" in replies[-1].data["warnings"][0]
 
     asyncio.run(converse())
 

@@ -87,6 +87,7 @@ class Reply:
                 body["segments"] = [verbose_segment(*pair, shows_language) for pair in numbered]
             if options.word_timestamps:
                 body["words"] = _bare_words(transcript)
+            body["skipped"] = []  # present here even if `caveats` has none
         usage = {"type": "duration", "seconds": math.ceil(transcript.duration)}
         return body | {"usage": usage} | caveats(transcript)
 

@@ -13,6 +13,7 @@ from wyoming.event import Event, async_read_event, async_write_event
 
 import earful
 from earful.errors import EarfulError, OptionError, TooLargeError
+from earful.formats.openai import caveats
 from earful.live import events
 from earful.live.session import LiveSession
 from earful.options import Options
@@ -190,7 +191,9 @@ class _Connection:
     async def _emit(self, event: events.Event) -> None:
         if isinstance(event, events.Final):
             transcript = event.transcript
-            await self._send(asr.Transcript(transcript.text, language=transcript.language).event())
+            reply = asr.Transcript(transcript.text, language=transcript.language).event()
+            reply.data.update(caveats(transcript))  # clients ignore keys that they do not know
+            await self._send(reply)
         elif isinstance(event, events.Failed):
             await self.send_error(event.error)
 
