@@ -68,6 +68,13 @@ def test_channels_are_separate_only_if_each_has_its_own_speaker(first, second, a
     assert comparison.are_separate() == are_separate
 
 
+def test_a_faint_caller_who_talks_at_the_same_time_has_a_channel():
+    loud = spoken.samples("story")
+    comparison = ChannelComparison(2)
+    comparison.push(np.stack([loud, 0.003 * np.resize(spoken.samples("river"), len(loud))]))
+    assert comparison.are_separate()
+
+
 def planted(order, seed=0, likeness=0.0, is_narrow_band=False):
     """The speakers' voices, and two stretches a turn. Strangers have the cosine `likeness`."""
     random = np.random.default_rng(seed)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from earful.audio.vad import Flags
 from earful.window import SAMPLE_RATE, Floats
 
 _FRAME_SAMPLES = SAMPLE_RATE // 10
@@ -46,6 +47,12 @@ class ChannelComparison:
         powers = np.stack(self._powers)
         noise = np.quantile(powers, 0.05, axis=0)
         is_sound = powers > np.maximum(_ABOVE_NOISE * noise, _BELOW_PEAK * powers.max(axis=0))
-        leads = is_sound & (powers > _LEAD * np.sort(powers)[:, -2:-1])
-        is_mostly_led = leads.sum() >= _LEAST_LED_SHARE * is_sound.any(axis=1).sum()
-        return bool(is_mostly_led and (leads.sum(axis=0) >= _LEAST_OWN_FRAMES).sum() >= 2)
+        # A quiet caller who talks at the same time leads only once the channels are levelled.
+        levelled = powers / np.maximum(powers.max(axis=0), _SILENT_POWER)
+        return _take_turns(powers, is_sound) or _take_turns(levelled, is_sound)
+
+
+def _take_turns(powers: Floats, is_sound: Flags) -> bool:
+    leads = is_sound & (powers > _LEAD * np.sort(powers)[:, -2:-1])
+    is_mostly_led = leads.sum() >= _LEAST_LED_SHARE * is_sound.any(axis=1).sum()
+    return bool(is_mostly_led and (leads.sum(axis=0) >= _LEAST_OWN_FRAMES).sum() >= 2)
