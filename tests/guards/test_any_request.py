@@ -18,6 +18,8 @@ VALUES = {
     "language": ["en", "de", "zh-TW", "yue"],
     "languages": ["de en", "ja"],
     "script": ["traditional"],
+    "region": ["BR"],
+    "replacements": ["the=a", "farmer="],
     "temperature": [0.5, 2],
     "temperature_inc": [0, 1],
     "beam_size": [-1, 2],

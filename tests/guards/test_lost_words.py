@@ -199,6 +199,6 @@ def test_timestamps_lose_no_full_stop(base, recorded):
 
 
 def test_timestamps_lose_no_words_at_the_end_of_a_window(base, recorded):
-    audio = recorded(*(f"1988-147956-00{number}" for number in range(19, 24)))
+    audio = recorded(*(f"1988-147956-00{number}" for number in range(19, 25)))
     text = base.transcribe(audio, word_timestamps=True).text
     assert "said again what name" in corpus.normalized(text)
