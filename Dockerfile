@@ -1,9 +1,16 @@
-# Builds the CPU image by default. `--target cuda` builds the image for NVIDIA GPUs.
+# The last stage, `cpu`, is the default. `--target cuda` is for NVIDIA GPUs, and `--target ray` for
+# the nodes of a Ray cluster.
+FROM python:3.11-slim AS wheel
+COPY pyproject.toml setup.py README.md LICENSE /source/
+COPY src /source/src
+RUN pip wheel --no-deps --wheel-dir /wheel /source
+
 FROM python:3.11-slim AS base
 RUN useradd --create-home --uid 1000 earful && install -d -o earful /data
-COPY pyproject.toml setup.py constraints.txt README.md LICENSE /source/
-COPY src /source/src
-RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[wyoming]'
+COPY --from=wheel /wheel /wheel
+COPY constraints.txt /wheel/
+ENV PIP_NO_CACHE_DIR=1
+RUN pip install --constraint /wheel/constraints.txt "$(echo /wheel/*.whl)[wyoming]"
 ENV EARFUL_HOST=0.0.0.0 EARFUL_CACHE_DIR=/data/cache EARFUL_DATA_DIR=/data/jobs HF_HOME=/data/hub
 VOLUME /data
 EXPOSE 8080
@@ -13,10 +20,20 @@ HEALTHCHECK --start-period=15m CMD ["python", "-c", \
 ENTRYPOINT ["earful"]
 CMD ["serve"]
 
-# PyTorch's wheel brings CUDA's libraries, and the container runtime brings the driver.
+# PyTorch's wheel brings CUDA's libraries, and the container runtime brings the driver. GGUF models
+# run on Vulkan instead, whose NVIDIA driver needs these three libraries and `graphics`.
 FROM base AS cuda
-RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[gpu]'
-ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility EARFUL_GPU=cuda
+RUN apt-get update && apt-get install -y --no-install-recommends libvulkan1 libegl1 libxext6 \
+  && rm -rf /var/lib/apt/lists/*
+RUN pip install --constraint /wheel/constraints.txt "$(echo /wheel/*.whl)[gpu]"
+ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics
+USER 1000
+
+# KubeRay's probes call wget.
+FROM base AS ray
+RUN apt-get update && apt-get install -y --no-install-recommends wget \
+  && rm -rf /var/lib/apt/lists/*
+RUN pip install --constraint /wheel/constraints.txt "$(echo /wheel/*.whl)[ray]"
 USER 1000
 
 FROM base AS cpu

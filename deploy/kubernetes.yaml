@@ -1,4 +1,6 @@
-# Create the API key first: kubectl create secret generic earful --from-literal=api-key=...
+# Before applying this:
+# - docker build -t earful:0.1.0 . (load it into the cluster, or push it and name it below)
+# - kubectl create secret generic earful --from-literal=api-key=...
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -16,7 +18,8 @@ spec:
       securityContext: { runAsNonRoot: true, fsGroup: 1000 }
       containers:
         - name: earful
-          image: earful # built from the Dockerfile
+          image: earful:0.1.0
+          imagePullPolicy: IfNotPresent
           args: [serve, --model, small, --log-format, json]
           env:
             - name: EARFUL_API_KEY
