@@ -118,7 +118,8 @@ class Windower:
         if options.labels_channels and not 2 <= channels <= MAX_SPEAKER_CHANNELS:
             raise OptionError(
                 f"speakers are told apart by channel, which takes 2 to {MAX_SPEAKER_CHANNELS} "
-                f"channels, but this audio {'is mono' if channels == 1 else f'has {channels}'}",
+                f"channels, but this audio {'is mono' if channels == 1 else f'has {channels}'}; "
+                "speakers=voices works on any audio",
                 "speakers" if options.speakers else "split_channels",
             )
         self._channels = channels
