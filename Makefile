@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# It lints the web page. npx comes with Node.js, and fetches this version into its own cache.
+BIOME := npx --yes @biomejs/biome@2.6.11
 C_FILES := $(wildcard src/earful/kernels/c/*.[ch] src/earful/kernels/c/vectors/*.h)
 
 .PHONY: serve test lint bench constraints
@@ -18,6 +20,7 @@ lint: .venv/.installed-test
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/kernels/*.c benchmarks/*.c
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 bench: .venv/.installed-test .venv/.installed-bench
 	$(BIN)/python -m benchmarks.speed $(ARGS)

@@ -22,6 +22,7 @@ from earful.server.http.exchange import Exchange
 from earful.server.http.gate import Gate
 from earful.server.http.service import Service
 from earful.server.web import page
+from earful.server.web import routes as page_routes
 
 _open = APIRouter(tags=["operations"])
 _keyed = APIRouter(tags=["operations"])
@@ -74,6 +75,8 @@ def make_app(service: Service) -> FastAPI:
     if settings.public:
         app.mount(settings.request_path or "/", StaticFiles(directory=settings.public, html=True))
     else:
+        keyed = [Depends(_check_key)]
+        app.include_router(page_routes.router, prefix=settings.request_path, dependencies=keyed)
         app.include_router(page.router, prefix=settings.request_path)
     return app
 

@@ -8,7 +8,7 @@ class Microphone extends AudioWorkletProcessor {
     for (const sample of samples) {
       this.block[this.filled++] = 32767 * Math.max(-1, Math.min(1, sample));
       if (this.filled === this.block.length) {
-        this.port.postMessage(this.block.buffer);
+        this.port.postMessage(this.block);
         this.filled = 0;
       }
     }

@@ -1,0 +1,78 @@
+// The buttons that copy and download the open transcript.
+
+import { audioOf } from "../state/audio.js";
+import { onChange } from "../state/changes.js";
+import { openRecord, tell } from "../state/desk.js";
+import { paragraphsOf } from "../state/library.js";
+import { updateServer } from "../state/server.js";
+import { byId, element, set } from "../view/dom.js";
+import { sentence } from "../view/wording.js";
+import { curlCommand, plainText, rendered } from "../work/exports.js";
+
+const SAVING_MS = 60_000;
+const menu = byId("downloads");
+
+async function copy(text, what) {
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    // Browsers offer no clipboard API over plain HTTP, so copy from a temporary field.
+    const [focused, field] = [
+      document.activeElement,
+      element("textarea", { value: text, className: "unseen" }),
+    ];
+    byId("toasts").appendChild(field).select();
+    const isCopied = document.execCommand("copy");
+    field.remove();
+    focused.focus();
+    if (!isCopied) return tell("The browser did not allow copying.");
+  }
+  tell(`Copied the ${what}.`);
+}
+
+function save(blob, { kind, name }, extension) {
+  const href = URL.createObjectURL(blob);
+  const stem = kind === "file" ? name.replace(/(.)\.[^.]*$/, "$1") : name.replaceAll(":", ".");
+  element("a", { href, download: `${stem}.${extension}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
+}
+
+async function download({ format, extension }) {
+  const record = openRecord();
+  menu.ariaBusy = "true";
+  try {
+    save(new Blob([await rendered(record, format)]), record, extension);
+  } catch (error) {
+    if (error.status === 401) updateServer({ isAskingForKey: true });
+    else
+      tell(`${sentence(error.message).replace(/\.?$/, ".")} Copy text works without the server.`);
+  }
+  menu.ariaBusy = null;
+}
+
+byId("copy").onclick = () => copy(plainText(openRecord()), "text");
+byId("curl").onclick = () => copy(curlCommand(openRecord()), "command");
+byId("recording").onclick = () => save(audioOf(openRecord().id), openRecord(), "wav");
+for (const button of menu.querySelectorAll("[data-format]")) {
+  button.onclick = () => download(button.dataset);
+}
+
+export function closeMenu() {
+  if (menu.contains(document.activeElement)) menu.firstElementChild.focus();
+  menu.open = false;
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (menu.open && !target.closest("summary")) closeMenu();
+});
+
+onChange(() => {
+  const record = openRecord();
+  if (!record) return;
+  const hasText = paragraphsOf(record.id).length > 0;
+  const hasRecording = record.kind === "dictation" && Boolean(audioOf(record.id));
+  set("copy", { hidden: !hasText });
+  set(menu, { hidden: !hasText && !hasRecording });
+  set("recording", { hidden: !hasRecording });
+  set("curl", { hidden: record.kind !== "file" });
+});

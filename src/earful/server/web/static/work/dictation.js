@@ -1,0 +1,146 @@
+// Dictation: records first, and transcribes whenever the server can. It is done only when the
+// server has answered for all of the audio.
+
+import { tell } from "../state/desk.js";
+import { add, loadParagraphs, paragraphsOf, records, report, update } from "../state/library.js";
+import { server } from "../state/server.js";
+import { gapFor, withSegments } from "../text/paragraphs.js";
+import { askServer, ServerError, sleep } from "./api.js";
+import { LiveConnection } from "./live-connection.js";
+import { openMicrophone } from "./microphone.js";
+import { Recording } from "./recording.js";
+
+const RECONNECT_MS = 1000;
+const FIRST_PATIENCE_MS = 20_000;
+const TRIES_FOR_A_TURN = 5;
+export const OPTION_REFUSED = ["invalid_value", "model_not_found"];
+
+const recordings = new Map(); // of this visit, until they are transcribed
+
+export const listeningId = () => [...recordings].find(([, each]) => each.isOpen)?.[0];
+export const stopListening = (id) => recordings.get(id)?.stop();
+
+// Resolves to the new record's id.
+export async function startDictation(fields) {
+  const microphone = await openMicrophone();
+  const { sampleRate } = microphone;
+  const when = new Date().toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const id = add({
+    kind: "dictation",
+    name: `Dictation, ${when}`,
+    fields,
+    sampleRate,
+    settledS: 0,
+  });
+  recordings.set(id, new Recording(id, sampleRate));
+  recordings.get(id).listenTo(microphone);
+  microphone.onLost = () => {
+    stopListening(id);
+    tell("The microphone was disconnected, so dictation has stopped.");
+  };
+  return id;
+}
+
+export async function transcribeDictation(id, signal) {
+  const recording = recordings.get(id) ?? (await Recording.saved(records.get(id)));
+  await loadParagraphs(id);
+  try {
+    await new Dictation(id, recording).run(signal);
+  } finally {
+    recording.onChange = null;
+    recording.stop();
+    await recording.keepAsWav();
+  }
+  const details = { ...records.get(id).details, duration: recording.durationS };
+  await update(id, { status: "done", details });
+  await recording.eraseBlocks();
+  recordings.delete(id);
+}
+
+// A browser does not tell why a connection was refused or lost, so the server is asked.
+async function causeOf(error) {
+  if (error.code === "silent") return error.message;
+  if (error.code) return `Server: ${error.message}`;
+  await askServer();
+  if (server.condition === "silent") return error.message;
+  if (server.condition === "locked") return "The server needs a key.";
+  return `Server: ${server.about?.trouble?.status ?? "it closed the connection, or has too many"}`;
+}
+
+class Dictation {
+  #id;
+  #recording;
+  #connection = null;
+  #trouble = "";
+  #failures = 0; // of the turn that is next to be settled
+
+  constructor(id, recording) {
+    this.#id = id;
+    this.#recording = recording;
+    recording.onChange = () => {
+      this.#connection?.sendAudio();
+      this.#report();
+    };
+  }
+
+  async run(signal) {
+    this.#report();
+    let patienceMs = FIRST_PATIENCE_MS;
+    for (;;) {
+      signal.throwIfAborted();
+      const { fields, settledS } = records.get(this.#id);
+      this.#connection = new LiveConnection(this.#recording, {
+        fields,
+        fromS: settledS,
+        patienceMs,
+        onSilence: (isSilent) => this.#report(isSilent ? "The server is not answering." : ""),
+        onDraft: (turns) => this.#showDraft(turns),
+        onTurn: (turn, event) => this.#settle(turn, event),
+      });
+      try {
+        return await this.#connection.run(signal);
+      } catch (error) {
+        if (!(error instanceof ServerError) || OPTION_REFUSED.includes(error.code)) throw error;
+        // A server that is only slow must not be interrupted for ever.
+        if (error.code === "silent") patienceMs *= 2;
+        this.#report(await causeOf(error));
+      } finally {
+        this.#connection = null;
+      }
+      await sleep(RECONNECT_MS * 2 ** this.#failures, signal);
+    }
+  }
+
+  #report(trouble = this.#trouble) {
+    this.#trouble = trouble;
+    const { isOpen, durationS } = this.#recording;
+    const label = isOpen ? "Listening" : "Finishing";
+    const note =
+      trouble && `${trouble.replace(/\.?$/, ".")} Your audio is kept, and will be sent again.`;
+    report(this.#id, { label, note, recordedS: isOpen ? durationS : null });
+  }
+
+  #showDraft(turns) {
+    const spoken = turns.filter((turn) => turn.text);
+    report(this.#id, { draft: withSegments([], spoken, { isDraft: true }) });
+  }
+
+  // A turn that keeps failing becomes a gap, which the user can listen to and fill.
+  #settle({ start, end, skipped }, { transcript, error, languages, warnings = [] }) {
+    if (error && (error.code === "unavailable" || ++this.#failures < TRIES_FOR_A_TURN)) {
+      throw new ServerError(0, { code: "failed", message: error.message });
+    }
+    this.#failures = 0;
+    const segments = transcript ? [{ text: transcript, start, end }] : [];
+    const gaps = error ? [{ start, end, reason: error.message }] : skipped;
+    const { details: before, fields } = records.get(this.#id);
+    const details = {
+      language: before.language ?? languages?.[0]?.code,
+      warnings: [...new Set([...(before.warnings ?? []), ...warnings])],
+      translated: fields.translate ?? server.about?.defaults.translate ?? false,
+      duration: end,
+    };
+    const paragraphs = [...withSegments(paragraphsOf(this.#id), segments), ...gaps.map(gapFor)];
+    update(this.#id, { settledS: end, details }, paragraphs);
+  }
+}

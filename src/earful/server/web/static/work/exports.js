@@ -1,0 +1,38 @@
+// What can be taken away from a transcript. All of it comes from the text on screen.
+
+import { paragraphsOf } from "../state/library.js";
+import { server } from "../state/server.js";
+import { speakerOf, textOf, transcriptOf } from "../text/paragraphs.js";
+import { address, call, formOf } from "./api.js";
+
+const RENDER_MS = 120_000;
+
+export function rendered({ id, details }, format) {
+  const file = new Blob([JSON.stringify(transcriptOf(details, paragraphsOf(id)))]);
+  const body = formOf(file, { response_format: format });
+  return call("web/api/render", { method: "POST", body, limitMs: RENDER_MS });
+}
+
+// It is made here, so that the text can be taken away even while the server is down.
+export function plainText({ id }) {
+  return paragraphsOf(id)
+    .filter(textOf)
+    .map((each) => [speakerOf(each), textOf(each)].filter(Boolean).join(": "))
+    .join("\n\n");
+}
+
+// Times change a word here and there, so the command asks for the times that the page had.
+export function curlCommand({ name, fields, details }) {
+  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const granularities = details.has_word_times ? ["segment", "word"] : [];
+  const pairs = [
+    ...Object.entries({ ...fields, response_format: "verbose_json" }),
+    ...granularities.map((each) => ["timestamp_granularities[]", each]),
+  ];
+  return [
+    `curl ${quoted(address("v1/audio/transcriptions").href)}`,
+    ...(server.key ? ['-H "Authorization: Bearer $EARFUL_API_KEY"'] : []),
+    `-F ${quoted(`file=@"${name.replace(/["\\]/g, "\\$&")}"`)}`,
+    ...pairs.map((pair) => `--form-string ${quoted(pair.join("="))}`),
+  ].join(" ");
+}
