@@ -17,7 +17,7 @@ from harness.audio import read_samples
 
 # The word errors of whisper-tiny with the default options, in percent: the mean of several runs
 # over `clips`, and the standard deviation of one. docs/development.md says how to measure them.
-BASELINE, NOISE = 13.1, 0.25
+BASELINE, NOISE = 11.6, 0.25
 LOSS = 1.0
 MAX_RUNS = 4
 
