@@ -54,7 +54,9 @@ def test_nemotron_is_told_a_locale(parakeet):
 
 def test_parakeet_takes_no_language_and_names_none(parakeet):
     with earful.Transcriber(parakeet, threads=1) as model:
-        told, untold = (model.transcribe(spoken.PATHS["hello"], language=x) for x in ("de", None))
+        told = model.transcribe(spoken.PATHS["hello"], language="de", word_timestamps=True)
+        untold = model.transcribe(spoken.PATHS["hello"], word_timestamps=True)
+    assert 0 < min(word.probability for word in told.words) < 1
     assert "language has no effect on this model" in told.warnings
     assert told.text == untold.text
     assert '"languages"' not in untold.render("json")

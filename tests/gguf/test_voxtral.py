@@ -111,6 +111,7 @@ def test_what_voxtral_can_and_cannot_do(served, checkpoint):
     ignored = {warning.split()[0] for warning in reply["warnings"] if "no effect" in warning}
     assert ignored == {"prompt", "temperature"} | ({"language"} if is_realtime else set())
     assert (len(reply["text"].split()), reply["truncated"]) == (5, True)
+    assert reply.get("languages") == (None if is_realtime else [{"code": "en"}])
 
 
 def test_windows_give_times(served):

@@ -15,7 +15,7 @@ from earful.server.body.compression import Inflater
 from earful.server.body.form import Form
 from earful.settings import ServerSettings
 from harness import spoken
-from harness.server import TRANSCRIPTIONS
+from harness.server import TRANSCRIPTIONS, wait_until
 from tests.peers import KEY
 from tests.server.helpers import error_of
 
@@ -69,7 +69,11 @@ def test_an_unknown_field_gets_a_warning_with_the_nearest_name(server):
     assert len(reply.headers["x-earful-warnings"]) < 2500
     job = server.post(YES, "/v1/jobs", promt="x").json()
     assert "'prompt'?" in job["warnings"][0]
-    server.http.delete(f"/v1/jobs/{job['id']}")
+    route = f"/v1/jobs/{job['id']}"
+    wait_until(lambda: server.http.get(route).json()["status"] == "done")
+    late = server.http.get(f"{route}/result?respons_format=srt").json()["warnings"]
+    assert (late[0], "'response_format'?" in late[1]) == (job["warnings"][0], True)
+    server.http.delete(route)
 
 
 def test_every_field_of_whisper_server_is_known(server):

@@ -1,5 +1,8 @@
 """transcribe-cpp's results as our segments."""
 
+import math
+import statistics
+
 from earful.engines import judgements
 from earful.engines.gguf.pieces import Splitter
 from earful.host.transcribe_cpp import library
@@ -21,10 +24,16 @@ def timed_segments(
     def seconds(time_ms: int) -> float:
         return min(max(0.0, time_ms / 1000), window.duration_s)
 
+    def word(found: library.Word) -> Word:
+        tokens = result.tokens[found.first_token : found.first_token + found.n_tokens]
+        known = [token.p for token in tokens if not math.isnan(token.p)]  # some families give none
+        probability = statistics.fmean(known or [1.0])
+        return Word(spaced(found.text), seconds(found.t0_ms), seconds(found.t1_ms), probability)
+
     segments = []
     for found in result.segments:
         own = result.words[found.first_word : found.first_word + found.n_words]
-        words = tuple(Word(spaced(w.text), seconds(w.t0_ms), seconds(w.t1_ms), 1.0) for w in own)
+        words = tuple(map(word, own))
         start_s, end_s = window.tightened(seconds(found.t0_ms), seconds(found.t1_ms))
         text = "".join(word.text for word in words) or found.text
         segments.append(_segment(text, start_s, end_s, language, splitter, words))

@@ -24,7 +24,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def _explained(error: BaseException) -> str | None:
     if isinstance(error, errors.OfflineModeIsEnabled):
-        return "it is not cached, and HF_HUB_OFFLINE forbids downloads"
+        return "it must be downloaded, which HF_HUB_OFFLINE forbids"
     if isinstance(error, errors.HfHubHTTPError):
         return _refusal(error)
     if isinstance(error, httpx2.TransportError):

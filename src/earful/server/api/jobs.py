@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fastapi import APIRouter, Request, Response
 
 from earful.errors import NotReadyError, OptionError
-from earful.fields import Declared, declare
+from earful.fields import Declared, declare, fields_of
 from earful.formats.openai import Json
 from earful.jobs import records
 from earful.jobs.records import Job
@@ -18,7 +18,7 @@ from earful.replacements import Replacer
 from earful.server.api import schema
 from earful.server.api.intake import Intake, rendered
 from earful.server.api.openai.fields import OpenAiFields, ReplyFields, read_reply, read_request
-from earful.server.body.form import Form
+from earful.server.body.form import Form, unknown_field_warnings
 from earful.server.body.upload import least_audio_bytes
 from earful.server.http import access
 from earful.server.http.service import Service
@@ -28,6 +28,7 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 # A job's result may be asked for in any format.
 NEEDS_OF_ANY_FORMAT = Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE
+_LAYOUT_FIELDS = ("max_line_length", "max_line_count")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,10 +103,12 @@ async def job_result(id: str, request: Request) -> Response:
         raise OptionError(
             "this job was made without speakers; send it again with diarize=true", "response_format"
         )
-    layout = {key: value for key, value in query.given(Options).items() if "max_line" in key}
+    layout = {key: value for key, value in query.given(Options).items() if key in _LAYOUT_FIELDS}
+    known = {name: name for name in (*fields_of(ReplyFields), *_LAYOUT_FIELDS)}
+    warnings = transcript.warnings + unknown_field_warnings(query.values, known)
     options = replace(stored.options, word_timestamps=wants_words, **layout)
     return await rendered(
-        transcript,
+        replace(transcript, warnings=warnings),
         stored.max_segment_characters,
         reply.media_type,
         lambda t: reply.render(t, options),
