@@ -1,10 +1,10 @@
 """Runs windows on transcribe-cpp. Its calls block, so a step is a whole window."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from earful.engines.base import Capabilities, Outcomes
 from earful.engines.gguf.devices import choose_devices
@@ -15,7 +15,10 @@ from earful.host.resources import usable_cores
 from earful.host.transcribe_cpp import library
 from earful.models.voxtral.layout import REALTIME
 from earful.settings import EngineSettings
-from earful.window import Window, WindowResult
+from earful.window import SAMPLE_RATE, Window, WindowResult
+
+# Voxtral Realtime cannot be cancelled inside its encoder, so it gets this much audio at a time.
+_FED_SAMPLES = 2 * SAMPLE_RATE
 
 
 class GgufModel:
@@ -44,8 +47,10 @@ class GgufModel:
 
     def new_engine(self, worker_index: int, max_rows: int | None = None) -> "GgufEngine":
         copy = self._copies[worker_index]
-        session = copy.session(n_threads=self._threads, kv_type="f32" if self._is_exact else "auto")
-        return GgufEngine(self, copy.arch, session)
+        kv_type: Literal["f32", "auto"] = "f32" if self._is_exact else "auto"
+        return GgufEngine(
+            self, copy.arch, lambda: copy.session(n_threads=self._threads, kv_type=kv_type)
+        )
 
     def close(self) -> None:
         for copy in self._copies:
@@ -74,10 +79,13 @@ def _capabilities_of(model: library.Model, languages: Languages) -> Capabilities
 class GgufEngine:
     capacity = 1
 
-    def __init__(self, model: GgufModel, architecture: str, session: library.Session) -> None:
+    def __init__(
+        self, model: GgufModel, architecture: str, new_session: Callable[[], library.Session]
+    ) -> None:
         self._model = model
         self._architecture = architecture
-        self._session = session
+        self._new_session = new_session
+        self._session = new_session()
         self._windows: dict[int, Window] = {}
 
     def rows_for(self, window: Window) -> int:
@@ -91,7 +99,9 @@ class GgufEngine:
             self._session.cancel()
 
     def rest(self) -> None:
-        pass
+        """A session keeps its caches, which for Voxtral Realtime are 1.7 GB."""
+        used, self._session = self._session, self._new_session()
+        used.close()
 
     def step(self, keys: Sequence[int]) -> Outcomes:
         key = keys[0]
@@ -109,7 +119,8 @@ class GgufEngine:
         if self._architecture == REALTIME:
             # `run` would wait five times as long before each word, and cannot be cancelled early.
             with self._session.stream() as stream:
-                stream.feed(window.samples.tobytes())
+                for start in range(0, len(window.samples), _FED_SAMPLES):
+                    stream.feed(window.samples[start : start + _FED_SAMPLES].tobytes())
                 stream.finalize()
                 segments = whole_window(stream.text().full, None, window, splitter)
             return judged(segments, window, None)
