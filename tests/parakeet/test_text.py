@@ -51,6 +51,11 @@ def heard(guesser, text, logprob=-0.01, options=None, **window):
         ("Es geht um Geld, sagte er.", None),
         ("Ele comprou um carro e um livro para a filha.", None),
         ("Um, that is the plan. Es geht um das Geld.", "That is the plan. Es geht um das Geld."),
+        ("Er hat Hunger.", None),
+        ("Er is water.", None),
+        ("Um hotel.", None),
+        ("Um, okay.", "Okay."),
+        ("Um yeah. We should go there.", "Yeah. We should go there."),
         ("Um.", ""),
     ],
 )  # fmt: skip
@@ -81,7 +86,7 @@ WORDS = [
 
 @given(st.lists(st.sampled_from(WORDS), max_size=25))
 def test_tokens_words_and_segments_always_spell_the_same_text(guesser, words):
-    result = heard(guesser, " ".join(["Well", *words]))
+    result = heard(guesser, " ".join(["Well", *words]), options={"keywords": ["the/go"]})
     edges_s = []
     for segment in result.segments:
         assert "".join(word.text for word in segment.words) == segment.text
@@ -93,6 +98,23 @@ def test_tokens_words_and_segments_always_spell_the_same_text(guesser, words):
         return [w for w in re.findall(r"[^\W_]+", text.lower()) if w not in ("um", "uh", "er")]
 
     assert others(text_of(result.segments)) == others(" ".join(["Well", *words]))
+
+
+@pytest.mark.parametrize(
+    ("said", "written"),
+    [
+        ("We use TCP IP and C sharp.", "We use TCP/IP and C#."),
+        ("C plus plus, T C P I P, TCPIP or AT and T?", "C++, TCP/IP, TCP/IP or AT&T?"),
+        ("It is plan C, sharp as a knife, and C sharper still.", None),
+        ("Ab morgen holt er sie ab.", None),
+        ("The files are linked in it, plus more.", None),
+    ],
+)
+def test_a_keyword_with_symbols_is_written_as_typed(guesser, said, written):
+    keywords = ["TCP/IP", "C#", "C++", "AT&T", "A/B", "LinkedIn", "+", "/"]
+    (segment,) = heard(guesser, said, options={"keywords": keywords}).segments
+    assert segment.text.strip() == (written or said)
+    assert "".join(word.text for word in segment.words) == segment.text
 
 
 def test_sentences_are_segments_with_times_and_confidence(guesser):
@@ -117,6 +139,8 @@ def test_the_language_is_the_given_one_or_else_that_of_the_text(guesser):
     assert heard(guesser, german, options={"languages": ["nl", "ja"]}).language == "nl"
     assert heard(guesser, german, language="en").language == "de"  # the recording has switched
     assert heard(guesser, "Okay.", language="de").language == "de"  # too short to say otherwise
+    assert heard(guesser, "Hello.").language == "en"  # too short to tell at all
+    assert heard(guesser, "Да.").language != "en"
     mixed = heard(guesser, f"{german} The weather is very fine today.")
     assert [segment.language for segment in mixed.segments] == ["de", "en"]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from earful.engines.base import Capabilities, Outcomes
 from earful.engines.parakeet.encoder import Encoder
-from earful.engines.parakeet.features import MIN_SAMPLES, frames_in, log_mel
+from earful.engines.parakeet.features import MAX_FRAMES, MIN_SAMPLES, frames_in, log_mel
 from earful.engines.parakeet.language import LanguageGuesser
 from earful.engines.parakeet.results import result_of
 from earful.engines.parakeet.search import Emission, Search, Searching
@@ -16,9 +16,9 @@ from earful.kernels.interface import Backend, Operations, Weights
 from earful.models.parakeet.checkpoint import Checkpoint
 from earful.window import Floats, Window, WindowResult
 
-# For each window that the device likes to encode at once. More frames in a stack are no cheaper,
-# and would make a short request wait for a long one.
-_STACKED_FRAMES = 200
+# For each window that the device likes to encode at once. A step of a full stack then takes no
+# longer than a step of the longest window.
+_STACKED_FRAMES = MAX_FRAMES
 _SEARCH_ROUNDS_A_STEP = 16
 _VALUES_PER_WINDOW = 16 << 20  # about the most that encoding one takes, for sizing the batch
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from earful.engines.parakeet.words import TimedWord, is_spoken
-from earful.transcript import Token
 
 # All capitals, as in "the ER", make an abbreviation.
 _FILLER = re.compile(r" (?:[Uu]h+m*|[Uu]m+|[Ee]rm?)([,.?!…;:]*)")
@@ -25,12 +24,12 @@ def is_filler(word: TimedWord) -> bool:
     return _FILLER.fullmatch(word.text) is not None
 
 
-def without_fillers(sentence: Sequence[TimedWord]) -> list[TimedWord]:
+def without_fillers(sentence: Sequence[TimedWord], is_surely_english: bool) -> list[TimedWord]:
     kept: list[TimedWord] = []
     owes_capital = False
     for word, following in itertools.zip_longest(sentence, sentence[1:]):
         filler = _FILLER.fullmatch(word.text)
-        if not filler or (word.bare == "uh" and following and following.bare in _MAKE_A_WORD_OF_UH):
+        if not filler or (following and _may_be_a_word(word, following, is_surely_english)):
             kept.append(_capitalised(word) if owes_capital else word)
             owes_capital = False
         elif not kept:
@@ -40,6 +39,13 @@ def without_fillers(sentence: Sequence[TimedWord]) -> list[TimedWord]:
         elif kept[-1].bare in _LEAD_ON:
             kept[-1] = _without_comma(kept[-1])
     return kept
+
+
+def _may_be_a_word(filler: TimedWord, following: TimedWord, is_surely_english: bool) -> bool:
+    """A short sentence, such as the German "Er hat Hunger.", can be taken for English."""
+    if filler.bare == "uh":
+        return following.bare in _MAKE_A_WORD_OF_UH
+    return not is_surely_english and filler.text.strip().lower() in ("um", "er")
 
 
 def _capitalised(word: TimedWord) -> TimedWord:
@@ -60,5 +66,4 @@ def _closed_with(word: TimedWord, filler: TimedWord) -> TimedWord:
     """The filler ended the sentence, so its punctuation moves to the word before it."""
     if word.text[-1] in _SENTENCE_ENDS:
         return word
-    marks: list[Token] = [token for token in filler.tokens[1:] if not is_spoken(token)]
-    return replace(word, tokens=(*word.tokens, *marks))
+    return replace(word, tokens=(*word.tokens, *filler.closing_marks))

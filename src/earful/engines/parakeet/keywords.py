@@ -6,6 +6,7 @@ tokens. A bonus is in the units of a log-probability.
 
 import bisect
 import functools
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -15,12 +16,17 @@ Matches = tuple[str, ...]  # each is an end of the text with which some keyword 
 _BONUS_PER_CHARACTER = 0.7
 _MAX_BONUS = 8.0
 _LONGEST_KEYWORD = 100  # in characters. A longer one is a prompt, and would only slow the search.
+# The model has no tokens for most symbols, and writes "C#" as it is said.
+_SAID_AS = {"#": " sharp ", "+": " plus ", "&": " and ", "@": " at ", "/": " ", "_": " "}
+_SYMBOL = re.compile(f"[{''.join(_SAID_AS)}]")
 
 
 class Keywords:
     def __init__(self, keywords: Iterable[str]) -> None:
-        spellings = (spelling for keyword in keywords for spelling in _spellings(keyword))
-        self._whole = {f" {each}" for each in spellings if 0 < len(each) <= _LONGEST_KEYWORD}
+        typed = [each for each in map(_tidied, keywords) if 0 < len(each) <= _LONGEST_KEYWORD]
+        said = {each: _as_said(each) for each in typed if _SYMBOL.search(each) and bare(each)}
+        self.by_sound = {bare(sound): each for each, sound in said.items()}  # those with symbols
+        self._whole = {f" {own}" for each in (*typed, *said.values()) for own in _spellings(each)}
         self._sorted = sorted(self._whole)
 
     def __bool__(self) -> bool:
@@ -54,12 +60,23 @@ def keywords_of(keywords: tuple[str, ...]) -> Keywords:
     return Keywords(keywords)
 
 
-def _spellings(keyword: str) -> set[str]:
-    """As typed, as the start of a sentence, and as a name if it was typed all in one case."""
+def bare(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).casefold()
+
+
+def _tidied(keyword: str) -> str:
     visible = (each for each in keyword if unicodedata.category(each) != "Cf")
     typed = unicodedata.normalize("NFKC", "".join(visible)).replace("’", "'")
-    typed = " ".join(typed.split()).strip("\"'“”„‘«» ")
-    spellings = {typed, typed[:1].upper() + typed[1:]}
-    if typed.islower() or typed.isupper():
-        spellings.add(" ".join(word.capitalize() for word in typed.split()))
+    return " ".join(typed.split()).strip("\"'“”„‘«» ")
+
+
+def _as_said(keyword: str) -> str:
+    return " ".join(_SYMBOL.sub(lambda symbol: _SAID_AS[symbol[0]], keyword).split())
+
+
+def _spellings(keyword: str) -> set[str]:
+    """As typed, as the start of a sentence, and as a name if it was typed all in one case."""
+    spellings = {keyword, keyword[:1].upper() + keyword[1:]}
+    if keyword.islower() or keyword.isupper():
+        spellings.add(" ".join(word.capitalize() for word in keyword.split()))
     return spellings

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-_SURE_PROBABILITY = 0.8  # a word or two seldom reaches this
+SURE_PROBABILITY = 0.8  # a word or two seldom reaches this
+_NO_CLUE_PROBABILITY = 0.25  # below this, "Hello." can come out as Finnish
 _ENGLISH_ODDS = 2  # against any one other language, before the text is read
 
 
@@ -23,6 +24,8 @@ class LanguageGuesser:
         found = {code: p * (_ENGLISH_ODDS if code == "en" else 1) for code, p in ranked}
         total = sum(found.values()) or 1.0
         best = max(found, key=found.__getitem__)
-        if expected in found and found[best] / total < _SURE_PROBABILITY:
+        if expected in found and found[best] / total < SURE_PROBABILITY:
             best = expected
+        elif "en" in found and text.isascii() and found[best] / total < _NO_CLUE_PROBABILITY:
+            best = "en"
         return best, found[best] / total

@@ -1,14 +1,14 @@
 """Makes a window's result from its tokens, and accounts for the speech that has no text."""
 
 import difflib
-import itertools
 import statistics
 from collections.abc import Sequence
 
 from earful.engines import judgements
 from earful.engines.parakeet.fillers import is_filler, without_fillers
-from earful.engines.parakeet.language import LanguageGuesser
-from earful.engines.parakeet.words import TimedWord, bare, is_spoken, sentences_of
+from earful.engines.parakeet.keywords import bare, keywords_of
+from earful.engines.parakeet.language import SURE_PROBABILITY, LanguageGuesser
+from earful.engines.parakeet.words import TimedWord, is_spoken, respelled, sentences_of
 from earful.text import compression_ratio, split_words
 from earful.transcript import Segment, Skipped, Token
 from earful.window import Window, WindowResult
@@ -27,11 +27,13 @@ def result_of(window: Window, words: list[TimedWord], guesser: LanguageGuesser) 
     missed = judgements.uncovered(window.speech, spans, window.duration_s)
     heard, probability = guesser.guess(_clues_in(words), window.language, options.languages)
     language = options.language or heard
+    is_english = heard == "en" and (window.language == "en" or probability >= SURE_PROBABILITY)
     sentences = []
     for sentence in sentences_of(words, [sum(span) / 2 for span in missed]):
-        own, _ = guesser.guess(_clues_in(sentence), heard, options.languages)
-        # In other languages "um" and "er" are words.
-        kept = without_fillers(sentence) if own == "en" and not options.verbatim else sentence
+        own, own_probability = guesser.guess(_clues_in(sentence), heard, options.languages)
+        kept = respelled(sentence, keywords_of(options.keywords).by_sound)
+        if own == "en" and not options.verbatim:  # in other languages "um" and "er" are words
+            kept = without_fillers(kept, is_english or own_probability >= SURE_PROBABILITY)
         sentences.append((kept, options.language or own))
     if window.prefix:
         said = [word for kept, _ in sentences for word in kept]
@@ -101,9 +103,6 @@ def _after_prefix(prefix: str, words: Sequence[TimedWord]) -> list[TimedWord]:
     stop = min(len(words), stop + len(given) - given_stop)  # the rest was spelt differently
     tokens = [Token(_NO_ID, prefix.encode(), 0.0)]
     if stop and prefix[-1].isalnum():
-        marks = itertools.takewhile(
-            lambda token: not is_spoken(token), words[stop - 1].tokens[:0:-1]
-        )
-        tokens += reversed(list(marks))
+        tokens += words[stop - 1].closing_marks
     end_s = words[stop - 1].end_s if stop else 0.0
     return [TimedWord(tuple(tokens), 0.0, end_s), *words[stop:]]

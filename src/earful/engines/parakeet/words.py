@@ -4,10 +4,11 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from earful.engines.parakeet.features import SECONDS_PER_FRAME
+from earful.engines.parakeet.keywords import bare
 from earful.engines.parakeet.search import Emission
 from earful.transcript import Token, Word
 
@@ -17,6 +18,7 @@ _FIRST_LETTER = re.compile(r" \W*(\w)")
 _ABBREVIATION = re.compile(
     r" (?:[A-HJ-ZА-Я]|(?:\w\.)+\w|\d\d?|Mrs?|Ms|Dr|Prof|St|Sra?|Mme|Nr|vs)\."
 )
+_MAX_WORDS_IN_KEYWORD = 8
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,15 @@ class TimedWord:
     def bare(self) -> str:
         return bare(self.text)
 
+    @property
+    def closing_marks(self) -> tuple[Token, ...]:
+        marks = itertools.takewhile(lambda token: not is_spoken(token), self.tokens[:0:-1])
+        return tuple(marks)[::-1]
+
     def as_word(self) -> Word:
         spoken = [token for token in self.tokens if is_spoken(token)] or self.tokens
         probability = statistics.fmean(math.exp(token.logprob) for token in spoken)
         return Word(self.text, self.start_s, self.end_s, probability)
-
-
-def bare(text: str) -> str:
-    return "".join(filter(str.isalnum, text)).casefold()
 
 
 def is_spoken(token: Token) -> bool:
@@ -82,6 +85,31 @@ def sentences_of(words: Sequence[TimedWord], breaks_s: Sequence[float]) -> list[
             sentences.append([])
         sentences[-1].append(word)
     return sentences
+
+
+def respelled(words: Sequence[TimedWord], keywords: Mapping[str, str]) -> list[TimedWord]:
+    """Writes "C sharp" as "C#". `keywords` are looked up by the bare letters of their sound."""
+    written, at = [], 0
+    while keywords and at < len(words):
+        runs = (words[at : at + count] for count in range(_MAX_WORDS_IN_KEYWORD, 0, -1))
+        run = next((run for run in runs if _sound_of(run) in keywords), None)
+        written.append(_as_one_word(run, keywords[_sound_of(run)]) if run else words[at])
+        at += len(run) if run else 1
+    return [*written, *words[at:]]
+
+
+def _sound_of(run: Sequence[TimedWord]) -> str:
+    """Nothing across a comma, nor for one ordinary word: the German "ab" is not "A/B"."""
+    is_ordinary = len(run) == 1 and not run[0].text.isupper()
+    if is_ordinary or any(word.text.endswith(",") for word in run[:-1]):
+        return ""
+    return "".join(word.bare for word in run)
+
+
+def _as_one_word(run: Sequence[TimedWord], text: str) -> TimedWord:
+    logprob = statistics.fmean(token.logprob for word in run for token in word.tokens)
+    token = run[0].tokens[0]._replace(piece=f" {text}".encode(), logprob=logprob)
+    return TimedWord((token, *run[-1].closing_marks), run[0].start_s, run[-1].end_s)
 
 
 def _ends_sentence(text: str, next_text: str) -> bool:
