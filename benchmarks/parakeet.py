@@ -48,8 +48,10 @@ def word_errors(arguments, name, target):
     """No language is given. A target holds only for the whole set."""
     clips = [c for c in corpus.clips(name, arguments.clips) if c.language in EUROPEAN_LANGUAGES]
     with serving(arguments) as server:
-        rate = corpus.clips_error_rate(clips, texts_of(server, clips))
-        report(f"word errors, {len(clips)} of `{name}`", f"{rate:.2f}%")
+        replies = timed_clients(lambda clip: server.transcribe(clip.path), clips, CLIENTS)["texts"]
+        rate = corpus.clips_error_rate(clips, [reply["text"] for reply in replies])
+        warned = sum(bool(reply.get("warnings")) for reply in replies)
+        report(f"word errors, {len(clips)} of `{name}`", f"{rate:.2f}%, {warned} with a warning")
         expect(arguments.clips or rate <= target, f"at most {target}% word errors on {name}")
         check_memory(server, f"{CLIENTS} clients")
 

@@ -1,7 +1,10 @@
 """From tokens to a window's result: words, sentences, fillers, language and lost speech."""
 
+import asyncio
 import math
 import re
+from concurrent.futures import Future
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +17,7 @@ from earful.engines.parakeet.search import Emission
 from earful.engines.parakeet.words import words_of
 from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
 from earful.options import Options
+from earful.pipeline.recognition import recognise
 from earful.transcript import text_of
 from earful.window import Window
 
@@ -23,11 +27,11 @@ def guesser():
     return LanguageGuesser(EUROPEAN_LANGUAGES)
 
 
-def heard(guesser, text, logprob=-0.01, options=None, **window):
+def heard(guesser, text, logprob=-0.01, options=None, sure_tokens=0, **window):
     """Each token takes two frames, and each underscore stands for 0.8 s without tokens."""
     pieces, emissions, frame = re.findall(r" ?[^\W_]{1,3}|.", f" {text}"), [], 0
     for token, piece in enumerate(pieces):
-        emissions += [Emission(token, frame, 2, logprob)] * (piece != "_")
+        emissions += [Emission(token, frame, 2, logprob * (token >= sure_tokens))] * (piece != "_")
         frame += 10 if piece == "_" else 2
     duration_s, options = frame * 0.08, Options(word_timestamps=True, **options or {})
     window = {"speech": ((0.0, duration_s),)} | window
@@ -160,6 +164,26 @@ def test_a_long_unsure_text_is_kept_and_marked(guesser):
     assert heard(guesser, nonsense, -0.7).is_doubtful and heard(guesser, nonsense, -0.7).segments
     assert not heard(guesser, nonsense, -0.2).is_doubtful
     assert not heard(guesser, "Yeah.", -0.7).is_doubtful
+    assert heard(guesser, "We go on. " * 20 + nonsense, -0.7, sure_tokens=80).is_doubtful
+
+
+def test_halves_that_were_decoded_again_give_their_language_and_their_doubt(guesser):
+    results = iter(
+        [
+            heard(guesser, "______"),
+            heard(guesser, "Das Wetter ist heute sehr schön."),
+            heard(guesser, "Hukko dode kone surve, Dibara Hakara Hihan Dewa.", -0.7),
+        ]
+    )
+
+    def submit(window, account):
+        future = Future()
+        future.set_result(next(results))
+        return future
+
+    window = Window(np.ones(16000 * 5, np.float32), Options(), speech=((0.0, 5.0),))
+    whole = asyncio.run(recognise(SimpleNamespace(submit=submit), window, None))
+    assert (len(whole.segments), whole.language, whole.is_doubtful) == (2, "de", True)
 
 
 def test_a_phrase_is_dropped_only_if_both_model_and_detector_doubt_it(guesser):

@@ -39,10 +39,22 @@ async def _completed(
         part = replace(window.part(*span), language=result.language)
         first = await asyncio.wrap_future(pool.submit(part, account))
         whole = await _completed(pool, part, account, first)
+        result = _informed_by(result, whole)
         segments += whole.segments
         skipped += whole.skipped
     segments.sort(key=lambda segment: segment.start)
     return replace(result, segments=tuple(segments), skipped=tuple(skipped), missed=())
+
+
+def _informed_by(result: WindowResult, part: WindowResult) -> WindowResult:
+    """A model that tells the language from its text names none for a window that gave no text."""
+    named = result if result.language else part
+    return replace(
+        result,
+        language=named.language,
+        language_probabilities=named.language_probabilities,
+        is_doubtful=result.is_doubtful or part.is_doubtful,
+    )
 
 
 def _with_next_steps(window: Window, result: WindowResult) -> WindowResult:

@@ -20,7 +20,7 @@ _NO_ID = -1  # of a token that holds given text, which the model did not write
 
 def result_of(window: Window, words: list[TimedWord], guesser: LanguageGuesser) -> WindowResult:
     options = window.options
-    logprobs = [token.logprob for word in words for token in word.tokens if is_spoken(token)]
+    logprobs = _logprobs_of(words)
     if not logprobs or _is_invented(window, logprobs):
         return _without_text(window, was_dropped=bool(logprobs))
     spans = [(word.start_s, word.end_s) for word in words]
@@ -43,9 +43,20 @@ def result_of(window: Window, words: list[TimedWord], guesser: LanguageGuesser) 
     # Speech that was only fillers gets a segment without text, so that it does not count as lost.
     segments = segments or [Segment("", words[0].start_s, words[-1].end_s)]
     probabilities = {language: probability if language == heard else 0.0}
-    is_long = not judgements.could_be_stock_phrase(len(logprobs))
-    is_doubtful = is_long and statistics.fmean(logprobs) < _NONSENSE_LOGPROB
+    is_doubtful = any(map(_may_be_nonsense, (words, *(kept for kept, _ in sentences))))
     return WindowResult(tuple(segments), language, probabilities, missed, is_doubtful=is_doubtful)
+
+
+def _logprobs_of(words: Sequence[TimedWord]) -> list[float]:
+    return [token.logprob for word in words for token in word.tokens if is_spoken(token)]
+
+
+def _may_be_nonsense(words: Sequence[TimedWord]) -> bool:
+    """The model is often unsure of a few words that are right, so it takes more than a phrase."""
+    logprobs = _logprobs_of(words)
+    if not logprobs or judgements.could_be_stock_phrase(len(logprobs)):
+        return False
+    return statistics.fmean(logprobs) < _NONSENSE_LOGPROB
 
 
 def _is_invented(window: Window, logprobs: Sequence[float]) -> bool:
