@@ -159,6 +159,21 @@ def test_speech_that_was_passed_over_is_decoded_again(guesser):
     assert heard(guesser, "___").missed == ((0.0, 2.56),)
 
 
+@pytest.mark.parametrize(
+    ("said", "sure_tokens", "written"),
+    [
+        ("We go on, and", 3, "We go on."),
+        ("We go on, and", 4, None),  # the comma was heard
+        ("We go on and", 3, None),
+        ("We go on, Sam.", 3, None),
+        ("We go on, slowly", 3, None),
+    ],
+)
+def test_only_a_guess_at_what_follows_the_audio_is_dropped(guesser, said, sure_tokens, written):
+    result = heard(guesser, said, -0.8, sure_tokens=sure_tokens)
+    assert text_of(result.segments).strip() == (written or said)
+
+
 def test_a_long_unsure_text_is_kept_and_marked(guesser):
     nonsense = "Hukko dode kone surve, Dibara Hakara Hihan Dewa."
     assert heard(guesser, nonsense, -0.7).is_doubtful and heard(guesser, nonsense, -0.7).segments

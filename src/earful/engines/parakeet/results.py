@@ -3,6 +3,7 @@
 import difflib
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 
 from earful.engines import judgements
 from earful.engines.parakeet.fillers import is_filler, without_fillers
@@ -15,11 +16,12 @@ from earful.window import Window, WindowResult
 
 _SURE_LOGPROB = -0.25  # the mean for a token is above -0.1 in clear speech
 _NONSENSE_LOGPROB = -0.5  # and about -0.7 in a language that the model does not know
+_GUESSED_LOGPROB = -0.35  # a probability of 0.7, where a word that was heard has about 0.99
 _NO_ID = -1  # of a token that holds given text, which the model did not write
 
 
 def result_of(window: Window, words: list[TimedWord], guesser: LanguageGuesser) -> WindowResult:
-    options = window.options
+    options, words = window.options, _without_guessed_ending(words)
     logprobs = _logprobs_of(words)
     if not logprobs or _is_invented(window, logprobs):
         return _without_text(window, was_dropped=bool(logprobs))
@@ -45,6 +47,17 @@ def result_of(window: Window, words: list[TimedWord], guesser: LanguageGuesser) 
     probabilities = {language: probability if language == heard else 0.0}
     is_doubtful = any(map(_may_be_nonsense, (words, *(kept for kept, _ in sentences))))
     return WindowResult(tuple(segments), language, probabilities, missed, is_doubtful=is_doubtful)
+
+
+def _without_guessed_ending(words: list[TimedWord]) -> list[TimedWord]:
+    """Where the audio ends, the model may guess that the sentence goes on, and add ", and"."""
+    if len(words) < 2 or len(words[-1].tokens) > 1:
+        return words
+    *others, last, guess = words
+    *spoken, comma = last.tokens
+    if comma.piece != b"," or max(comma.logprob, guess.tokens[0].logprob) > _GUESSED_LOGPROB:
+        return words
+    return [*others, replace(last, tokens=(*spoken, comma._replace(piece=b".")))]
 
 
 def _logprobs_of(words: Sequence[TimedWord]) -> list[float]:
