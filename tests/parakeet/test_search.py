@@ -15,7 +15,7 @@ PIECES = ["", " to", " Cal", " Kal", "ico", "iko", "s", " now", ".", " Bay", " b
 PIECES += [" ту", " του", "<|de|>"]
 BLANK = PIECES[0]
 VOCABULARY = Vocabulary({piece: id_ for id_, piece in enumerate(PIECES)}, len(PIECES), blank=0)
-NAME = [{" to": 0}, {" Cal": 0, " Kal": -2}, {"ico": 0, "iko": -1}]
+NAME = [{" to": 0}, {" Cal": 0, " Kal": -1}, {"ico": 0, "iko": -1}]
 
 
 def searched(frames, *keywords, duration=1, asked=None, **options):
@@ -46,7 +46,7 @@ def test_a_keyword_wins_over_a_word_that_sounds_like_it(typed, ending):
 
 
 def test_accents_match_however_they_are_encoded():
-    assert searched([{" to": 0, " é": -1}, {"te": 0}], "e\u0301te") == " éte"
+    assert searched([{" to": 0, " é": -0.5}, {"te": 0}], "e\u0301te") == " éte"
 
 
 @pytest.mark.parametrize(
@@ -56,6 +56,7 @@ def test_accents_match_however_they_are_encoded():
         ([*NAME, {" now": 0}], "Kaliko Bay", " to Calico now"),
         ([*NAME, {"s": 0}], "Kaliko", " to Calicos"),  # it would be only the start of a word
         ([{" Cal": 0, " Kal": -5}, {"ico": 0, "iko": -5}], "Kaliko", " Calico"),  # too unlike
+        ([{" to": 0, " Bay": -1}], "Bay", " to"),  # a short word wins only a near tie
         ([{BLANK: 0, " Kal": -0.1}, {BLANK: 0, "iko": -0.1}], "Kaliko", ""),  # silence
     ],
 )

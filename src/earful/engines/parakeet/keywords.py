@@ -13,8 +13,10 @@ from collections.abc import Iterable
 Matches = tuple[str, ...]  # each is an end of the text with which some keyword begins
 
 # A long keyword is unlikely to fit the sound by chance, so it may be further from the best guess.
+# Short words sound like many others, so the first characters together earn only as much as one.
 _BONUS_PER_CHARACTER = 0.7
-_MAX_BONUS = 8.0
+_FIRST_CHARACTERS = 4
+_MAX_BONUS = 6.0
 _LONGEST_KEYWORD = 100  # in characters. A longer one is a prompt, and would only slow the search.
 # The model has no tokens for most symbols, and writes "C#" as it is said.
 _SAID_AS = {"#": " sharp ", "+": " plus ", "&": " and ", "@": " at ", "/": " ", "_": " "}
@@ -51,7 +53,8 @@ class Keywords:
 def promised(matches: Matches) -> float:
     """The bonus for the characters that have matched so far."""
     characters = max(map(len, matches), default=1) - 1
-    return min(_MAX_BONUS, _BONUS_PER_CHARACTER * characters)
+    counted = max(min(1, characters), characters - _FIRST_CHARACTERS + 1)
+    return min(_MAX_BONUS, _BONUS_PER_CHARACTER * counted)
 
 
 @functools.lru_cache(maxsize=16)
