@@ -31,6 +31,7 @@ class EngineArguments(TypedDict, total=False):
     no_gpu: bool
     device: int | None
     engine: Literal["auto", "gguf", "torch"]
+    auto_fallback: str
     cache_dir: str | None
     vad_model: str | None
     speaker_model: str | None

@@ -46,6 +46,9 @@ class EngineSettings(Declared):
     engine: Literal["auto", "gguf", "torch"] = declare(
         "auto", "Run Whisper on the GGUF engine, or on PyTorch even without a GPU.", rare=True
     )
+    auto_fallback: str = declare(
+        DEFAULT_MODEL, "The Whisper model that --model auto uses for what Parakeet cannot do."
+    )
     cache_dir: str | None = declare(None, CACHE_DIR_HELP, rare=True)
     vad_model: str | None = declare(
         None, "A Silero sequence model in ONNX format, in place of the built-in one.",

@@ -41,6 +41,7 @@ class Segment:
     avg_logprob: float = 0.0
     compression_ratio: float = 0.0
     no_speech_prob: float = 0.0
+    model: str | None = None  # the one that `auto` chose
 
     def shifted(self, by_s: float) -> "Segment":
         def moved(time_s: float) -> float:
@@ -109,6 +110,11 @@ class Transcript:
     @property
     def words(self) -> tuple[Word, ...]:
         return tuple(word for segment in self.segments for word in segment.words)
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The models that `auto` chose. Empty with any other model."""
+        return tuple(sorted({segment.model for segment in self.segments if segment.model}))
 
     # The formats are built on this module, so these methods import them only when called.
 

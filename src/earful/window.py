@@ -95,6 +95,7 @@ class WindowResult:
     cut_short: bool = False  # the decoder left some speech out, and cannot tell where
     skipped: tuple[Skipped, ...] = ()  # what a guard dropped, and no further decode would save
     is_doubtful: bool = False  # the model is so unsure of its text that the user should be told
+    warnings: tuple[str, ...] = ()  # about options that the model chosen for it could not use
 
 
 def spans_within(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:

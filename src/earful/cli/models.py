@@ -7,7 +7,7 @@ from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.errors import OptionError
 from earful.fields import Declared, declare
-from earful.settings import CACHE_DIR_HELP, LogSettings
+from earful.settings import CACHE_DIR_HELP, DEFAULT_MODEL, LogSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +31,17 @@ def run(arguments: argparse.Namespace) -> int:
     from earful.engines.families import find_model
     from earful.models.store import inventory
     from earful.models.store.cache import cache_root
-    from earful.models.store.locate import SHORT_NAMES, blaming_model
+    from earful.models.store.locate import (
+        AUTO_DETECTOR,
+        AUTO_MAIN,
+        SHORT_NAMES,
+        blaming_model,
+        is_auto,
+    )
 
     root = cache_root(read_flags(_Place, arguments).cache_dir)
-    for name in names:
+    parts_of_auto = [AUTO_MAIN, AUTO_DETECTOR, DEFAULT_MODEL]
+    for name in (part for each in names for part in (parts_of_auto if is_auto(each) else [each])):
         with blaming_model(name):
             if action == "download":
                 print(find_model(name))
@@ -45,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         for entry in inventory.cached_models(root):
             downloaded, converted = map(_megabytes, (entry.downloaded_bytes, entry.converted_bytes))
             print(f"{entry.name:<43} {downloaded:>12}{converted:>12}")
-        print(f"\nShort names: {', '.join(SHORT_NAMES)}")
+        print(f"\nShort names: auto, {', '.join(SHORT_NAMES)}")
     return 0
 
 

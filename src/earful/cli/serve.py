@@ -36,7 +36,8 @@ class _Models(Declared):
     """What to serve."""
 
     model: tuple[str, ...] = declare(
-        (), f"A short name, hub id, folder or file. May be repeated. Default: {DEFAULT_MODEL}.",
+        (), "auto, or a short name, hub id, folder or file. May be repeated. "
+        f"Default: {DEFAULT_MODEL}.",
         short="-m",
     )  # fmt: skip
     on_demand: tuple[str, ...] = declare(

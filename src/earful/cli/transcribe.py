@@ -23,7 +23,9 @@ FAILED = 4
 class _Batch(Declared):
     """What to transcribe, and where to."""
 
-    model: str = declare(DEFAULT_MODEL, "A short name, hub id, folder or file.", short="-m")
+    model: str = declare(
+        DEFAULT_MODEL, "auto, or a short name, hub id, folder or file.", short="-m"
+    )
     format: tuple[Format, ...] = declare(
         (), "Output format; text by default, or srt with --beside. May be repeated for files.",
         short="-f"

@@ -81,6 +81,7 @@ class Reply:
             body["segments"] = [speaker_segment(*pair) for pair in numbered]
         if self.format == "verbose_json":
             body["language"] = language_name("en" if options.translate else transcript.language)
+            body |= chosen_models(transcript)
             if self.segments:
                 is_mixed = len({segment.language for segment in transcript.segments}) > 1
                 shows_language = options.multilingual or is_mixed
@@ -140,6 +141,10 @@ def detected_languages(transcript: Transcript) -> Json:
     return {"languages": named} if named or not transcript.segments else {}
 
 
+def chosen_models(transcript: Transcript) -> Json:
+    return {"model": ", ".join(transcript.models)} if transcript.models else {}
+
+
 def caveats(transcript: Transcript) -> Json:
     found = {
         "warnings": list(transcript.warnings),
@@ -178,7 +183,7 @@ def scored_segment(index: int, segment: Segment) -> Json:
         "temperature": segment.temperature,
         "avg_logprob": segment.avg_logprob,
         "no_speech_prob": segment.no_speech_prob,
-    }
+    } | ({"model": segment.model} if segment.model else {})
 
 
 def verbose_segment(index: int, segment: Segment, shows_language: bool = False) -> Json:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from earful.compat import WhisperCppOptions
 from earful.formats import subtitles
 from earful.formats.cues import Cue, one_line, timed_words, without_overlap, wrapped
-from earful.formats.openai import Json, Reply, caveats, language_name, scored_segment
+from earful.formats.openai import Json, Reply, caveats, chosen_models, language_name, scored_segment
 from earful.options import Needs, Options
 from earful.transcript import Segment, Transcript, divided
 
@@ -73,7 +73,7 @@ def _verbose(transcript: Transcript, options: Options, extra: WhisperCppOptions)
         "language": language_name(transcript.language),
         "duration": round(transcript.duration, 3),
         "segments": [_verbose_segment(*pair, extra) for pair in enumerate(transcript.segments)],
-    }
+    } | chosen_models(transcript)
     if extra.no_language_probabilities:
         return body
     chances = transcript.language_probabilities

@@ -50,6 +50,7 @@ class Attempt:
         result = replace(result, warnings=result.warnings + request.warnings + swapped)
         await off_loop(store.finish, job.id, result)
         fields = {"number": job.number, "status": "done", "audio_s": round(result.duration, 3)}
+        fields["model"] = ", ".join(result.models) or served.name
         log.info("job", extra={"fields": fields})
 
     async def _transcribe(self, served: Served, settled: Settled) -> Transcription | None:

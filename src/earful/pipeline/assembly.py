@@ -105,6 +105,7 @@ class Assembly:
         channel = piece.window.channel
         self._note_language(piece.window, result)
         self._skipped += result.skipped
+        self._warnings = tuple(dict.fromkeys([*self._warnings, *result.warnings]))
         self._recent[channel] = [*self._recent[channel], *result.segments][-_CONTEXT_SEGMENTS:]
         for index, spoken in enumerate(self._with_speakers(result.segments, piece)):
             is_cut_in_speech = index == 0 and self._continues.get(channel, False)

@@ -42,6 +42,7 @@ async def _completed(
         result = _informed_by(result, whole)
         segments += whole.segments
         skipped += whole.skipped
+        result = replace(result, warnings=result.warnings + whole.warnings)
     segments.sort(key=lambda segment: segment.start)
     return replace(result, segments=tuple(segments), skipped=tuple(skipped), missed=())
 

@@ -26,6 +26,8 @@ SHORT_NAMES = {
     "voxtral": "handy-computer/Voxtral-Mini-4B-Realtime-2602-gguf:Q4_K_M",
     "voxtral-3b": "handy-computer/Voxtral-Mini-3B-2507-gguf:Q4_K_M",
 }  # fmt: skip
+# `auto` stands for these two, and for --auto-fallback.
+AUTO_MAIN, AUTO_DETECTOR = "parakeet", "tiny"
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(:\w[\w./-]*)?", re.ASCII)
 # How conversions of OpenAI's own models are named. Any other name may be a fine-tune.
 _CONVERTED_ORIGINAL = re.compile(
@@ -45,8 +47,7 @@ def locate(name: str, check: Callable[[Path], object] = lambda folder: None) -> 
         check(folder)
 
     path = expanded(name)
-    is_local = path.is_file() or (path / "config.json").is_file()
-    repository = None if is_local else hub_repository(name)
+    repository = None if _holds_model(path) else hub_repository(name)
     if repository is not None:
         from earful.models.store.hub import fetch_checkpoint, fetch_file
 
@@ -57,7 +58,7 @@ def locate(name: str, check: Callable[[Path], object] = lambda folder: None) -> 
     if not name.strip() or not path.exists():
         raise ModelError(
             "there is no such file or folder, and it is neither a hub id (owner/name) "
-            f"nor one of {', '.join(SHORT_NAMES)}"
+            f"nor one of auto, {', '.join(SHORT_NAMES)}"
         )
     return path.parent if path.suffix == ".safetensors" else path
 
@@ -72,6 +73,14 @@ def _refuse_ctranslate2(name: str, folder: Path) -> None:
         original = f"distil-whisper/distil-{size}" if match[1] else SHORT_NAMES[size]
         advice = f"use its original, {original}"
     raise ModelError(f"it is in CTranslate2's format, which is for faster-whisper: {advice}")
+
+
+def is_auto(name: str) -> bool:
+    return name.lower() == "auto" and not _holds_model(Path(name))
+
+
+def _holds_model(path: Path) -> bool:
+    return path.is_file() or (path / "config.json").is_file()
 
 
 def full_name(name: str) -> str:

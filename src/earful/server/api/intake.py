@@ -39,6 +39,7 @@ class Intake:
         service.set_deadline(exchange)
         form = await read_form(request)
         served = exchange.cleanup.enter_context(service.models.lease(form.text("model")))
+        exchange.model = served.name
         return Intake(service, exchange, form, served.name, served.pool)
 
     @property

@@ -21,6 +21,7 @@ from earful.server.api.openai.fields import OpenAiFields, ReplyFields, read_repl
 from earful.server.body.form import Form, unknown_field_warnings
 from earful.server.body.upload import least_audio_bytes
 from earful.server.http import access
+from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
 from earful.transcript import Transcript
 
@@ -137,7 +138,9 @@ async def finished_job(job_id: str, request: Request) -> tuple[records.Request, 
         cause = f": {found.error}" if found.error else ""
         raise NotReadyError(f"the job has no result, since it is {found.status}{cause}")
     store = await Service.of(request).jobs.store()
-    return records.Request.loads(found.request), await off_loop(store.transcript, found.id)
+    transcript, exchange = await off_loop(store.transcript, found.id), Exchange.of(request)
+    exchange.model, exchange.account.models = found.model, frozenset(transcript.models)
+    return records.Request.loads(found.request), transcript
 
 
 async def _find(job_id: str, request: Request) -> Job:

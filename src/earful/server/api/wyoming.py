@@ -86,7 +86,7 @@ class _Connection:
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
-        self._service, self._writer = service, writer
+        self._service, self._account, self._writer = service, account, writer
         self._reader = cast(
             asyncio.StreamReader, _BoundedReader(reader, service.settings.max_message)
         )
@@ -108,6 +108,8 @@ class _Connection:
         finally:
             if audio_s := self.session.audio_s:
                 fields = {"method": "wyoming", "audio_s": round(audio_s, 3)}
+                if models := self._account.models:
+                    fields["model"] = ", ".join(sorted(models))
                 log.info("request", extra={"fields": fields})
 
     async def receive(self) -> Event | None:

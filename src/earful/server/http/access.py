@@ -15,7 +15,9 @@ from earful.settings import ServerSettings
 
 _KEY_SUBPROTOCOL = "openai-insecure-api-key."
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
-_EXPOSED_HEADERS = "x-request-id, openai-processing-ms, x-earful-warnings, retry-after"
+_EXPOSED_HEADERS = (
+    "x-request-id, openai-processing-ms, x-earful-warnings, x-earful-model, retry-after"
+)
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 

@@ -25,6 +25,7 @@ class Exchange:
         self.arrived_at_s = time.monotonic()
         self.queued_at_s: float | None = None
         self.account = Account()
+        self.model = ""  # the served model that it was given to
         self.audio_s = 0.0
         self.is_uploading = True
         self.stated_bytes = 0  # of the body, by its Content-Length
@@ -45,6 +46,11 @@ class Exchange:
     @property
     def has_started(self) -> bool:
         return self.account.started_at_s is not None
+
+    @property
+    def models_run(self) -> list[str]:
+        """For `auto`, the models that it has chosen so far."""
+        return sorted(self.account.models) or ([self.model] if self.model else [])
 
     @property
     def queue_s(self) -> float:

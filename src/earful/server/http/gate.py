@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from urllib.parse import quote
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -59,7 +60,11 @@ class Gate:
 
     def _headers(self, request: HTTPConnection, exchange: Exchange) -> dict[str, str]:
         elapsed_ms = round(1000 * (time.monotonic() - exchange.arrived_at_s))
-        return access.cors_headers(request, self._service.settings) | {
+        headers = access.cors_headers(request, self._service.settings)
+        if models := exchange.models_run:  # a folder's name may hold any character
+            names = (quote(name, safe="/:", errors="replace") for name in models)
+            headers["x-earful-model"] = ", ".join(names)
+        return headers | {
             "x-request-id": exchange.id,
             "openai-processing-ms": str(elapsed_ms),
             "x-content-type-options": "nosniff",
@@ -93,6 +98,7 @@ class Gate:
             "method": request.scope.get("method", "GET"),
             "path": _JOB_SECRET.sub("...", quoted(request.scope["path"], 200)[1:-1]),
             "status": status,
+            **({"model": ", ".join(exchange.models_run)} if exchange.models_run else {}),
             "audio_s": round(exchange.audio_s, 3),
             "queue_s": round(exchange.queue_s, 3),
             "compute_s": round(exchange.account.compute_s, 3),

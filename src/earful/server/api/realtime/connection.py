@@ -134,10 +134,10 @@ class _Connection:
 
     def _configure(self, configuration: Configuration) -> None:
         """Changes nothing if the model cannot do what is asked."""
-        can = self._service.models.find(configuration.model).pool.capabilities
+        served = self._service.models.find(configuration.model)
         self.session.configure(self._settled(configuration), configuration.detects_turns)
-        self._configuration = configuration
-        self._openai.logprobs = configuration.logprobs and can.logprobs
+        self._configuration, self._exchange.model = configuration, served.name
+        self._openai.logprobs = configuration.logprobs and served.pool.capabilities.logprobs
 
     def _settled(self, configuration: Configuration) -> Settled:
         settled = self._service.settle_live(

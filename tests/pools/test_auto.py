@@ -1,0 +1,73 @@
+"""`auto` at each door. tiny is its Whisper, and its Parakeet has random weights."""
+
+import asyncio
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+import earful
+from earful.errors import ModelError
+from harness import realtime, spoken
+from harness.audio import read_samples, silence, wav
+from harness.server import Server, wait_until
+from tests.parakeet.checkpoints import save_random_parakeet
+
+GARDEN = spoken.PATHS["garden"]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """In this folder, `parakeet` names a model that is very sure of its random English words."""
+    home = tmp_path_factory.mktemp("auto")
+    weights = save_random_parakeet(home / "parakeet") / "model.safetensors"
+    tensors = load_file(weights)
+    save_file({k: v * 50 if "joint.head" in k else v for k, v in tensors.items()}, weights)
+    return home
+
+
+@pytest.fixture(scope="module")
+def auto(home):
+    with Server("--model", "auto", "--auto-fallback", "tiny", cwd=home) as running:
+        yield running
+
+
+def test_english_goes_to_parakeet_and_loads_no_whisper(auto):
+    reply = auto.post(GARDEN, response_format="verbose_json", prompt="Hello.")
+    body = reply.json()
+    assert reply.headers["x-earful-model"] == body["model"] == "parakeet"
+    assert {segment["model"] for segment in body["segments"]} == {"parakeet"}
+    assert body["warnings"] == ["prompt has no effect on the text by parakeet; keywords do"]
+    wait_until(lambda: "status=200 model=parakeet" in auto.log)
+    samples = read_samples(GARDEN, realtime.RATE)
+    assert realtime.final_text(asyncio.run(realtime.speak(auto, samples, paced=False)))
+    assert "loaded 'tiny' on demand" not in auto.log
+
+
+def test_what_parakeet_cannot_do_is_whispers_own_work(auto, server):
+    for request in ({"route": "/v1/audio/translations"}, {"beam_size": 2}):
+        reply, plain = auto.post(GARDEN, **request), server.post(GARDEN, **request)
+        assert reply.headers["x-earful-model"] == plain.headers["x-earful-model"] == "tiny"
+        assert reply.json() == plain.json()
+
+
+def test_a_job_that_changes_language_changes_model(auto, real_speech):
+    japanese = next(clip for clip in real_speech("languages") if clip.language == "ja")
+    english = spoken.in_a_row(["garden", "river", "doctor"])
+    audio = wav(np.concatenate([english, silence(0.5), read_samples(japanese.path)]))
+    job = f"/v1/jobs/{auto.post(audio, route='/v1/jobs').json()['id']}"
+    wait_until(lambda: auto.http.get(job).json()["ended_at"])
+    reply = auto.http.get(f"{job}/result", params={"response_format": "verbose_json"})
+    assert reply.headers["x-earful-model"] == reply.json()["model"] == "parakeet, tiny"
+    for segment in reply.json()["segments"]:
+        is_english = segment["start"] < len(english) / 16_000
+        expected = ("parakeet", "en") if is_english else ("tiny", "ja")
+        assert (segment["model"], segment["language"]) == expected
+
+
+def test_python_gets_it_too(home, monkeypatch):
+    monkeypatch.chdir(home)
+    with earful.Transcriber("auto", auto_fallback="tiny", threads=1) as transcriber:
+        assert transcriber.transcribe(GARDEN).models == ("parakeet",)
+    with pytest.raises(ModelError, match="--auto-fallback must be a multilingual Whisper"):
+        earful.Transcriber("auto", auto_fallback="parakeet")
