@@ -17,7 +17,7 @@ test: .venv/.installed-test
 lint: .venv/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/kernels/*.c benchmarks/*.c
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/kernels/*.c benchmarks/common/*.c
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIOME) ci --error-on-warnings

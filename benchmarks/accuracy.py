@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import peers
-from benchmarks.measure import report, run_parts, timed_clients
+from benchmarks.common import peers
+from benchmarks.common.measure import report, run_parts, timed_clients
 from earful.host.resources import usable_cores
 from harness import corpus
 from harness.audio import read_samples, wav

@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from benchmarks.measure import exit_if_missed, expect, report
+from benchmarks.common.measure import exit_if_missed, expect, report
 from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
 from earful.engines.whisper.loading import load_whisper

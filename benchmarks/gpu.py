@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
 
-from benchmarks.measure import report, timed
+from benchmarks.common.measure import report, timed
 from earful.engines.whisper.engine import WhisperEngine
 from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold

@@ -12,7 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from benchmarks import gpu
-from benchmarks.measure import report
+from benchmarks.common.measure import report
 from earful.engines.whisper.engine import WhisperEngine
 from earful.kernels.torch.devices import choose_devices
 from earful.options import Options

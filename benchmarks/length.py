@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import expect, report, run_parts, timed
+from benchmarks.common.measure import expect, report, run_parts, timed
 from harness import spoken
 from harness.audio import RATE, pcm16
 from harness.server import TRANSCRIPTIONS, Server, peak_memory_mib

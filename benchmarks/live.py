@@ -6,7 +6,7 @@ import difflib
 
 import numpy as np
 
-from benchmarks.measure import expect, report, run_parts
+from benchmarks.common.measure import expect, report, run_parts
 from harness import corpus, realtime, spoken
 from harness.audio import read_samples, wav
 from harness.server import Server, peak_memory_mib

@@ -10,8 +10,8 @@ import functools
 import tempfile
 from pathlib import Path
 
-from benchmarks import peers
-from benchmarks.measure import exit_if_missed, expect, report
+from benchmarks.common import peers
+from benchmarks.common.measure import exit_if_missed, expect, report
 from earful.text import split_words
 from harness import corpus, mixtures
 from harness.audio import RATE, wav

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from playwright.sync_api import expect as expect_soon
 
-from benchmarks.measure import expect, run_parts
+from benchmarks.common.measure import expect, run_parts
 from earful.server.web.document import document_of
 from harness import spoken
 from harness.page import Tab, chromium

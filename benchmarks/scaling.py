@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import sys
 
-from benchmarks.measure import exit_if_missed, expect, report, timed
+from benchmarks.common.measure import exit_if_missed, expect, report, timed
 from earful.models.store.locate import locate
 from harness import cluster, corpus
 from harness.audio import RATE, wav

@@ -19,14 +19,14 @@ from pyannote.core import Annotation, Segment, Timeline
 from pyannote.metrics.diarization import DiarizationErrorRate
 
 import earful
-from benchmarks.measure import expect, report, run_parts
+from benchmarks.common.measure import expect, report, run_parts
 from earful.pipeline.survey import Survey
 from earful.pools.base import Account
 from earful.settings import EngineSettings
 from harness import corpus
 from harness.audio import RATE, pcm16, read_samples
+from harness.models.voice_model import embedding_model
 from harness.server import peak_memory_mib
-from harness.voice_model import embedding_model
 
 _COLLAR_S = 0.5  # pyannote.metrics counts both sides of a boundary
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import machine, peers
-from benchmarks.chart import draw_chart
-from benchmarks.measure import exit_if_missed, expect, report, timed_clients
+from benchmarks.common import machine, peers
+from benchmarks.common.chart import draw_chart
+from benchmarks.common.measure import exit_if_missed, expect, report, timed_clients
 from earful.host.resources import usable_cores
 from harness import corpus
 from harness.audio import wav

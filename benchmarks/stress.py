@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 from websockets.sync.client import connect
 
-from benchmarks.measure import expect, run_parts, timed
+from benchmarks.common.measure import expect, run_parts, timed
 from harness import corpus, floods, realtime, spoken
 from harness.audio import pcm16, read_samples, silence, wav
 from harness.raw_client import open_upload

@@ -42,7 +42,7 @@ def test_a_missing_corpus_fails_in_ci(tmp_path):
 def test_a_benchmark_that_misses_a_target_finishes_and_fails(is_met, code, complaint):
     script = f"""if True:
         import argparse
-        from benchmarks.measure import expect, run_parts
+        from benchmarks.common.measure import expect, run_parts
         parts = dict(first=lambda _: expect({is_met}, "it is fast"), last=lambda _: print("ran"))
         run_parts(argparse.ArgumentParser(), parts)
     """

@@ -13,7 +13,7 @@ from earful.models.files.ggml_tensor import Tensor
 from earful.models.files.gguf_file import read_gguf, write_gguf
 from earful.pipeline.settling import settle
 from harness import spoken
-from harness.parakeet_gguf import write_parakeet_gguf
+from harness.models.parakeet_gguf import write_parakeet_gguf
 from tests.parakeet.checkpoints import save_random_parakeet
 
 LOCALES = ["en-US", "pt-BR", "pt-PT"]

@@ -15,7 +15,7 @@ from earful import Transcriber
 from harness import realtime, spoken
 from harness.audio import pcm16, read_samples, silence, wav
 from harness.floods import wyoming_port
-from harness.parakeet_gguf import write_parakeet_gguf
+from harness.models.parakeet_gguf import write_parakeet_gguf
 from harness.server import Server
 from tests import programs
 from tests.jobs.test_jobs import result, submit

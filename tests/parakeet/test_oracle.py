@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness import spoken
-from harness.parakeet_oracle import Oracle, Ours
+from harness.models.parakeet_oracle import Oracle, Ours
 from tests.parakeet.checkpoints import save_random_parakeet
 
 

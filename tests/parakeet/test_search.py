@@ -9,7 +9,7 @@ from earful.engines.parakeet.search import Search
 from earful.engines.parakeet.transducer import Answer
 from earful.models.parakeet.vocabulary import Vocabulary
 from earful.options import Options
-from harness.parakeet_oracle import run_to_end
+from harness.models.parakeet_oracle import run_to_end
 
 PIECES = ["", " to", " Cal", " Kal", "ico", "iko", "s", " now", ".", " Bay", " bay", " é", "te"]
 PIECES += [" ту", " του", "<|de|>"]

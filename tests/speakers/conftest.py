@@ -6,7 +6,7 @@ import pytest
 
 from harness import corpus
 from harness.audio import RATE, read_samples, silence, wav
-from harness.voice_model import embedding_model
+from harness.models.voice_model import embedding_model
 
 
 @functools.cache

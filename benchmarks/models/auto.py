@@ -9,7 +9,7 @@ from collections import Counter
 
 import numpy as np
 
-from benchmarks.measure import expect, report, run_parts, timed, timed_clients
+from benchmarks.common.measure import expect, report, run_parts, timed, timed_clients
 from harness import corpus, races, spoken
 from harness.audio import read_samples, silence, wav
 from harness.server import Server, wait_until

@@ -5,12 +5,12 @@ import os
 import queue
 from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks.measure import timed_clients
+from benchmarks.common.measure import timed_clients
 from earful.host.files import staged
 from earful.models.store.cache import cache_root
 from earful.models.store.locate import locate
 from harness.audio import read_samples
-from harness.parakeet_gguf import write_parakeet_gguf
+from harness.models.parakeet_gguf import write_parakeet_gguf
 from harness.server import peak_memory_mib
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import httpx
 
-from benchmarks.measure import timed_clients
+from benchmarks.common.measure import timed_clients
 from earful.models.store.cache import cache_root
 from earful.models.store.locate import locate
 from harness.server import Server, peak_memory_mib, wait_until
@@ -23,7 +23,7 @@ GREEDY = {"language": "en", "beam_size": 1, "best_of": 1}
 
 def earful_at(commit, folder):
     """Gives a `Server` for that commit, with its own cache and this environment's libraries."""
-    archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parent.parent)
+    archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parents[2])
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     if (builder := folder / "src/earful/kernels/native/build.py").exists():
         subprocess.run([sys.executable, builder], check=True)

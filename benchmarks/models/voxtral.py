@@ -16,7 +16,7 @@ from pathlib import Path
 
 from websockets.sync.client import connect
 
-from benchmarks.measure import expect, run_parts, timed
+from benchmarks.common.measure import expect, run_parts, timed
 from earful.models.voxtral.layout import ARCHITECTURES, REALTIME
 from harness import realtime, spoken
 from harness.audio import RATE, pcm16, read_samples, wav
@@ -49,7 +49,7 @@ def run_earful(kind, label, *words):
 
 def run_writer(call):
     """In a process of its own, since a child's peak memory starts from its parent's."""
-    code = f"from pathlib import PosixPath; from benchmarks.voxtral_weights import *; {call}"
+    code = f"from pathlib import PosixPath; from benchmarks.models.voxtral_weights import *; {call}"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

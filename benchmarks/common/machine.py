@@ -8,7 +8,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.measure import timed
+from benchmarks.common.measure import timed
 from earful.engines.whisper.fold import plan_fold
 from earful.host.resources import usable_cores
 from earful.kernels.native.build import SOURCES, own_target, path_flags, zig_cc

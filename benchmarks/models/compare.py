@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from benchmarks.measure import report, timed_clients
+from benchmarks.common.measure import report, timed_clients
 from harness import corpus
 from harness.server import Server, peak_memory_mib
 

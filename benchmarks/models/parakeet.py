@@ -8,9 +8,10 @@ import statistics
 
 import numpy as np
 
-from benchmarks import live, peers
-from benchmarks.measure import expect, report, run_parts, timed_clients
-from benchmarks.parakeet_peer import run_transcribe_cpp
+from benchmarks import live
+from benchmarks.common import peers
+from benchmarks.common.measure import expect, report, run_parts, timed_clients
+from benchmarks.models.parakeet_peer import run_transcribe_cpp
 from earful.host.resources import usable_cores
 from earful.kernels.native.paths import runnable_paths
 from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
@@ -111,7 +112,7 @@ def keywords(arguments):
 
 def oracle(arguments):
     """The real weights against `transformers`. It needs about 6 GB of memory."""
-    from harness.parakeet_oracle import Oracle, Ours
+    from harness.models.parakeet_oracle import Oracle, Ours
 
     folder = locate(arguments.model)
     clips = [read_samples(clip.path) for clip in corpus.clips("clips", arguments.clips or 3)]

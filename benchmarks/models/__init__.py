@@ -1,0 +1,1 @@
+"""Benchmarks of particular models, and a comparison of them."""

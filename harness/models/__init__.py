@@ -1,0 +1,1 @@
+"""Model files that the tests build, and the oracle for Parakeet."""
