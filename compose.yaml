@@ -2,7 +2,7 @@
 #
 # Home Assistant: add the Wyoming integration, with this machine's address and port 10300.
 # Bazarr: add the Whisper provider, with the endpoint http://ADDRESS:8080. From a service in this
-# file, that is http://earful:8080.
+# file, that is http://earful:8080. With a key, write http://bazarr:KEY@ADDRESS:8080.
 services:
   earful:
     image: earful:0.1.0
@@ -11,7 +11,7 @@ services:
     stop_grace_period: 20s # keep this longer than --shutdown-grace (10 s)
     environment:
       - EARFUL_MODEL # small, unless it is set; base answers a voice assistant sooner
-      - EARFUL_API_KEY # leave it unset for Bazarr, which cannot send one
+      - EARFUL_API_KEY
       - EARFUL_WYOMING_PORT=10300
     # Only this machine can connect, until .env says LISTEN=0.0.0.0. Other machines and other
     # projects' containers need that. Wyoming never asks for a key, so trust that network.

@@ -82,7 +82,7 @@ def test_a_failed_load_is_a_503_and_a_job_waits_for_the_next(frugal, link):
 
 
 def test_requests_that_race_unloads_are_all_served():
-    """benchmarks/models/auto.py does the same with a real model, whose loads take too long for a test."""
+    """A real model loads too slowly for a test, so benchmarks/models/auto.py races that."""
     folders = Path(__file__).parent / "instant_model", Path(__file__).parents[2]
     env = {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     with Server("--model", "tiny", "--idle-unload", 0.01, env=env) as server:

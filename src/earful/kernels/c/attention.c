@@ -6,8 +6,8 @@
 
 #define KEY_BLOCK 64
 #define ROWS 4  // keys, or channels, in one tile
-#define KEY_STEP \
-    8  // the keys are padded to a multiple, so that values are mixed two quads at a time
+// The keys are padded to a multiple of this, so that values are mixed two quads at a time.
+#define KEY_STEP 8
 #define TOP_WEIGHT (SUMS_IN_16_BITS ? 127 : LOWEST_LEVEL + 255)
 #define QUERY_PEAK (SUMS_IN_16_BITS ? CHAIN_PEAK(255) : 127)
 
