@@ -139,11 +139,15 @@ def test_a_switch_of_language_that_is_hard_to_see(base, recorded, names, expecte
     assert [segment.language for segment in base.transcribe(audio).segments] == expected
 
 
-def test_a_close_call_goes_to_the_words_that_fit_what_follows(base, recorded):
-    audio = recorded("fleurs_ja_1837_clip4")
-    greedy, default = base.transcribe(audio, temperature_inc=0), base.transcribe(audio)
-    assert "リベラル派からの批判" in default.text
-    assert default.segments[0].avg_logprob > greedy.segments[0].avg_logprob
+def test_looking_ahead_at_close_calls_gives_likelier_text(base, real_speech):
+    """Rounding can tip any one close call, so this sums over clips. The gain is about 5 nats."""
+
+    def logprob(clip, **options):
+        segments = base.transcribe(clip.path, language=clip.language, **options).segments
+        return sum(token.logprob for segment in segments for token in segment.tokens)
+
+    clips = real_speech("languages", 10)
+    assert sum(logprob(clip) - logprob(clip, temperature_inc=0) for clip in clips) > 2
 
 
 def test_the_recording_has_the_language_of_most_of_its_text(tiny, recorded):

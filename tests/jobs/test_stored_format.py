@@ -35,7 +35,8 @@ def test_a_released_data_folder_opens_whole(tmp_path, release):
             if name == "done":
                 fields = {"timestamp_granularities": ["word", "segment"]}
                 body = result(server, job, **fields).json()
-                # Replies have gained this field since the first folder was made.
+                # Replies have gained these two fields since the first folder was made.
+                assert body.pop("skipped") == []
                 for word, before in zip(
                     body["words"], expected["transcript"]["words"], strict=True
                 ):

@@ -42,6 +42,7 @@ class GgufModel:
         first = self._copies[0]
         self.languages = Languages(first)
         self.capabilities = _capabilities_of(first, self.languages)
+        self.finest_timestamps: str = first.capabilities.max_timestamp_kind
         place = ", ".join(f"{d.kind} ({d.description})" for d in devices) or "the CPU"
         self.description = f"{first.arch} on {place}, through transcribe-cpp"
 
@@ -149,9 +150,11 @@ class GgufEngine:
     def _arguments(self, window: Window) -> dict[str, Any]:
         options, can = window.options, self._model.capabilities
         timestamps = "segment" if options.wants_times and can.segment_timestamps else "none"
+        if options.word_timestamps:  # only tokens have probabilities, and they come with the words
+            timestamps = self._model.finest_timestamps
         arguments: dict[str, Any] = {
             "language": self._model.languages.tag_for(window.language, options.region),
-            "timestamps": "word" if options.word_timestamps else timestamps,
+            "timestamps": timestamps,
         }
         if options.translate and not (can.needs_language and window.language == "en"):
             arguments |= {"task": "translate", "target_language": "en"}
