@@ -21,7 +21,7 @@ from harness.server import Server, peak_memory_mib
 CORES = usable_cores()
 PEER = "faster-whisper"
 BASELINE = "baseline"
-# How many times as fast as the last release on ONNX Runtime: with VNNI, and with AVX2 alone.
+# How many times as fast as the last release on ONNX Runtime: with VNNI, and without it.
 ONNX_RELEASE = "e73a4f0"
 TARGETS = {"latency": (1.4, 1.15), "throughput": (1.7, 1.35), "long": (1.7, 1.35)}
 

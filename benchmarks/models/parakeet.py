@@ -24,7 +24,7 @@ CORES = usable_cores()
 CLIENTS = 8
 TIMED_CLIPS = 24
 MAX_MEMORY_MIB = 1.3 * 1024
-HAS_ONLY_AVX2 = runnable_paths()[0] == "avx2"
+LACKS_VNNI = runnable_paths()[0] in ("avx2", "avx512bw")
 UNSPOKEN_KEYWORDS = 500
 
 
@@ -161,7 +161,7 @@ def speed(arguments):
     _, peer_latency_s = measured("transcribe-cpp", 1, run_transcribe_cpp(paths, 1, CORES, 1))
     peer_rate, _ = measured("transcribe-cpp", CLIENTS, run_transcribe_cpp(paths, CLIENTS, *layout))
     for label, ratio, target in (
-        ("throughput, times faster-whisper small", rate / whisper_rate, 4 if HAS_ONLY_AVX2 else 6),
+        ("throughput, times faster-whisper small", rate / whisper_rate, 4 if LACKS_VNNI else 6),
         ("throughput, times transcribe-cpp Q8_0", rate / peer_rate, 1),
         ("latency, times better than transcribe-cpp Q8_0", peer_latency_s / latency_s, 1),
     ):
@@ -176,7 +176,7 @@ def live_delays(arguments):
         timed = server.transcribe(wav(talk, rate=realtime.RATE), timestamp_granularities="word")
         events = asyncio.run(realtime.speak(server, talk, **live.ENGLISH))
     word_s = statistics.median(live.word_delays_s(events, timed["words"]))
-    finals_s, target_s = live.final_delays_s(events), 1.0 if HAS_ONLY_AVX2 else 0.5
+    finals_s, target_s = live.final_delays_s(events), 1.0 if LACKS_VNNI else 0.5
     report("live: median from a word to its delta", f"{word_s:.2f} s")
     report(
         f"live: end of speech to final text in {len(finals_s)} turns, median and longest",

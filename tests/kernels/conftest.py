@@ -17,7 +17,9 @@ from earful.kernels.torch.operations import TorchOperations
 from tests import programs
 from tests.kernels.outside import OutsideLibrary, OutsideProgram, compile_runner
 
-EMULATED = [f"{path}-emulated" for path in ("avx512", "neon") if path not in runnable_paths()]
+EMULATED = [
+    f"{path}-emulated" for path in ("avx512", "avx512bw", "neon") if path not in runnable_paths()
+]
 BUILDS = [*runnable_paths(), *EMULATED, "sanitized"]
 SANITIZERS = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 
@@ -45,10 +47,11 @@ def outside(build, file):
             needs_folder("/usr/aarch64-linux-gnu"),
             runner,
         ]
-    if build == "avx512-emulated":
+    if build.endswith("-emulated"):
         needs_folder("/usr/include/simde")
         flags = ["-DEMULATED", "-DUNROLLED=", "-O1", "-mavx2", "-mfma", "-Wno-psabi"]
-        return [compile_runner(file, [programs.needs_program("gcc")], "avx512", *flags)]
+        path = build.removesuffix("-emulated")
+        return [compile_runner(file, [programs.needs_program("gcc")], path, *flags)]
     flags = [*SANITIZERS, "-DUNROLLED=", "-O1", "-mavx2", "-mfma"]
     return [compile_runner(file, [programs.needs_program("gcc")], "avx2", *flags)]
 

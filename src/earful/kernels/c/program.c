@@ -50,11 +50,11 @@ EXPORT bool cpu_runs(const char *path) {
     bool has_avx = __get_cpuid(1, &a, &b, &c, &d) && has_bits(c, bit_OSXSAVE | bit_AVX | bit_FMA);
     bool has_avx2 = has_avx && has_bits(saved_registers(), 0x6) &&
                     __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_bits(b, bit_AVX2);
+    bool has_avx512 = has_avx2 && has_bits(saved_registers(), 0xe6) &&
+                      has_bits(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
     if (strcmp(path, "avx2") == 0) return has_avx2;
-    if (strcmp(path, "avx512") == 0) {
-        return has_avx2 && has_bits(saved_registers(), 0xe6) && has_bits(c, bit_AVX512VNNI) &&
-               has_bits(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
-    }
+    if (strcmp(path, "avx512bw") == 0) return has_avx512;
+    if (strcmp(path, "avx512") == 0) return has_avx512 && has_bits(c, bit_AVX512VNNI);
 #elif defined(__aarch64__) && defined(__linux__)
     if (strcmp(path, "neon") == 0) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 #elif defined(__aarch64__) && defined(_WIN32)

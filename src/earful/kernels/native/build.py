@@ -13,6 +13,7 @@ SOURCES = Path(__file__).parent.parent / "c"
 PATHS = {
     "x86_64": {
         "avx512": "x86_64_v4+avx512vnni",
+        "avx512bw": "x86_64_v4",
         "avx2": "x86_64+avx2+fma",
         "portable": "x86_64",
     },
