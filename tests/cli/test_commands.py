@@ -127,8 +127,28 @@ def test_a_reader_that_leaves_early_is_no_failure():
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-def test_an_interrupted_command_exits_with_130_and_leaves_no_file(tmp_path):
-    command = [*EARFUL, "quantize", "tiny", tmp_path / "model.bin"]
+# A script's background jobs start with SIGINT ignored.
+with_and_without_sigint = pytest.mark.parametrize(
+    "launcher", [[], ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]], ids=["plain", "background"]
+)
+
+
+@with_and_without_sigint
+def test_sigterm_stops_a_transcription_and_keeps_what_was_finished(tmp_path, launcher):
+    short, long, out = spoken.PATHS["garden"], tmp_path / "long.wav", tmp_path / "out"
+    long.write_bytes(wav(spoken.in_a_row(spoken.SENTENCES * 100, 0.3)))
+    command = [*launcher, *EARFUL, *TRANSCRIBE, short, long, "--output-dir", out]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        wait_until(lambda: list(out.glob("garden.*")))
+        process.send_signal(signal.SIGTERM)
+        assert b"Traceback" not in process.stderr.read()
+        assert process.wait() == 130
+    assert [path.name for path in out.iterdir()] == ["garden.txt"]
+
+
+@with_and_without_sigint
+def test_an_interrupted_command_exits_with_130_and_leaves_no_file(tmp_path, launcher):
+    command = [*launcher, *EARFUL, "quantize", "tiny", tmp_path / "model.bin"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         wait_until(lambda: list(tmp_path.iterdir()))
         process.send_signal(signal.SIGTERM)

@@ -7,6 +7,7 @@ import shutil
 import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import FrameType
 
 _cleanups: set[Callable[[], None]] = set()
 
@@ -23,7 +24,13 @@ def cleaning_up(cleanup: Callable[[], None]) -> Iterator[None]:
 
 def interrupt_on_sigterm() -> None:
     """Makes SIGTERM act like Ctrl-C. By default it would end the process with no clean-up."""
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+
+    def interrupt(_number: int, frame: FrameType | None) -> None:
+        # asyncio has its own handler for Ctrl-C. A script's background job has none at all.
+        on_ctrl_c = signal.getsignal(signal.SIGINT)
+        (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(signal.SIGINT, frame)
+
+    signal.signal(signal.SIGTERM, interrupt)
 
 
 def discard_unfinished() -> None:
