@@ -32,6 +32,7 @@ def run_transcribe_cpp(paths, clients, threads, workers):
 def _run(file, paths, clients, threads, workers):
     import transcribe_cpp
 
+    transcribe_cpp.set_log_callback(lambda _level, _message: None)  # it prints for every clip
     free = queue.Queue()
     for _ in range(workers):
         free.put(transcribe_cpp.Model(file, backend="cpu").session(n_threads=threads))
