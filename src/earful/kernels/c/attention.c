@@ -46,7 +46,7 @@ INLINE Head part_of(const Attention *op, int part, Size head) {
 }
 
 static void round_keys(const Attention *op, Head keys, Rounded r) {
-    float means[MAX_HEAD_WIDTH];
+    ALIGNED float means[MAX_HEAD_WIDTH];
     find_means(keys, op->positions, r.depth, means);
     for (Size at = 0; at < r.slots; at++) {
         Size position = least(at, op->positions - 1);
@@ -93,7 +93,7 @@ static void round_head(const void *arguments, Size index) {
 
 // The state of one panel of queries. Each vector has a lane for each query.
 typedef struct {
-    uint8_t factors[MAX_HEAD_WIDTH * PANEL];
+    ALIGNED uint8_t factors[MAX_HEAD_WIDTH * PANEL];
     Floats steps[TILE_VECTORS];      // with the scale of the scores, in powers of two
     Ints middle_sums[TILE_VECTORS];  // what the keys' MIDDLE_LEVEL adds to every product
     Floats peaks[TILE_VECTORS];      // the largest score so far, to which the next two are relative
@@ -191,7 +191,7 @@ INLINE void weigh_block(Panel *panel, int v, Floats scores[KEY_BLOCK][TILE_VECTO
 
 static void mix_block(Panel *panel, const Rounded *r, Size first, Size count,
                       Floats scores[KEY_BLOCK][TILE_VECTORS]) {
-    _Alignas(64) uint8_t weights[KEY_BLOCK * PANEL];
+    ALIGNED uint8_t weights[KEY_BLOCK * PANEL];
     Floats earlier[TILE_VECTORS], own[TILE_VECTORS];
     for (int v = 0; v < TILE_VECTORS; v++) {
         weigh_block(panel, v, scores, count, weights, &earlier[v], &own[v]);

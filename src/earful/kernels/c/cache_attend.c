@@ -19,9 +19,9 @@ typedef struct {
 } Attend;
 
 typedef struct {
-    uint8_t factors[2][MAX_SLOTS];  // coarse and fine
-    float step;                     // of the fine row
-    int32_t middle_sums[2];         // what MIDDLE_LEVEL adds to a product with each row
+    ALIGNED uint8_t factors[2][MAX_SLOTS];  // coarse and fine
+    float step;                             // of the fine row
+    int32_t middle_sums[2];                 // what MIDDLE_LEVEL adds to a product with each row
 } Split;
 
 // `count` is a multiple of LANES.
@@ -58,7 +58,7 @@ INLINE void multiply_split(const Split *split, const uint8_t *panel, Size quads,
 
 // Scores whole panels of keys, without their log weights.
 static void score_keys(const CachedHead *cached, const float *query, Size length, float *scores) {
-    float scaled[MAX_HEAD_WIDTH];
+    ALIGNED float scaled[MAX_HEAD_WIDTH];
     Head own = {query, 0, cached->width};
     for (Size at = 0; at < cached->depth; at += LANES) {
         store(scaled + at, channels_of(own, 0, at) / sqrtf(cached->width));
@@ -76,7 +76,7 @@ static void score_keys(const CachedHead *cached, const float *query, Size length
 
 // Slots past `length` may hold anything, since an earlier window used the row.
 static void attend(const CachedHead *cached, const float *query, Size length, float *out) {
-    float weights[MAX_SLOTS];
+    ALIGNED float weights[MAX_SLOTS];
     score_keys(cached, query, length, weights);
     Floats peaks = all(NO_SCORE), totals = {0};
     for (Size at = 0; at < length; at += LANES) {
@@ -96,7 +96,7 @@ static void attend(const CachedHead *cached, const float *query, Size length, fl
     split_values(weights, padded(length, LANES), &split);
     split.step /= sum_of(totals);
     for (Size start = 0; start < cached->depth; start += PANEL) {
-        float mixed[PANEL];
+        ALIGNED float mixed[PANEL];
         multiply_split(&split, cached->values + start * cached->slots, steps_in(length, 4), mixed);
         for (Size at = start; at < least(cached->width, start + PANEL); at++) {
             out[at] = mixed[at - start] + cached->value_means[at];
@@ -188,7 +188,7 @@ EXPORT bool cache_scores(Team *team, const void *arguments) {
     const Scores *op = arguments;
     CachedHead cached = cached_head(&op->cache, op->row, op->head);
     for (Size token = 0; token < op->tokens; token++) {
-        float scores[MAX_SLOTS];
+        ALIGNED float scores[MAX_SLOTS];
         score_keys(&cached, op->queries + token * cached.width, op->length, scores);
         memcpy(op->out + token * op->length, scores, op->length * sizeof(float));
     }

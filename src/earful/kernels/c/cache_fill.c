@@ -10,17 +10,22 @@ typedef struct {
 
 void store_slot(const CachedHead *cached, Size slot, Head keys, Head values, Size position,
                 const float *key_means) {
-    uint8_t levels[MAX_HEAD_WIDTH];
+    ALIGNED uint8_t levels[MAX_HEAD_WIDTH];
     Size depth = cached->depth, slots = cached->slots;
     cached->key_steps[slot] = round_position(keys, position, key_means, depth, levels);
     uint8_t *key = cached->keys + slot / PANEL * PANEL * depth + slot % PANEL * 4;
     for (Size at = 0; at < depth; at += 4) memcpy(key + at * PANEL, levels + at, 4);
     cached->value_steps[slot] =
         round_position(values, position, cached->value_means, depth, levels);
-    uint8_t *value = cached->values + slot / 4 * PANEL_QUAD_BYTES + slot % 4;
-    for (Size start = 0; start < depth; start += PANEL) {
-        UNROLLED for (int at = 0; at < PANEL; at++) value[start * slots + 4 * at] =
-            levels[start + at];
+    // This slot has one byte in each channel's quad. The other three belong to its neighbours.
+    uint32_t shift = slot % 4 * 8;
+    uint8_t *value = cached->values + slot / 4 * PANEL_QUAD_BYTES;
+    for (Size at = 0; at < depth; at += LANES) {
+        uint8_t *quads = value + at / PANEL * PANEL * slots + at % PANEL * 4;
+        Bytes own;
+        memcpy(&own, levels + at, sizeof own);
+        Bits others = (Bits)load_quads(quads) & ~(255u << shift);
+        store_quads(quads, (Ints)(others | __builtin_convertvector(own, Bits) << shift));
     }
 }
 
@@ -30,7 +35,7 @@ static void fill_head(const void *arguments, Size head) {
     Size width = fill->cache.heads * cached.width;
     Head keys = {fill->packed + head * cached.width, 2 * width, cached.width};
     Head values = {keys.first + width, 2 * width, cached.width};
-    float key_means[MAX_HEAD_WIDTH];
+    ALIGNED float key_means[MAX_HEAD_WIDTH];
     find_means(keys, fill->positions, cached.depth, key_means);
     find_means(values, fill->positions, cached.depth, cached.value_means);
     for (Size slot = 0; slot < fill->positions; slot++) {

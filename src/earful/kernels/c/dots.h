@@ -33,7 +33,7 @@ INLINE void clear_tile(Tile sums, int rows) {
 }
 
 INLINE void prefetch_after(const uint8_t *panel) {
-    UNROLLED for (int line = 0; line < PANEL_QUAD_BYTES; line += 64) {
+    UNROLLED for (int line = 0; line < PANEL_QUAD_BYTES; line += CACHE_LINE_BYTES) {
         __builtin_prefetch((const void *)((uintptr_t)panel + PREFETCH_BYTES + line));
     }
 }

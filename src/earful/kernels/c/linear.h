@@ -45,26 +45,41 @@ INLINE void read_row(const Linear *layer, Size row, float *to) {
     }
 }
 
-INLINE Floats activated(Floats x, Size activation) {
-    switch (activation) {
-        case GELU:  // its tanh form, which is within 0.0005 of the exact one
-            return x * sigmoid(x * multiply_add(x * x, all(0.0713548f), all(1.5957691f)));
-        case SILU:
-            return x * sigmoid(x);
-        case RELU:
-            return larger(all(0), x);
-        default:
-            return x;
+// In its tanh form, which is within 0.0005 of the exact one.
+INLINE Floats gelu(Floats x) {
+    Floats slope = multiply_add(x * x, all(-0.0713548f * LOG2_E), all(-1.5957691f * LOG2_E));
+    return x / (1 + power_of_two(smaller(all(126), x * slope), false));
+}
+
+// With several vectors under one branch, the CPU works on one while it waits for another.
+INLINE void activate(Floats *values, int count, Size activation) {
+    if (activation == GELU) {
+        UNROLLED for (int v = 0; v < count; v++) values[v] = gelu(values[v]);
+    } else if (activation == SILU) {
+        UNROLLED for (int v = 0; v < count; v++) values[v] *= sigmoid(values[v]);
+    } else if (activation == RELU) {
+        UNROLLED for (int v = 0; v < count; v++) values[v] = larger(all(0), values[v]);
     }
 }
 
-// Stores one vector of a product, which already includes the bias.
-INLINE void finish(const Linear *layer, Size row, Size column, Floats values) {
-    Size room = layer->outputs - column, at = row * layer->outputs + column;
-    if (room <= 0) return;
-    values = activated(values, layer->activation);
-    if (layer->residual) values += load_some(layer->residual + at, room, 0);
-    store_some(layer->out + at, room, values);
+INLINE void store_row(const Linear *layer, Size first, Size room, Floats values[TILE_VECTORS]) {
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+        Size at = first + v * LANES, left = room - v * LANES;
+        if (left <= 0) continue;
+        if (layer->residual) values[v] += load_some(layer->residual + at, left, 0);
+        store_some(layer->out + at, left, values[v]);
+    }
+}
+
+// Stores one row of a tile, which already includes the bias.
+INLINE void finish(const Linear *layer, Size row, Size panel, Floats values[TILE_VECTORS]) {
+    Size room = layer->outputs - panel * PANEL, first = row * layer->outputs + panel * PANEL;
+    activate(values, TILE_VECTORS, layer->activation);
+    if (room >= PANEL) {
+        store_row(layer, first, PANEL, values);  // a constant, so the compiler drops the checks
+    } else {
+        store_row(layer, first, room, values);
+    }
 }
 
 typedef void RowPreparation(const Linear *layer, Size row);

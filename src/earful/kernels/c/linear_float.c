@@ -29,10 +29,9 @@ static void multiply_tile(const Linear *layer, Size first_row, Size rows, Size p
     Floats sums[TILE_ROWS][TILE_VECTORS];
     WITH_CONSTANT_ROWS(rows, multiply_rows, layer, first_row, panel, sums);
     for (Size row = 0; row < rows; row++) {
-        for (int v = 0; v < TILE_VECTORS; v++) {
-            Size column = panel * PANEL + v * LANES;
-            finish(layer, first_row + row, column, sums[row][v] + load(layer->bias + column));
-        }
+        const float *bias = layer->bias + panel * PANEL;
+        for (int v = 0; v < TILE_VECTORS; v++) sums[row][v] += load(bias + v * LANES);
+        finish(layer, first_row + row, panel, sums[row]);
     }
 }
 

@@ -20,14 +20,19 @@ INLINE Rounding *rounding_of(const Linear *layer, Size row) {
     return (Rounding *)levels_of(layer, layer->rows) + row;
 }
 
+// A window's activations outgrow the core's own caches, so they are fetched during the arithmetic.
+// The floats may lie past the end of the array.
+INLINE void prefetch_floats(const float *array, Size first, int count) {
+    UNROLLED for (size_t byte = 0; byte < count * sizeof(float); byte += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const void *)((uintptr_t)array + first * sizeof(float) + byte), 0, 2);
+    }
+}
+
 // Replaces each pair of lanes that are `distance` apart by their sum and their difference.
 INLINE Floats mixed_lanes(Floats values, int distance) {
-    Floats partners, signs;
-    UNROLLED for (int lane = 0; lane < LANES; lane++) {
-        partners[lane] = values[lane ^ distance];
-        signs[lane] = lane & distance ? -1 : 1;
-    }
-    return multiply_add(values, signs, partners);
+    Floats signs;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) signs[lane] = lane & distance ? -1 : 1;
+    return multiply_add(values, signs, partners_of(values, distance));
 }
 
 // A few inputs are far larger than the rest, and would make the step coarse for all. The Hadamard
@@ -50,11 +55,12 @@ INLINE void spread(const float *from, Floats block[SPREAD_VECTORS]) {
 }
 
 static void round_row(const Linear *layer, Size row) {
-    float values[MAX_WIDTH];
+    ALIGNED float values[MAX_WIDTH];
     read_row(layer, row, values);
     Floats lowest = {0}, highest = {0}, checksum = {0};
     for (Size start = 0; start < layer->depth; start += SPREAD_BLOCK) {
         Floats block[SPREAD_VECTORS];
+        prefetch_floats(layer->x, (row + 1) * layer->inputs + start, SPREAD_BLOCK);
         spread(values + start, block);
         checksum += block[0];
         UNROLLED for (int v = 0; v < SPREAD_VECTORS; v++) {
@@ -86,17 +92,24 @@ INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size pa
 
 static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size panel) {
     Tile sums;
+    for (Size row = first_row; row < first_row + rows; row++) {
+        Size first = row * shared->outputs + panel * PANEL;
+        prefetch_floats(shared->out, first, PANEL);
+        if (shared->residual) prefetch_floats(shared->residual, first, PANEL);
+    }
     WITH_CONSTANT_ROWS(rows, multiply_rows, shared, first_row, panel, sums);
     const Linear copy = *shared, *layer = &copy;  // so that no store below can seem to change it
     for (Size row = 0; row < rows; row++) {
         Rounding rounding = *rounding_of(layer, first_row + row);
+        Floats values[TILE_VECTORS];
         UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
             Size column = panel * PANEL + v * LANES;
             Floats offsets = load(layer->factor_sums + column) * rounding.offset;
-            Floats values = multiply_add(to_floats(sums[row][v]), all(rounding.step), offsets);
-            values = multiply_add(values, load(layer->scales + column), load(layer->bias + column));
-            finish(layer, first_row + row, column, values);
+            Floats unscaled = multiply_add(to_floats(sums[row][v]), all(rounding.step), offsets);
+            values[v] =
+                multiply_add(unscaled, load(layer->scales + column), load(layer->bias + column));
         }
+        finish(layer, first_row + row, panel, values);
     }
 }
 

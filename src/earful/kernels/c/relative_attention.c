@@ -107,7 +107,7 @@ static void attend_tile(const Attention *job, Size head, Size first_query) {
     Size positions = job->positions, head_width = job->head_width, width = job->heads * head_width;
     Size rows = least(TILE_ROWS, positions - first_query);
     Panels panels = panels_of(job, head);
-    float queries[2][TILE_ROWS][MAX_HEAD_WIDTH], scale = LOG2_E / sqrtf(head_width);
+    ALIGNED float queries[2][TILE_ROWS][MAX_HEAD_WIDTH], scale = LOG2_E / sqrtf(head_width);
     for (int use = 0; use < 2; use++) {
         const float *bias = job->query_biases + use * width + head * head_width;
         for (Size row = 0; row < TILE_ROWS; row++) {
@@ -120,7 +120,7 @@ static void attend_tile(const Attention *job, Size head, Size first_query) {
             }
         }
     }
-    float scores[TILE_ROWS][ROW], distance_scores[TILE_ROWS][ROW], totals[TILE_ROWS];
+    ALIGNED float scores[TILE_ROWS][ROW], distance_scores[TILE_ROWS][ROW], totals[TILE_ROWS];
     multiply(*queries[0], MAX_HEAD_WIDTH, head_width, panels.keys, positions, *scores, ROW);
     // Query q finds the first key's distance in column `positions - 1 - q`, and the others after
     // it.
@@ -130,7 +130,7 @@ static void attend_tile(const Attention *job, Size head, Size first_query) {
     for (Size row = 0; row < rows; row++) {
         totals[row] = weigh(scores[row], distance_scores[row] + own - row - start, positions);
     }
-    float mixed[TILE_ROWS][MAX_HEAD_WIDTH];
+    ALIGNED float mixed[TILE_ROWS][MAX_HEAD_WIDTH];
     multiply(*scores, ROW, positions, panels.values, head_width, *mixed, MAX_HEAD_WIDTH);
     for (Size row = 0; row < rows; row++) {
         float *out = job->out + (first_query + row) * width + head * head_width;

@@ -34,7 +34,7 @@ static Size find_above(const float *out, Size outputs, float floor, Size found[M
 
 static void rescore_row(const void *arguments, Size row) {
     const Linear *layer = arguments;
-    float x[MAX_WIDTH], *out = layer->out + row * layer->outputs;
+    ALIGNED float x[MAX_WIDTH], *out = layer->out + row * layer->outputs;
     read_row(layer, row, x);
     float best = largest_in(out, layer->outputs);
     Size found[MOST_OUTPUTS], count = -1;

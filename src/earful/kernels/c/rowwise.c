@@ -97,7 +97,8 @@ static void convolve_row(const void *arguments, Size row) {
             Floats values = load_some(job.x + indices[tap] * job.width + at, left, 0);
             sums = multiply_add(values, load_some(weights + tap * job.width, left, 0), sums);
         }
-        store_some(job.out + row * job.width + at, left, activated(sums, job.activation));
+        activate(&sums, 1, job.activation);
+        store_some(job.out + row * job.width + at, left, sums);
     }
 }
 

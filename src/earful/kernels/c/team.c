@@ -4,13 +4,18 @@
 // caller waits only for tasks that a helper has begun, so a helper that the system keeps off its
 // core delays nobody for long. A thread with nothing to do spins briefly, and then sleeps.
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "kernels.h"
 
-// About 50 microseconds, which bridges the gaps between the operations of one program.
-#define SPINS_BEFORE_SLEEP 2000
+// Waking a thread is slow, above all in a virtual machine. So a caller waits awake for as long as a
+// long task takes, and a helper for as long as Python takes between two programs.
+#define CALLER_AWAKE_NS 300000
+#define HELPER_AWAKE_NS 1000000
+#define SPINS_BETWEEN_CLOCK_READS 500
 #define STACK_BYTES (1 << 20)
 
 typedef struct {
@@ -48,11 +53,26 @@ static void wake(Team *team, pthread_cond_t *condition, atomic_int *sleepers) {
     pthread_cond_broadcast(condition);
 }
 
-static void wait_until(bool is_ready(const void *), const void *subject, Team *team,
-                       pthread_cond_t *condition, atomic_int *sleepers) {
-    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++, relax()) {
-        if (is_ready(subject)) return;
-    }
+static int64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+// A helper offers its core to other threads meanwhile. A caller keeps it for its next operation.
+static bool spin_until(bool is_ready(const void *), const void *subject, bool is_helper) {
+    int64_t deadline_ns = now_ns() + (is_helper ? HELPER_AWAKE_NS : CALLER_AWAKE_NS);
+    do {
+        for (int spin = 0; spin < SPINS_BETWEEN_CLOCK_READS; spin++, relax()) {
+            if (is_ready(subject)) return true;
+        }
+        if (is_helper) sched_yield();
+    } while (now_ns() < deadline_ns);
+    return false;
+}
+
+static void sleep_until(bool is_ready(const void *), const void *subject, Team *team,
+                        pthread_cond_t *condition, atomic_int *sleepers) {
     pthread_mutex_lock(&team->lock);
     ++*sleepers;
     while (!is_ready(subject)) pthread_cond_wait(condition, &team->lock);
@@ -82,7 +102,9 @@ static bool is_finished(const void *post) { return ((const Post *)post)->unfinis
 static void *help(void *subject) {
     Team *team = subject;
     while (!team->is_closing) {
-        wait_until(needs_helpers, team, team, &team->work_posted, &team->sleeping_helpers);
+        if (!spin_until(needs_helpers, team, true)) {
+            sleep_until(needs_helpers, team, team, &team->work_posted, &team->sleeping_helpers);
+        }
         for (Size index = 0; index < team->post_count; index++) work_on(team, &team->posts[index]);
     }
     return NULL;
@@ -108,7 +130,9 @@ void share_out(Team *team, Task *task, const void *arguments, Size count) {
     post->unclaimed = count;
     wake(team, &team->work_posted, &team->sleeping_helpers);
     work_on(team, post);
-    wait_until(is_finished, post, team, &team->work_finished, &team->sleeping_callers);
+    if (!spin_until(is_finished, post, false)) {
+        sleep_until(is_finished, post, team, &team->work_finished, &team->sleeping_callers);
+    }
     post->is_taken = false;
 }
 

@@ -19,6 +19,9 @@
 #ifndef UNROLLED  // slow test builds leave it empty
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
+#define CACHE_LINE_BYTES 64
+// A vector that lies across two cache lines is slower to store and to load.
+#define ALIGNED _Alignas(CACHE_LINE_BYTES)
 #define LOG2_E 1.44269504f
 #define NO_SCORE (-1e30f)  // stands for minus infinity, and can be subtracted from itself
 
@@ -73,19 +76,26 @@ INLINE Ints repeat_quad(const uint8_t *from) {
     return quad + (Ints){0};
 }
 
+// Each lane gets the value of the lane that is `distance` away, which is a power of two.
+INLINE Floats partners_of(Floats values, int distance) {
+    Floats partners;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) partners[lane] = values[lane ^ distance];
+    return partners;
+}
+
 // Lanes are always combined in the same order, so a result is the same on every run.
 INLINE float sum_of(Floats values) {
-    float sum = 0;
-    for (int lane = 0; lane < LANES; lane++) sum += values[lane];
-    return sum;
+    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) {
+        values += partners_of(values, distance);
+    }
+    return values[0];
 }
 
 INLINE float largest_of(Floats values) {
-    float largest = values[0];
-    for (int lane = 1; lane < LANES; lane++) {
-        largest = values[lane] > largest ? values[lane] : largest;
+    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) {
+        values = larger(partners_of(values, distance), values);
     }
-    return largest;
+    return values[0];
 }
 
 INLINE float largest_in(const float *values, Size count) {
