@@ -10,16 +10,20 @@ COMMIT = "c" * 40
 
 
 @contextlib.contextmanager
-def mock_hub(files, stall=None, refusal=None):
+def mock_hub(files, stall=None, refusal=None, listed_commit=COMMIT):
     """Yields the hub's URL. If the event `stall` is given, a download stops halfway and sets it.
 
     `refusal` is a part of the paths to refuse, the status, and the hub's code for the error.
+    `listed_commit` is where the listing says that the branch is. Only COMMIT has files.
     """
     closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             path = self.path.partition("?")[0]
+            if listed_commit != COMMIT and listed_commit in path:
+                self.send_error(404)
+                return b""
             if refusal and refusal[0] in path:
                 self.send_response(refusal[1])
                 self.send_header("x-error-code", refusal[2])
@@ -35,7 +39,8 @@ def mock_hub(files, stall=None, refusal=None):
                 body = json.dumps(listed).encode()
             else:
                 siblings = [{"rfilename": name} for name in files]
-                body = json.dumps({"id": "a/b", "sha": COMMIT, "siblings": siblings}).encode()
+                listing = {"id": "a/b", "sha": listed_commit, "siblings": siblings}
+                body = json.dumps(listing).encode()
             self.send_response(200)
             self.send_header("content-length", str(len(body)))
             self.send_header("etag", f'"{hashlib.sha1(body).hexdigest()}"')

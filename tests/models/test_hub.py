@@ -48,6 +48,12 @@ def test_the_hubs_refusal_is_named(find, refusal, cause):
         find(url)
 
 
+def test_all_files_come_from_the_commit_of_the_config(find):
+    with mock_hub(WHISPER, listed_commit="d" * 40) as url:
+        folder = find(url)
+    assert (folder.name, {path.name for path in folder.iterdir()}) == (COMMIT, set(WHISPER))
+
+
 def test_a_full_disk_is_named(tmp_path):
     resource = pytest.importorskip("resource")
     with mock_hub(WHISPER | {"model.safetensors": bytes(2 << 20)}) as url:

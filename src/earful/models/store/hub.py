@@ -54,14 +54,17 @@ def fetch_checkpoint(repository: str, check: Callable[[Path], object]) -> Path:
     if "config.json" not in names:
         raise ModelError(f"it has no config.json{_choice(repository, _model_files(names))}")
     log.info("downloading %s", repository)
-    check(_download(repository, ["config.json"]))
-    weights = [path.name for path in weight_files(_download(repository, _SMALL_FILES))]
+    with _explaining_failures():
+        folder = Path(huggingface_hub.hf_hub_download(repository, "config.json")).parent
+    check(folder)
+    commit = folder.name  # every file must come from the same one, even if the branch moves on
+    weights = [path.name for path in weight_files(_download(repository, _SMALL_FILES, commit))]
     if missing := [name for name in weights if name not in names]:
         raise ModelError(
             f"it has no {missing[0]}, and pickled weights (.bin, .pt) are never loaded"
             + _choice(repository, _model_files(names))
         )
-    return _download(repository, weights)
+    return _download(repository, weights, commit)
 
 
 def fetch_file(repository: str, variant: str) -> Path:
@@ -185,10 +188,12 @@ def _cached_listing(repository: str) -> list[str]:
         return []
 
 
-def _download(repository: str, names: Sequence[str]) -> Path:
+def _download(repository: str, names: Sequence[str], commit: str | None = None) -> Path:
     patterns = [glob.escape(name) for name in names]
     with _explaining_failures():
-        return Path(huggingface_hub.snapshot_download(repository, allow_patterns=patterns))
+        return Path(
+            huggingface_hub.snapshot_download(repository, revision=commit, allow_patterns=patterns)
+        )
 
 
 @contextlib.contextmanager
