@@ -9,7 +9,7 @@ import tempfile
 
 from earful.kernels.native.build import SOURCES, WARNINGS, path_flags, zig_cc
 
-for target, path in (("aarch64-macos.11.0", "neon"), ("x86_64-windows-gnu", "avx512")):
+for target, path in (("aarch64-macos.11.0", "neon"), ("x86_64-windows-gnu", "amx")):
     with tempfile.TemporaryDirectory() as folder:
         for source in SOURCES.glob("*.c"):
             flags = [*WARNINGS, *path_flags(path), "-pthread", "-c", source]

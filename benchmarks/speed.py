@@ -161,7 +161,8 @@ def main():
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     results = {"machine": machine.describe(), "comparisons": []}
     report("machine", results["machine"])
-    peak_gops, has_vnni = results["machine"]["peak_gops"], results["machine"]["kernels"] == "avx512"
+    peak_gops = results["machine"]["peak_gops"]
+    has_vnni = results["machine"]["kernels"] in ("amx", "avx512")
     with tempfile.TemporaryDirectory() as folder:
         servers = {"earful": Server}
         if arguments.baseline:

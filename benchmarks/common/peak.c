@@ -3,15 +3,25 @@
 
 #define DEPTH 384
 
+#ifdef MATRIX_ROWS
+#define ROWS MATRIX_ROWS
+#else
+#define ROWS TILE_ROWS
+#endif
+
 // Returns the number of multiplications and additions.
 double multiply_tiles(int count) {
-    _Alignas(64) uint8_t levels[TILE_ROWS * DEPTH] = {1}, panel[PANEL * DEPTH] = {1};
+    ALIGNED uint8_t levels[ROWS * DEPTH] = {1}, panel[PANEL * DEPTH] = {1};
     for (int tile = 0; tile < count; tile++) {
-        Tile sums;
-        Product product = {TILE_ROWS, .rows_are_levels = true, CHAIN_QUADS, .prefetches = false};
+        Ints sums[ROWS][TILE_VECTORS];
+#ifdef MATRIX_ROWS
+        dot_matrix(sums, ROWS, levels, DEPTH, panel);
+#else
+        Product product = {ROWS, .rows_are_levels = true, CHAIN_QUADS, .prefetches = false};
         dot_tile(sums, product, levels, DEPTH, 4, panel, DEPTH / 4);
+#endif
         // The compiler must take the sums to be used, and the inputs to have changed.
         __asm__ volatile("" : : "r"(sums), "r"(levels), "r"(panel) : "memory");
     }
-    return 2.0 * count * TILE_ROWS * PANEL * DEPTH;
+    return 2.0 * count * ROWS * PANEL * DEPTH;
 }

@@ -25,7 +25,7 @@ class EngineArguments(TypedDict, total=False):
     threads: int | None
     workers: int
     precision: Literal["int8", "float32"]
-    kernels: Literal["auto", "avx512", "avx512bw", "avx2", "neon", "portable"]
+    kernels: Literal["auto", "amx", "avx512", "avx512bw", "avx2", "neon", "portable"]
     fold: bool
     gpu: Literal["auto", "cuda", "metal", "vulkan", "none"]
     no_gpu: bool

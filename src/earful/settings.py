@@ -31,7 +31,7 @@ class EngineSettings(Declared):
     precision: Literal["int8", "float32"] = declare(
         "int8", "int8 is fast, and means float16 on PyTorch. float32 is the unmodified model."
     )
-    kernels: Literal["auto", "avx512", "avx512bw", "avx2", "neon", "portable"] = declare(
+    kernels: Literal["auto", "amx", "avx512", "avx512bw", "avx2", "neon", "portable"] = declare(
         "auto", "Instruction set of the CPU kernels. auto takes the fastest one that works.",
         rare=True,
     )  # fmt: skip

@@ -18,7 +18,9 @@ from tests import programs
 from tests.kernels.outside import OutsideLibrary, OutsideProgram, compile_runner
 
 EMULATED = [
-    f"{path}-emulated" for path in ("avx512", "avx512bw", "neon") if path not in runnable_paths()
+    f"{path}-emulated"
+    for path in ("amx", "avx512", "avx512bw", "neon")
+    if path not in runnable_paths()
 ]
 BUILDS = [*runnable_paths(), *EMULATED, "sanitized"]
 SANITIZERS = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")

@@ -230,7 +230,7 @@ def test_a_row_has_the_same_bits_in_any_batch(native):
     x, weight = (random.standard_normal((rows, 200), np.float32) for rows in (100, 90))
     for is_exact in (False, True):
         layer = native.prepare(Linear(weight, norm=(x[0], x[1]), is_exact=is_exact))
-        counts = [*range(1, 14), 33, 100]
+        counts = [*range(1, 35), 100]
         found = native.fetch([native.linear(native.send(x[-n:]), layer, "gelu") for n in counts])
         assert all(np.array_equal(own, found[-1][-len(own) :]) for own in found)
 

@@ -85,9 +85,15 @@ INLINE void finish(const Linear *layer, Size row, Size panel, Floats values[TILE
 typedef void RowPreparation(const Linear *layer, Size row);
 typedef void TileProduct(const Linear *layer, Size first_row, Size rows, Size panel);
 
+typedef struct {
+    RowPreparation *prepare;
+    TileProduct *multiply;
+    Size tile_rows;     // the most that `multiply` takes
+    Size weight_bytes;  // of one weight
+} Method;
+
 // Prepares every row, and then multiplies every tile, on all threads.
-void multiply_tiles(Team *team, const Linear *layer, RowPreparation *prepare, TileProduct *multiply,
-                    Size weight_bytes);
+void multiply_tiles(Team *team, const Linear *layer, Method method);
 
 // Calls `function` with a constant number of rows, so that the compiler unrolls each case.
 #define WITH_CONSTANT_ROWS(rows, function, ...)                                 \

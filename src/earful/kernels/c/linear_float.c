@@ -36,6 +36,6 @@ static void multiply_tile(const Linear *layer, Size first_row, Size rows, Size p
 }
 
 EXPORT bool linear_float(Team *team, const void *arguments) {
-    multiply_tiles(team, arguments, prepare_row, multiply_tile, sizeof(float));
+    multiply_tiles(team, arguments, (Method){prepare_row, multiply_tile, TILE_ROWS, sizeof(float)});
     return true;
 }

@@ -8,12 +8,22 @@
 #define SPREAD_BLOCK 128
 #define SPREAD_VECTORS (SPREAD_BLOCK / LANES)
 
+#ifdef MATRIX_ROWS
+#define MOST_ROWS MATRIX_ROWS
+#else
+#define MOST_ROWS TILE_ROWS
+#endif
+
 typedef struct {
     float step, offset;  // value = level * step + offset
 } Rounding;
 
 INLINE uint8_t *levels_of(const Linear *layer, Size row) {
     return layer->scratch + row * layer->depth;
+}
+
+INLINE const uint8_t *panel_of(const Linear *layer, Size panel) {
+    return layer->panels + panel * PANEL * layer->depth;
 }
 
 INLINE Rounding *rounding_of(const Linear *layer, Size row) {
@@ -83,21 +93,33 @@ static void round_row(const Linear *layer, Size row) {
 INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size panel, Tile sums) {
     Tile tile;
     Product product = {rows, .rows_are_levels = true, CHAIN_QUADS, .prefetches = true};
-    dot_tile(tile, product, levels_of(layer, first_row), layer->depth, 4,
-             layer->panels + panel * PANEL * layer->depth, layer->depth / 4);
+    dot_tile(tile, product, levels_of(layer, first_row), layer->depth, 4, panel_of(layer, panel),
+             layer->depth / 4);
     UNROLLED for (int row = 0; row < rows; row++) {
         UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[row][v] = tile[row][v];
     }
 }
 
+INLINE void sum_products(const Linear *layer, Size first_row, Size rows, Size panel,
+                         Ints sums[][TILE_VECTORS]) {
+#ifdef MATRIX_ROWS
+    // Fewer rows wait for the weights to arrive from memory, which the matrix unit cannot hasten.
+    if (rows > TILE_ROWS) {
+        dot_matrix(sums, rows, levels_of(layer, first_row), layer->depth, panel_of(layer, panel));
+        return;
+    }
+#endif
+    WITH_CONSTANT_ROWS(rows, multiply_rows, layer, first_row, panel, sums);
+}
+
 static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size panel) {
-    Tile sums;
+    ALIGNED Ints sums[MOST_ROWS][TILE_VECTORS];
     for (Size row = first_row; row < first_row + rows; row++) {
         Size first = row * shared->outputs + panel * PANEL;
         prefetch_floats(shared->out, first, PANEL);
         if (shared->residual) prefetch_floats(shared->residual, first, PANEL);
     }
-    WITH_CONSTANT_ROWS(rows, multiply_rows, shared, first_row, panel, sums);
+    sum_products(shared, first_row, rows, panel, sums);
     const Linear copy = *shared, *layer = &copy;  // so that no store below can seem to change it
     for (Size row = 0; row < rows; row++) {
         Rounding rounding = *rounding_of(layer, first_row + row);
@@ -114,6 +136,6 @@ static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size 
 }
 
 EXPORT bool linear_int8(Team *team, const void *arguments) {
-    multiply_tiles(team, arguments, round_row, multiply_tile, sizeof(int8_t));
+    multiply_tiles(team, arguments, (Method){round_row, multiply_tile, MOST_ROWS, sizeof(int8_t)});
     return true;
 }

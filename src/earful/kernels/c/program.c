@@ -2,6 +2,10 @@
 #include "dots.h"
 #include "kernels.h"
 
+#if defined(__x86_64__) && defined(__linux__)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 #if defined(__x86_64__)
 #include <cpuid.h>
 #elif defined(__aarch64__) && defined(__linux__)
@@ -11,6 +15,7 @@
 #endif
 
 #define MAX_ARGUMENTS 23
+#define AMX_INT8_BIT (1 << 25)  // compilers differ in their name for it
 
 typedef struct {
     bool (*operation)(Team *, const void *);
@@ -40,6 +45,16 @@ static unsigned saved_registers(void) {
     __asm__("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
     return low;
 }
+
+// Linux lets a process use AMX only after it has asked, and refuses if the CPU has none.
+static bool gets_matrix_unit(void) {
+#ifdef __linux__
+    enum { REQUEST_PERMISSION = 0x1023, TILE_REGISTERS = 18 };
+    return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_REGISTERS) == 0;
+#else
+    return false;
+#endif
+}
 #endif
 
 // Whether this CPU has the instructions of the named path. Only the portable library is safe to
@@ -54,7 +69,10 @@ EXPORT bool cpu_runs(const char *path) {
                       has_bits(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
     if (strcmp(path, "avx2") == 0) return has_avx2;
     if (strcmp(path, "avx512bw") == 0) return has_avx512;
-    if (strcmp(path, "avx512") == 0) return has_avx512 && has_bits(c, bit_AVX512VNNI);
+    bool has_vnni = has_avx512 && has_bits(c, bit_AVX512VNNI);
+    if (strcmp(path, "avx512") == 0) return has_vnni;
+    if (strcmp(path, "amx") == 0)
+        return has_vnni && has_bits(d, AMX_INT8_BIT) && gets_matrix_unit();
 #elif defined(__aarch64__) && defined(__linux__)
     if (strcmp(path, "neon") == 0) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 #elif defined(__aarch64__) && defined(_WIN32)

@@ -2,45 +2,46 @@
 #include "linear.h"
 
 #define ROWS_TO_PREPARE 16                 // in one task
-#define ROWS_TO_MULTIPLY (12 * TILE_ROWS)  // in one task
+#define ROWS_TO_MULTIPLY (12 * TILE_ROWS)  // in one task, rounded up to whole tiles
 #define TASK_WEIGHT_BYTES (128 << 10)      // they stay in the second-level cache for the next task
 #define TASKS_PER_THREAD 2                 // at least, so that a slow thread can be made up for
 
 typedef struct {
     const Linear *layer;
-    RowPreparation *prepare;
-    TileProduct *multiply;
-    Size panels, panels_per_task, row_blocks;
+    Method method;
+    Size panels, panels_per_task, block_rows, row_blocks;
 } Plan;
 
 static void prepare_rows(const void *arguments, Size index) {
     const Plan *plan = arguments;
     Size stop = least(plan->layer->rows, (index + 1) * ROWS_TO_PREPARE);
-    for (Size row = index * ROWS_TO_PREPARE; row < stop; row++) plan->prepare(plan->layer, row);
+    for (Size row = index * ROWS_TO_PREPARE; row < stop; row++)
+        plan->method.prepare(plan->layer, row);
 }
 
 static void multiply_block(const void *arguments, Size index) {
     const Plan *plan = arguments;
-    Size first_row = index % plan->row_blocks * ROWS_TO_MULTIPLY;
-    Size stop_row = least(plan->layer->rows, first_row + ROWS_TO_MULTIPLY);
+    Size first_row = index % plan->row_blocks * plan->block_rows;
+    Size stop_row = least(plan->layer->rows, first_row + plan->block_rows);
+    Size tile_rows = plan->method.tile_rows;
     Size first = index / plan->row_blocks * plan->panels_per_task;
     Size stop = least(plan->panels, first + plan->panels_per_task);
     for (Size panel = first; panel < stop; panel++) {
-        for (Size row = first_row; row < stop_row; row += TILE_ROWS) {
-            plan->multiply(plan->layer, row, least(TILE_ROWS, stop_row - row), panel);
+        for (Size row = first_row; row < stop_row; row += tile_rows) {
+            plan->method.multiply(plan->layer, row, least(tile_rows, stop_row - row), panel);
         }
     }
 }
 
-void multiply_tiles(Team *team, const Linear *layer, RowPreparation *prepare, TileProduct *multiply,
-                    Size weight_bytes) {
+void multiply_tiles(Team *team, const Linear *layer, Method method) {
     Size panels = steps_in(layer->outputs, PANEL);
-    Size row_blocks = steps_in(layer->rows, ROWS_TO_MULTIPLY);
+    Size block_rows = padded(ROWS_TO_MULTIPLY, method.tile_rows);
+    Size row_blocks = steps_in(layer->rows, block_rows);
     if (row_blocks == 0) return;
-    Size cached_panels = steps_in(TASK_WEIGHT_BYTES, PANEL * layer->depth * weight_bytes);
+    Size cached_panels = steps_in(TASK_WEIGHT_BYTES, PANEL * layer->depth * method.weight_bytes);
     Size column_blocks = steps_in(TASKS_PER_THREAD * team_size(team), row_blocks);
     Size panels_per_task = least(cached_panels, steps_in(panels, column_blocks));
-    Plan plan = {layer, prepare, multiply, panels, panels_per_task, row_blocks};
+    Plan plan = {layer, method, panels, panels_per_task, block_rows, row_blocks};
     share_out(team, prepare_rows, &plan, steps_in(layer->rows, ROWS_TO_PREPARE));
     share_out(team, multiply_block, &plan, row_blocks * steps_in(panels, panels_per_task));
 }

@@ -7,6 +7,7 @@
 //   quad of levels by a quad of signed factors, and add the four products to the lane's sum.
 //   Levels are the 256 integers from LOWEST_LEVEL on. With SUMS_IN_16_BITS, whatever is added
 //   between an open and its close must fit in 16 bits, for each half of the quad.
+// A path with a matrix unit also defines MATRIX_ROWS and dot_matrix.
 #pragma once
 
 #include <math.h>

@@ -12,6 +12,7 @@ SOURCES = Path(__file__).parent.parent / "c"
 # For each kind of CPU, its paths from the fastest down, with the instructions that each may use.
 PATHS = {
     "x86_64": {
+        "amx": "x86_64_v4+avx512vnni+amx_tile+amx_int8",
         "avx512": "x86_64_v4+avx512vnni",
         "avx512bw": "x86_64_v4",
         "avx2": "x86_64+avx2+fma",
