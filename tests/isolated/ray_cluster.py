@@ -32,8 +32,20 @@ def server():
 
 def test_a_backlog_adds_a_replica_and_a_short_request_passes_it(server):
     assert len(replicas()) == 1
+
+    def has_two_replicas():
+        return "2 replicas are running" in server.log
+
+    def adds_a_replica_during_one_upload():
+        with open_upload(server, long_recording(), language="en"):
+            wait_until(lambda: server.metric("requests_running"))
+            wait_until(lambda: has_two_replicas() or not server.metric("requests_running"), 150)
+        wait_until(lambda: not server.metric("requests_running"))
+        return has_two_replicas()
+
+    # A fast CPU ends the recording before Ray has started a replica, so it is sent again.
+    wait_until(adds_a_replica_during_one_upload, 150)
     with open_upload(server, long_recording(), language="en"):
-        wait_until(lambda: "2 replicas are running" in server.log, 150)
         wait_until(lambda: server.metric("windows_running") > 4)  # it reads further ahead now
         assert len({replica.ppid() for replica in replicas()}) == 2  # one on each node
         assert "welcome" in server.transcribe(HELLO)["text"]
@@ -47,13 +59,20 @@ def test_a_backlog_adds_a_replica_and_a_short_request_passes_it(server):
 
 
 def test_killing_a_replica_loses_nothing(server):
-    names = spoken.SENTENCES * 6
-    with ThreadPoolExecutor(1) as thread:
-        reply = thread.submit(server.transcribe, wav(spoken.in_a_row(names, 2.5)), language="en")
-        wait_until(lambda: server.metric("windows_running") >= 7)
-        max(replicas(), key=lambda replica: replica.cpu_percent(0.2)).kill()  # it holds windows
-        assert spoken.landmarks_in(reply.result()["text"]) == names
-    assert "lost with its replica" in server.log
+    names = spoken.SENTENCES * 12
+    audio = wav(spoken.in_a_row(names, 2.5))
+
+    def kills_a_replica_that_holds_windows():
+        candidates = wait_until(lambda: found if len(found := replicas()) == 2 else None)
+        with ThreadPoolExecutor(1) as thread:
+            reply = thread.submit(server.transcribe, audio, language="en")
+            wait_until(lambda: server.metric("windows_running") >= 4)
+            max(candidates, key=lambda replica: replica.cpu_percent(0.05)).kill()
+            assert spoken.landmarks_in(reply.result()["text"]) == names
+        return "lost with its replica" in server.log
+
+    # A replica holds no window between two batches. A kill at that moment tests nothing.
+    wait_until(kills_a_replica_that_holds_windows, 120)
 
 
 def test_jobs_and_swaps(server, tmp_path):

@@ -34,8 +34,8 @@ def three_windows():
 
 @functools.cache
 def long_recording():
-    """Takes far longer than any test waits for."""
-    return wav(*[spoken.in_a_row(spoken.SENTENCES)] * 60)
+    """About 40 minutes of speech, which keep tiny busy for over 10 s on two fast cores."""
+    return wav(*[spoken.in_a_row(spoken.SENTENCES)] * 120)
 
 
 def error_of(reply, status):
