@@ -3,6 +3,9 @@
 // Tests run this path on CPUs that lack it, with SIMDe standing in for the instructions.
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
+// Some SIMDe releases give this alias four arguments instead of two.
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #else
 #include <immintrin.h>
 #endif
