@@ -6,13 +6,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 BIOME := npx --yes @biomejs/biome@2.6.11
 C_FILES := $(wildcard src/earful/kernels/c/*.[ch] src/earful/kernels/c/vectors/*.h)
 
-.PHONY: serve test lint bench constraints
+.PHONY: serve test test-slow lint bench constraints
 
 serve: .venv/.installed
 	$(BIN)/earful serve $(ARGS)
 
 test: .venv/.installed-test
 	$(BIN)/pytest $(ARGS)
+
+test-slow: .venv/.installed-test
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from earful.engines.whisper.runtime import Feed
 from earful.engines.whisper.search.rules import Rules
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from harness import corpus
 from harness.audio import RATE, read_samples
 

@@ -23,8 +23,8 @@ from earful.kernels.torch.devices import choose_devices
 from earful.kernels.torch.operations import TorchOperations
 from earful.models.whisper.checkpoint import Checkpoint, Dimensions
 from earful.models.whisper.vocabulary import Vocabulary, standard_controls
-from earful.options import Options
-from earful.settings import EngineSettings
+from earful.request.options import Options
+from earful.request.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Window
 
 TURBO = Dimensions(128, 1280, 32, 20, 5120, 4, 20, 5120, 448, 51866)

@@ -15,8 +15,8 @@ from benchmarks import gpu
 from benchmarks.common.measure import report
 from earful.engines.whisper.engine import WhisperEngine
 from earful.kernels.torch.devices import choose_devices
-from earful.options import Options
-from earful.settings import EngineSettings
+from earful.request.options import Options
+from earful.request.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Window
 
 STEPS = 20

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.common import peers
 from benchmarks.common.measure import exit_if_missed, expect, report
-from earful.text import split_words
+from earful.text.words import split_words
 from harness import corpus, mixtures
 from harness.audio import RATE, wav
 from harness.server import Server

@@ -22,7 +22,7 @@ import earful
 from benchmarks.common.measure import expect, report, run_parts
 from earful.pipeline.survey import Survey
 from earful.pools.base import Account
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from harness import corpus
 from harness.audio import RATE, pcm16, read_samples
 from harness.models.voice_model import embedding_model

@@ -6,6 +6,7 @@ import tempfile
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import hypothesis
+import platformdirs
 import pytest
 
 import earful
@@ -18,7 +19,8 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-
+# Converting the big models takes minutes, so the slow tests keep them in the user's own cache.
+LASTING_CACHE = platformdirs.user_cache_dir("earful")
 SLOW_FOLDERS = ("isolated", "jobs", "gguf", "web", "engine", "live")
 
 
@@ -63,6 +65,13 @@ def ggml_tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def server():
     with Server("--model", "tiny") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def auto_server():
+    """For tests that are marked as slow."""
+    with Server("--model", "auto", "--cache-dir", LASTING_CACHE) as running:
         yield running
 
 

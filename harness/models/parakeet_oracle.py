@@ -10,8 +10,8 @@ from earful.engines.parakeet.search import Search
 from earful.engines.parakeet.transducer import Transducer
 from earful.kernels.backends import open_backend
 from earful.models.parakeet.checkpoint import read_parakeet
-from earful.options import Options
-from earful.settings import EngineSettings
+from earful.request.options import Options
+from earful.request.settings import EngineSettings
 
 
 class Oracle:

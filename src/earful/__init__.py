@@ -3,13 +3,15 @@
 from typing import TYPE_CHECKING
 
 from earful.errors import AudioError, EarfulError, ModelError, OptionError
-from earful.options import Options
-from earful.transcript import Segment, Skipped, Transcript, Turn, Word
+from earful.python.transcript import Transcript
+from earful.request.options import Options
+from earful.transcript import Segment, Skipped, Turn, Word
+from earful.version import VERSION
 
 if TYPE_CHECKING:
-    from earful.transcriber import Transcriber
+    from earful.python.transcriber import Transcriber
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "AudioError",
     "EarfulError",
@@ -27,7 +29,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     if name == "Transcriber":  # it imports the whole pipeline, which `earful --help` must not
-        from earful.transcriber import Transcriber
+        from earful.python.transcriber import Transcriber
 
         return Transcriber
     raise AttributeError(f"module 'earful' has no attribute {name!r}")

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Format = Literal[
     "json", "text", "srt", "vtt", "tsv", "markdown", "verbose_json", "diarized_json", "rttm"
@@ -115,27 +115,3 @@ class Transcript:
     def models(self) -> tuple[str, ...]:
         """The models that `auto` chose. Empty with any other model."""
         return tuple(sorted({segment.model for segment in self.segments if segment.model}))
-
-    # The formats are built on this module, so these methods import them only when called.
-
-    def render(self, format: Format, *, max_line_length: int = 42, max_line_count: int = 2) -> str:
-        """The content of a file in this format. Subtitles are best with word_timestamps=True."""
-        from earful.formats.openai import render_as_it_is
-
-        return render_as_it_is(self, format, max_line_length, max_line_count)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Everything in the transcript, as data that JSON can hold."""
-        from earful.formats.dicts import to_dict
-
-        return to_dict(self)
-
-    @staticmethod
-    def from_dict(data: Mapping[str, Any]) -> "Transcript":
-        """The reverse of `to_dict`. Only `segments` is needed, each with text, start and end.
-
-        A segment whose text was edited loses its words, unless they were edited to match.
-        """
-        from earful.formats.dicts import from_dict
-
-        return from_dict(data)

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from earful.options import Options
+from earful.request.options import Options
 from earful.transcript import Segment, Skipped
 
 SAMPLE_RATE = 16_000

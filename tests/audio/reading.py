@@ -9,7 +9,7 @@ import numpy as np
 from earful import Options
 from earful.audio.decode import Recording
 from earful.pipeline.source import FileSource
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from harness import spoken
 
 

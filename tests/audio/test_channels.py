@@ -5,7 +5,7 @@ import pytest
 
 from earful import Options
 from earful.live.listener import Listener
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from harness import spoken
 from harness.audio import pcm16, silence, wav
 from tests.audio.reading import at_peak, place_of, read

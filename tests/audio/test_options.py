@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from earful import OptionError, Options
-from earful.fields import fields_of
-from earful.options import keywords_within_limits
+from earful.request.fields import fields_of
+from earful.request.options import keywords_within_limits
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from earful.audio.vad import SpeechDetector, in_frames, open_vad_model
 from earful.host.resources import usable_cores
 from earful.pipeline.readers import Readers
 from earful.pipeline.source import FileSource
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from harness import spoken
 from harness.audio import wav
 from tests.audio.reading import read

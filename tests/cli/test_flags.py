@@ -5,7 +5,7 @@ import pytest
 from earful import Options
 from earful.cli import serve
 from earful.cli.flags import Parser, add_flags, read_flags
-from earful.settings import ServerSettings
+from earful.request.settings import ServerSettings
 
 # The long flags of whisper-server 1.9 and voxtral-server, each with a value if it takes one.
 FLAGS_OF_REPLACED_SERVERS = """

@@ -6,7 +6,7 @@ from earful.engines.families import read_model
 from earful.engines.whisper.engine import WhisperEngine
 from earful.engines.whisper.loading import load_whisper
 from earful.models.store.locate import locate
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 # On the CPU, the precision chooses between our kernels and numpy.
 RUNTIMES = {"cpu": "auto", "torch": "torch"}

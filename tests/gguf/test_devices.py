@@ -6,7 +6,7 @@ import pytest
 
 from earful import ModelError, OptionError
 from earful.engines.gguf import devices
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 DEVICES = {
     "cpu": ("cpu", "cpu"),

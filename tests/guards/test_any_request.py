@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from earful import Options
-from earful.fields import fields_of
+from earful.request.fields import fields_of
 from harness import spoken
 from harness.audio import RATE, wav
 

@@ -12,7 +12,7 @@ from earful.live.lead_in import LeadIn
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.pipeline.spelling import Joiner
-from earful.text import split_words
+from earful.text.words import split_words
 from earful.window import Window, WindowResult
 from harness.audio import RATE
 

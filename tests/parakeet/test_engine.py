@@ -11,8 +11,8 @@ from safetensors.numpy import load_file, save_file
 from earful import Transcriber
 from earful.engines.families import load_model
 from earful.errors import EngineError, ModelError
-from earful.options import Options
-from earful.settings import EngineSettings
+from earful.request.options import Options
+from earful.request.settings import EngineSettings
 from earful.window import Window, WindowResult
 from harness import spoken
 from tests import programs

@@ -8,7 +8,7 @@ import pytest
 from earful.engines.parakeet.search import Search
 from earful.engines.parakeet.transducer import Answer
 from earful.models.parakeet.vocabulary import Vocabulary
-from earful.options import Options
+from earful.request.options import Options
 from harness.models.parakeet_oracle import run_to_end
 
 PIECES = ["", " to", " Cal", " Kal", "ico", "iko", "s", " now", ".", " Bay", " bay", " é", "te"]

@@ -16,8 +16,8 @@ from earful.engines.parakeet.results import result_of
 from earful.engines.parakeet.search import Emission
 from earful.engines.parakeet.words import words_of
 from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
-from earful.options import Options
 from earful.pipeline.recognition import recognise
+from earful.request.options import Options
 from earful.transcript import text_of
 from earful.window import Window
 

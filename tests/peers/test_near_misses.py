@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earful import OptionError, Options
+from earful.request.settings import ServerSettings
 from earful.server.body.compression import Inflater
 from earful.server.body.form import Form
-from earful.settings import ServerSettings
 from harness import spoken
 from harness.server import TRANSCRIPTIONS, wait_until
 from tests.peers import KEY

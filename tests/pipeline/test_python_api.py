@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import earful
-from earful.arguments import EngineArguments, OptionArguments, as_raw_audio
 from earful.audio.decode import Recording
-from earful.settings import EngineSettings
-from earful.transcriber import open_audio
+from earful.audio.files.opening import open_audio
+from earful.python.arguments import EngineArguments, OptionArguments, as_raw_audio
+from earful.request.settings import EngineSettings
 from harness import spoken
 from harness.audio import read_samples, wav
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from earful import OptionError, Options, Segment, Word
 from earful.pipeline.spelling import with_replacements
-from earful.replacements import Replacer
+from earful.text.replacements import Replacer
 from harness import spoken
 
 

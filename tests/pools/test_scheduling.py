@@ -13,7 +13,7 @@ from earful.pools import local
 from earful.pools.base import Account
 from earful.pools.local import LocalPool
 from earful.pools.registry import Registry
-from earful.settings import MemorySettings
+from earful.request.settings import MemorySettings
 from earful.window import Priority
 from harness.server import wait_until
 from tests.pools.fake_engine import FakeModel, window

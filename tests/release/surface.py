@@ -15,9 +15,9 @@ import numpy as np
 import earful
 from earful.cli import models, quantize, serve, transcribe
 from earful.cli.flags import Parser, add_flags, read_flags
-from earful.compat import WhisperCppOptions
-from earful.fields import fields_of
-from earful.settings import EngineSettings
+from earful.request.fields import fields_of
+from earful.request.settings import EngineSettings
+from earful.request.whisper_cpp import WhisperCppOptions
 from harness import realtime, spoken
 from harness.audio import read_samples, wav
 from harness.server import TRANSCRIPTIONS, Server, wait_until

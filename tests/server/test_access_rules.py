@@ -4,8 +4,8 @@ import pytest
 from starlette.requests import HTTPConnection
 
 from earful.errors import ForbiddenError, KeyRequiredError
+from earful.request.settings import ServerSettings
 from earful.server.http.access import check_admin, check_key, check_origin
-from earful.settings import ServerSettings
 
 
 def local_request(headers):

@@ -9,8 +9,8 @@ from starlette.requests import HTTPConnection
 
 from earful.engines.gguf.trial import try_file
 from earful.errors import ForbiddenError, ModelError
+from earful.request.settings import ServerSettings
 from earful.server.http.access import check_admin, is_loopback
-from earful.settings import ServerSettings
 from harness import floods
 from harness.audio import silence, wav
 from harness.raw_client import MULTIPART, multipart, open_upload

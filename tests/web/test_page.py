@@ -16,8 +16,8 @@ import pysubs2
 import pytest
 from playwright.sync_api import expect
 
+from earful import Skipped, Transcript
 from earful.server.web.document import document_of
-from earful.transcript import Skipped, Transcript
 from harness import spoken
 from harness.audio import silence, wav
 from harness.page import Tab, chromium

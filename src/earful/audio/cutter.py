@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from earful.audio.vad import FRAME_S, FRAME_SAMPLES, in_frames
-from earful.options import Options
+from earful.request.options import Options
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats, Span
 
 # Speech that has begun goes on until its probability falls below this share of the threshold.

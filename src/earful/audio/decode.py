@@ -15,7 +15,7 @@ from earful.audio.files.tracks import Track, candidates, subtitle_languages_of, 
 from earful.audio.resample import Resampler
 from earful.audio.vad import FRAME_SAMPLES
 from earful.errors import AudioError, TooLargeError
-from earful.options import Options
+from earful.request.options import Options
 from earful.window import SAMPLE_RATE, Floats
 
 # About four seconds, in whole frames of the speech detector. It is slower on smaller blocks.

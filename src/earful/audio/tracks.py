@@ -13,7 +13,7 @@ from earful.audio.mixing import Mixer
 from earful.audio.vad import SpeechDetector, in_frames
 from earful.errors import AudioError, OptionError
 from earful.host.onnx import Session
-from earful.options import ALL_TRACKS, Options
+from earful.request.options import ALL_TRACKS, Options
 from earful.window import Floats
 
 _LEAST_SPEECH_FRAMES = 8  # fewer may be the detector's mistake

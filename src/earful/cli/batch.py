@@ -10,16 +10,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from earful.audio.files.opening import open_audio
 from earful.cli.inputs import STANDARD_INPUT, Input
 from earful.cli.progress import BatchProgress
 from earful.errors import EarfulError, OptionError, quoted
 from earful.formats.openai import Reply
 from earful.host.files import staged
-from earful.options import WITHOUT_SPEAKERS, Options
+from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
-from earful.settings import EngineSettings
-from earful.transcriber import open_audio, open_pool
+from earful.request.options import WITHOUT_SPEAKERS, Options
+from earful.request.settings import EngineSettings
 from earful.transcript import Transcript
 
 

@@ -5,13 +5,14 @@ import logging
 import os
 import sys
 
+from earful.audio.files.opening import open_audio
 from earful.errors import EarfulError, quoted
 from earful.formats.openai import Reply
-from earful.options import Options
+from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription
-from earful.settings import EngineSettings
-from earful.transcriber import open_audio, open_pool
+from earful.request.options import Options
+from earful.request.settings import EngineSettings
 
 log = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from earful.audio.decode import Recording
+from earful.audio.files.opening import open_audio
 from earful.audio.files.tracks import candidates
 from earful.cli.batch import Batch, report
 from earful.cli.inputs import SUBTITLE_SUFFIXES, SUFFIXES
 from earful.errors import EarfulError, quoted
-from earful.languages import known_code
-from earful.options import Options
-from earful.transcriber import open_audio
+from earful.request.options import Options
+from earful.text.languages import known_code
 
 # An interruption loses the films that are under way. One alone would leave the model waiting.
 _FILMS_AT_ONCE = 2

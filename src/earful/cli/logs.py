@@ -6,7 +6,7 @@ import re
 import threading
 from datetime import UTC, datetime
 
-from earful.settings import LogSettings
+from earful.request.settings import LogSettings
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-import earful
 from earful.cli import models, quantize, serve, transcribe
 from earful.cli.flags import Parser, add_flags
 from earful.errors import EarfulError, ModelError, OptionError
 from earful.host.files import discard_unfinished
+from earful.version import VERSION
 
 _COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models, "quantize": quantize}
 # These exit codes are the same as voxtral.cpp's. Any other failure exits with 4.
@@ -44,7 +44,7 @@ def main() -> NoReturn:
 
 def _run(argv: Sequence[str]) -> int:
     parser = Parser(prog="earful", description="Fast self-hosted speech-to-text.")
-    parser.add_argument("--version", action="version", version=f"earful {earful.__version__}")
+    parser.add_argument("--version", action="version", version=f"earful {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in _COMMANDS.items():
         own = commands.add_parser(

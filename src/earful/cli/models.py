@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.errors import OptionError
-from earful.fields import Declared, declare
-from earful.settings import CACHE_DIR_HELP, DEFAULT_MODEL, LogSettings
+from earful.request.fields import Declared, declare
+from earful.request.settings import CACHE_DIR_HELP, DEFAULT_MODEL, LogSettings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from typing import Literal
 from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.errors import EarfulError, OptionError, quoted
-from earful.fields import Declared, declare
 from earful.host.files import interrupt_on_sigterm, staged
-from earful.settings import LogSettings
+from earful.request.fields import Declared, declare
+from earful.request.settings import LogSettings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.cli.word_lists import WordLists, with_word_lists
-from earful.compat import PurposelessFlags, WhisperCppOptions
 from earful.errors import OptionError
-from earful.fields import Declared, declare
 from earful.host.resources import use_one_heap
-from earful.options import Options
-from earful.settings import (
+from earful.request.fields import Declared, declare
+from earful.request.options import Options
+from earful.request.settings import (
     DEFAULT_MODEL,
     ClusterSettings,
     EngineSettings,
@@ -23,6 +22,7 @@ from earful.settings import (
     MemorySettings,
     ServerSettings,
 )
+from earful.request.whisper_cpp import PurposelessFlags, WhisperCppOptions
 
 log = logging.getLogger(__name__)
 

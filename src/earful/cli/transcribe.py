@@ -10,10 +10,10 @@ from earful.cli.flags import read_flags
 from earful.cli.logs import configure_logs
 from earful.cli.word_lists import WordLists, with_word_lists
 from earful.errors import OptionError
-from earful.fields import Declared, declare
 from earful.host.files import interrupt_on_sigterm
-from earful.options import Options
-from earful.settings import DEFAULT_MODEL, EngineSettings, LogSettings
+from earful.request.fields import Declared, declare
+from earful.request.options import Options
+from earful.request.settings import DEFAULT_MODEL, EngineSettings, LogSettings
 from earful.transcript import Format
 
 FAILED = 4

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from earful.cli.flags import read_flags
 from earful.errors import OptionError, quoted
-from earful.fields import Declared, declare
-from earful.options import Options
-from earful.replacements import checked_pairs
+from earful.request.fields import Declared, declare
+from earful.request.options import Options
+from earful.text.replacements import checked_pairs
 
 _MAX_CHARACTERS = 1 << 20
 

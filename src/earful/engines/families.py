@@ -13,7 +13,7 @@ from earful.engines.base import Model
 from earful.errors import ModelError, quoted
 from earful.models.files.safetensors_folder import read_json
 from earful.models.store.locate import blaming_model, locate
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from earful.formats import subtitles
 from earful.formats.cues import one_line
 from earful.formats.openai import Json, Reply, caveats, labelled_cues, verbose_segment
 from earful.formats.tsv import tsv
-from earful.options import Needs, Options
+from earful.request.options import Needs, Options
 from earful.transcript import Segment, Transcript
 
 Output = Literal["txt", "srt", "vtt", "tsv", "json"]

@@ -14,8 +14,8 @@ from earful.formats.breaks import (
     is_wide,
     unbreakable,
 )
-from earful.options import Options
-from earful.text import split_words
+from earful.request.options import Options
+from earful.text.words import split_words
 from earful.transcript import Segment, Transcript, Word
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")

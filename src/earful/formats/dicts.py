@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from earful.errors import OptionError, quoted
-from earful.text import spaced
+from earful.text.words import spaced
 from earful.transcript import Segment, Token, Transcript
 
 _LARGEST_NUMBER = 1e9

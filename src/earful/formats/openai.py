@@ -17,8 +17,8 @@ from earful.formats.cues import LONGEST_CUE_S, Cue, one_line, readable_cues
 from earful.formats.markdown import markdown
 from earful.formats.rttm import rttm
 from earful.formats.tsv import tsv
-from earful.languages import LANGUAGE_NAMES
-from earful.options import Needs, Options
+from earful.request.options import Needs, Options
+from earful.text.languages import LANGUAGE_NAMES
 from earful.transcript import Format, Segment, Transcript
 
 _NEEDS = {

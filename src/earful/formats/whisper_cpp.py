@@ -4,11 +4,11 @@ import json
 import re
 from dataclasses import replace
 
-from earful.compat import WhisperCppOptions
 from earful.formats import subtitles
 from earful.formats.cues import Cue, one_line, timed_words, without_overlap, wrapped
 from earful.formats.openai import Json, Reply, caveats, chosen_models, language_name, scored_segment
-from earful.options import Needs, Options
+from earful.request.options import Needs, Options
+from earful.request.whisper_cpp import WhisperCppOptions
 from earful.transcript import Segment, Transcript, divided
 
 MEDIA_TYPES = {

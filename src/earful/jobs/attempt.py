@@ -14,7 +14,7 @@ from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.base import Account
 from earful.pools.registry import Registry, Served
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from earful.speakers.turns import Voices
 from earful.window import Window, WindowResult
 

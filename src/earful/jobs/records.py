@@ -5,7 +5,7 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from earful.options import WITHOUT_REFERENCES, Options, keywords_within_limits
+from earful.request.options import WITHOUT_REFERENCES, Options, keywords_within_limits
 from earful.speakers.turns import Voices, VoiceTurn
 from earful.transcript import Segment, Skipped, Token, Transcript, Turn, Word
 from earful.window import WindowResult

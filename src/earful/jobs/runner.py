@@ -18,7 +18,7 @@ from earful.jobs.store import Store, off_loop
 from earful.jobs.turns import AT_ONCE, MAX_DEATHS, Turns
 from earful.models.store.locate import expanded
 from earful.pools.registry import Registry
-from earful.settings import EngineSettings, JobSettings
+from earful.request.settings import EngineSettings, JobSettings
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import logging
 from earful.errors import ModelError
 from earful.host.resources import installed_gpu
 from earful.kernels.interface import Backend, Source
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 log = logging.getLogger(__name__)
 

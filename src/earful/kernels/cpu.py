@@ -19,7 +19,7 @@ from earful.kernels.native.program import Program
 from earful.kernels.reference import NumpyOperations
 from earful.kernels.storage import Arrays, read_weights, write_weights
 from earful.models.store.cache import built_once, cache_root
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 T = TypeVar("T")
 

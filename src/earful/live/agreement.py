@@ -3,7 +3,7 @@
 import difflib
 import itertools
 
-from earful.text import split_words
+from earful.text.words import split_words
 
 
 def _bare(word: str) -> str:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from earful.audio.raw_stream import RawStream
-from earful.options import Options
 from earful.pipeline.windowing import Piece, Windower
-from earful.settings import EngineSettings
+from earful.request.options import Options
+from earful.request.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Floats
 
 _FOREVER_S = 1e9

@@ -12,7 +12,7 @@ from earful.pipeline.readers import short_readers
 from earful.pipeline.settling import Settled
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from earful.window import Window
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from earful.pipeline.settling import Settled, settle
 from earful.pipeline.spelling import in_script
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account, Pool
-from earful.text import spaced
+from earful.text.words import spaced
 from earful.transcript import text_of
 from earful.window import Priority, Window, WindowResult
 

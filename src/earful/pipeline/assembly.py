@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from earful.engines import judgements
-from earful.languages import LANGUAGE_NAMES
 from earful.pipeline.settling import Settled
 from earful.pipeline.spelling import Joiner, segment_in_script, with_replacements
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
-from earful.replacements import Replacer
 from earful.speakers.words import Labeller
+from earful.text.languages import LANGUAGE_NAMES
+from earful.text.replacements import Replacer
 from earful.transcript import Segment, Skipped, Transcript, text_of
 from earful.window import SAMPLE_RATE, Window, WindowResult
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from earful.engines.base import Capabilities
 from earful.errors import OptionError
-from earful.options import WITHOUT_REFERENCES, WITHOUT_SPEAKERS, Needs, Options
+from earful.request.options import WITHOUT_REFERENCES, WITHOUT_SPEAKERS, Needs, Options
 
 # A model that gives no times is timed by its windows, so they are cut about a sentence long.
 _SENTENCE_WINDOWS = {"vad_min_silence_duration_ms": 400, "vad_max_speech_duration_s": 15.0}

@@ -8,11 +8,11 @@ from typing import BinaryIO
 
 from earful.audio.tracks import Soundtrack
 from earful.audio.vad import open_vad_model
-from earful.options import Options
 from earful.pipeline.channel_budget import ORDINARY_CHANNELS, return_channels, take_channels
 from earful.pipeline.readers import long_readers, short_readers
 from earful.pipeline.windowing import Piece, Windower
-from earful.settings import EngineSettings
+from earful.request.options import Options
+from earful.request.settings import EngineSettings
 
 # A file gives its thread back after this long even if it found no window, as in hours of silence.
 TURN_S = 0.02

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from earful.languages import Script
-from earful.options import Options
-from earful.replacements import Replacer
-from earful.text import spaced
+from earful.request.options import Options
+from earful.text.languages import Script
+from earful.text.replacements import Replacer
+from earful.text.words import spaced
 from earful.transcript import Segment, Word
 
 if TYPE_CHECKING:

@@ -17,11 +17,11 @@ from earful.audio.tracks import Block, Soundtrack
 from earful.audio.vad import open_vad_model
 from earful.errors import ModelError
 from earful.host.threads import in_background
-from earful.options import MAX_SPEAKER_CHANNELS, Options
 from earful.pipeline.readers import Readers, long_readers, voice_readers
 from earful.pipeline.source import POSITION_SLACK_S, TURN_S
 from earful.pools.base import Account
-from earful.settings import EngineSettings
+from earful.request.options import MAX_SPEAKER_CHANNELS, Options
+from earful.request.settings import EngineSettings
 from earful.speakers.channels import ChannelComparison
 from earful.speakers.loading import VoiceModels, open_voice_models
 from earful.speakers.references import embed_reference

@@ -7,7 +7,6 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 from typing import BinaryIO, Protocol
 
-from earful.options import Options
 from earful.pipeline.assembly import Assembly
 from earful.pipeline.language_poll import LanguagePoll
 from earful.pipeline.recognition import recognise
@@ -16,7 +15,8 @@ from earful.pipeline.source import FileSource
 from earful.pipeline.survey import Survey
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account, Pool
-from earful.settings import EngineSettings
+from earful.request.options import Options
+from earful.request.settings import EngineSettings
 from earful.speakers.turns import Voices
 from earful.speakers.words import Labeller
 from earful.transcript import Segment, Transcript

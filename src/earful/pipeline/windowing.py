@@ -14,8 +14,8 @@ from earful.audio.mixing import Mixer
 from earful.audio.quiet_speech import QuietSpeechRaiser
 from earful.audio.vad import SpeechDetector, open_vad_model
 from earful.errors import OptionError
-from earful.options import MAX_SPEAKER_CHANNELS, Options
-from earful.settings import EngineSettings
+from earful.request.options import MAX_SPEAKER_CHANNELS, Options
+from earful.request.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Floats, Window
 
 LOUDNESS_STEP_SAMPLES = SAMPLE_RATE // 10

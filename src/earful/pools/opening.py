@@ -13,7 +13,7 @@ from earful.pools.local import LocalPool
 from earful.pools.on_demand import OnDemandPool
 from earful.pools.residency import Resident
 from earful.pools.worker import StepObserver
-from earful.settings import ClusterSettings, EngineSettings
+from earful.request.settings import ClusterSettings, EngineSettings
 
 
 def open_model(

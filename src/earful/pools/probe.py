@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from earful.options import Options
+from earful.request.options import Options
 from earful.window import SAMPLE_RATE, Window
 
 

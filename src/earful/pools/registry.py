@@ -13,7 +13,7 @@ from earful.models.store.locate import full_name, public_name
 from earful.pools.base import Account, Pool
 from earful.pools.probe import probe_window
 from earful.pools.residency import Residency, Resident
-from earful.settings import MemorySettings
+from earful.request.settings import MemorySettings
 
 log = logging.getLogger(__name__)
 

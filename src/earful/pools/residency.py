@@ -16,7 +16,7 @@ from earful.errors import quoted
 from earful.host.threads import in_background
 from earful.pools.base import Pool
 from earful.pools.on_demand import OnDemandPool, State
-from earful.settings import MemorySettings
+from earful.request.settings import MemorySettings
 
 log = logging.getLogger(__name__)
 

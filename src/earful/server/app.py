@@ -9,7 +9,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.staticfiles import StaticFiles
 
-import earful
 from earful.errors import NotFoundError, quoted
 from earful.server.api import asr as asr_routes
 from earful.server.api import jobs as job_routes
@@ -23,6 +22,7 @@ from earful.server.http.gate import Gate
 from earful.server.http.service import Service
 from earful.server.web import page
 from earful.server.web import routes as page_routes
+from earful.version import VERSION
 
 _open = APIRouter(tags=["operations"])
 _keyed = APIRouter(tags=["operations"])
@@ -51,7 +51,7 @@ async def openapi(request: Request) -> Any:
 def make_app(service: Service) -> FastAPI:
     settings = service.settings
     # FastAPI's own documentation pages load scripts from a CDN.
-    app = FastAPI(title="Earful", version=earful.__version__, openapi_url=None)
+    app = FastAPI(title="Earful", version=VERSION, openapi_url=None)
     app.state.service, app.state.grants = service, secrets.Grants()
     app.add_middleware(BaseUrlRepair, settings=settings)
     app.add_middleware(Gate, service=service)

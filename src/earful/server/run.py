@@ -12,12 +12,12 @@ import uvicorn
 
 from earful.errors import OptionError, quoted
 from earful.host.threads import in_background
+from earful.request.settings import ServerSettings
 from earful.server.app import make_app
 from earful.server.http.connections import KEEP_ALIVE_S, Connections
 from earful.server.http.listening import is_private, listen
 from earful.server.http.service import Configuration, Service
 from earful.server.sidecars import Sidecars
-from earful.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import numpy as np
 from earful.audio.decode import Recording
 from earful.audio.mixing import mix_down
 from earful.errors import AudioError, OptionError, quoted
-from earful.options import MAX_REFERENCE_CHARACTERS, Options
+from earful.request.options import MAX_REFERENCE_CHARACTERS, Options
 from earful.speakers.clusters import narrow_band_share
 from earful.speakers.loading import VoiceModels
 from earful.speakers.networks import unit

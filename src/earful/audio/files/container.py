@@ -8,7 +8,7 @@ from av.container import InputContainer
 
 from earful.audio.files.parts import Part
 from earful.errors import AudioError
-from earful.options import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from earful.request.options import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 MAX_CHANNELS = 64
 # A few bytes can declare a huge frame of audio, or a huge picture that FFmpeg decodes to probe it.

@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 
 from earful.audio.files.wav import WavHeader, read_wav_header
 from earful.errors import AudioError
-from earful.options import Options
+from earful.request.options import Options
 
 MAX_PARTS = 10_000
 _HEAD_BYTES = 48  # enough for every signature

@@ -6,8 +6,8 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from earful.errors import AudioError, OptionError
-from earful.languages import LANGUAGE_NAMES, known_code
-from earful.options import ALL_TRACKS
+from earful.request.options import ALL_TRACKS
+from earful.text.languages import LANGUAGE_NAMES, known_code
 
 MAX_TRACKS = 26  # that are transcribed together, or searched for speech
 

@@ -2,7 +2,7 @@
 
 from earful.errors import ModelError
 from earful.host.transcribe_cpp import library
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 _TO_INSTALL = {
     "cuda": "build transcribe-cpp from source with CUDA, or use --gpu vulkan",

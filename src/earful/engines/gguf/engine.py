@@ -14,7 +14,7 @@ from earful.engines.gguf.results import judged, timed_segments, whole_window
 from earful.host.resources import usable_cores
 from earful.host.transcribe_cpp import library
 from earful.models.voxtral.layout import REALTIME
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Window, WindowResult
 
 # Voxtral Realtime cannot be cancelled inside its encoder, so it gets this much audio at a time.

@@ -1,9 +1,9 @@
 """What each of transcribe-cpp's families does with a language. Its capabilities do not say."""
 
 from earful.host.transcribe_cpp import library
-from earful.languages import known_code
 from earful.models.voxtral.layout import ARCHITECTURES as VOXTRALS
 from earful.models.voxtral.layout import languages_of as voxtral_languages
+from earful.text.languages import known_code
 
 # Told no language, these take the speech for English.
 _NEEDING = ("canary", "cohere_asr")

@@ -10,7 +10,7 @@ from earful.models.quantize import write_model
 from earful.models.store.cache import built_once, cache_root
 from earful.models.voxtral.from_voxtral_cpp import is_from_voxtral_cpp
 from earful.models.whisper.checkpoint import Checkpoint
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 _CONVERSION_VERSION = 1
 

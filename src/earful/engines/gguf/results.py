@@ -6,7 +6,7 @@ import statistics
 from earful.engines import judgements
 from earful.engines.gguf.pieces import Splitter
 from earful.host.transcribe_cpp import library
-from earful.text import compression_ratio, spaced
+from earful.text.words import compression_ratio, spaced
 from earful.transcript import Segment, Skipped, Word
 from earful.window import Window, WindowResult
 

@@ -11,7 +11,7 @@ from earful.errors import ModelError
 from earful.kernels.backends import open_backend
 from earful.kernels.interface import Source
 from earful.models.parakeet.checkpoint import Checkpoint
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 
 def load_parakeet(path: Path, checkpoint: Checkpoint, settings: EngineSettings) -> Model:

@@ -10,7 +10,7 @@ from earful.engines.parakeet.fillers import is_filler, without_fillers
 from earful.engines.parakeet.keywords import bare, keywords_of
 from earful.engines.parakeet.language import SURE_PROBABILITY, LanguageGuesser
 from earful.engines.parakeet.words import TimedWord, is_spoken, respelled, sentences_of
-from earful.text import compression_ratio, split_words
+from earful.text.words import compression_ratio, split_words
 from earful.transcript import Segment, Skipped, Token
 from earful.window import Window, WindowResult
 

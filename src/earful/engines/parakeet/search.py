@@ -15,7 +15,7 @@ from earful.engines.parakeet.keywords import Matches, keywords_of, promised
 from earful.engines.parakeet.transducer import Answer, Memory, Query
 from earful.errors import EngineError
 from earful.models.parakeet.checkpoint import Checkpoint
-from earful.options import Options
+from earful.request.options import Options
 from earful.window import Floats
 
 _MAX_HYPOTHESES = 6

@@ -12,7 +12,7 @@ from earful.engines.whisper.traits import measure_traits
 from earful.kernels.backends import open_backend
 from earful.kernels.interface import Source
 from earful.models.whisper.checkpoint import Checkpoint
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 
 def load_whisper(path: Path, checkpoint: Checkpoint, settings: EngineSettings) -> Model:

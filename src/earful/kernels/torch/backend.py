@@ -11,7 +11,7 @@ from earful.host.resources import usable_cores
 from earful.kernels.interface import Operations, Source, Weights
 from earful.kernels.torch.devices import free_bytes
 from earful.kernels.torch.operations import TorchOperations
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 log = logging.getLogger(__name__)
 

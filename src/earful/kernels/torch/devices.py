@@ -13,7 +13,7 @@ from torch import Tensor
 
 from earful.errors import ModelError
 from earful.host.resources import installed_gpu, usable_memory_bytes
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from earful.errors import ModelError
-from earful.languages import known_code
 from earful.models.files.pieces import piece_bytes
 from earful.models.files.safetensors_folder import SafetensorsFolder, read_json
 from earful.models.whisper.checkpoint import Checkpoint, Dimensions
 from earful.models.whisper.vocabulary import MULTILINGUAL_SIZE, Vocabulary, standard_controls
+from earful.text.languages import known_code
 
 _CONFIG_KEYS = {
     "mel_bins": "num_mel_bins",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from earful.errors import ModelError
-from earful.languages import LANGUAGE_NAMES
+from earful.text.languages import LANGUAGE_NAMES
 
 if TYPE_CHECKING:
     import tiktoken

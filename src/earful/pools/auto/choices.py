@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from earful.engines import judgements
-from earful.options import Options
+from earful.request.options import Options
 from earful.transcript import Segment
 from earful.window import Window, WindowResult
 

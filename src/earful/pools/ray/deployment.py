@@ -18,7 +18,7 @@ from earful.errors import ModelError, quoted
 from earful.host.files import cleaning_up
 from earful.host.threads import in_background
 from earful.pools.ray.replica import Replica
-from earful.settings import ClusterSettings, EngineSettings
+from earful.request.settings import ClusterSettings, EngineSettings
 from earful.window import Priority
 
 _OWN_ERROR = re.compile(r"ModelError: (cannot use model [^\n]*)")

@@ -7,7 +7,7 @@ from earful.engines.families import load_model
 from earful.errors import EarfulError, EngineError
 from earful.pools.base import Account
 from earful.pools.local import LocalPool
-from earful.settings import EngineSettings
+from earful.request.settings import EngineSettings
 from earful.window import Window, WindowResult
 
 

@@ -8,17 +8,17 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-import earful
 from earful.errors import ModelError, UnavailableError, quoted
-from earful.fields import Declared, declare
 from earful.formats import asr
 from earful.formats.openai import Json, language_name
-from earful.options import WITHOUT_SPEAKERS, Needs, Options
 from earful.pipeline.settling import Settled
+from earful.request.fields import Declared, declare
+from earful.request.options import WITHOUT_SPEAKERS, Needs, Options
 from earful.server.api import schema
 from earful.server.api.intake import Intake, warnings_header
 from earful.server.http.service import Service
 from earful.server.http.statuses import ASR_TAG
+from earful.version import VERSION
 from earful.window import SAMPLE_RATE
 
 router = APIRouter(tags=[ASR_TAG])
@@ -95,7 +95,7 @@ async def status(request: Request) -> Json:
     """What Bazarr's connection test shows. It needs no key, since that test can send none."""
     if trouble := Service.of(request).trouble():
         raise UnavailableError(trouble["status"])
-    return {"version": f"Earful {earful.__version__}"}
+    return {"version": f"Earful {VERSION}"}
 
 
 async def _answer(intake: Intake, request: Settled, output: str, warnings: list[str]) -> Response:

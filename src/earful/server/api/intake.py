@@ -10,13 +10,13 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from earful.compat import WhisperCppOptions
 from earful.errors import OptionError
 from earful.formats.whisper_cpp import split_segments
-from earful.options import Needs
 from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.base import Pool
+from earful.request.options import Needs
+from earful.request.whisper_cpp import WhisperCppOptions
 from earful.server.body.form import Form
 from earful.server.body.upload import read_form
 from earful.server.http.exchange import Exchange

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from fastapi import APIRouter, Request, Response
 
 from earful.errors import NotReadyError, OptionError
-from earful.fields import Declared, declare, fields_of
 from earful.formats.openai import Json
 from earful.jobs import records
 from earful.jobs.records import Job
 from earful.jobs.store import off_loop
-from earful.options import Needs, Options
 from earful.pipeline.spelling import with_replacements
-from earful.replacements import Replacer
+from earful.request.fields import Declared, declare, fields_of
+from earful.request.options import Needs, Options
 from earful.server.api import schema
 from earful.server.api.intake import Intake, rendered
 from earful.server.api.openai.fields import OpenAiFields, ReplyFields, read_reply, read_request
@@ -23,6 +22,7 @@ from earful.server.body.upload import least_audio_bytes
 from earful.server.http import access
 from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
+from earful.text.replacements import Replacer
 from earful.transcript import Transcript
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from earful.fields import Declared, Field, fields_of
-from earful.options import Options
+from earful.request.fields import Declared, Field, fields_of
+from earful.request.options import Options
 from earful.server.body.form import Task
 
 Schema = dict[str, Any]

@@ -6,12 +6,12 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from earful.compat import WhisperCppOptions
 from earful.errors import OptionError
-from earful.fields import Declared, declare
 from earful.formats import whisper_cpp
 from earful.host.threads import in_background
-from earful.options import Options
+from earful.request.fields import Declared, declare
+from earful.request.options import Options
+from earful.request.whisper_cpp import WhisperCppOptions
 from earful.server.api import schema
 from earful.server.api.intake import Intake
 from earful.server.body.upload import read_form

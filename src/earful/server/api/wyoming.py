@@ -11,18 +11,18 @@ from wyoming import asr, info
 from wyoming.error import Error
 from wyoming.event import Event, async_read_event, async_write_event
 
-import earful
 from earful.errors import EarfulError, OptionError, TooLargeError
 from earful.formats.openai import caveats
 from earful.live import events
 from earful.live.session import LiveSession
-from earful.options import Options
 from earful.pipeline.settling import Settled
 from earful.pools.base import Account
+from earful.request.options import Options
+from earful.request.settings import MIB
 from earful.server.body.form import Form
 from earful.server.http.access import client_at
 from earful.server.http.service import Service
-from earful.settings import MIB
+from earful.version import VERSION
 
 log = logging.getLogger("earful.request")
 
@@ -187,7 +187,7 @@ class _Connection:
         ]  # fmt: skip
         about = "Earful speech-to-text"
         return info.Info(
-            asr=[info.AsrProgram("earful", _ATTRIBUTION, True, about, earful.__version__, models)]
+            asr=[info.AsrProgram("earful", _ATTRIBUTION, True, about, VERSION, models)]
         )
 
     async def _emit(self, event: events.Event) -> None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, Literal, TypeVar
 
 from earful.errors import OptionError, TooLargeError, quoted
-from earful.fields import Declared, declare, did_you_mean, fields_of
-from earful.options import MAX_REFERENCE_CHARACTERS, Options
-from earful.settings import ServerSettings
+from earful.request.fields import Declared, declare, did_you_mean, fields_of
+from earful.request.options import MAX_REFERENCE_CHARACTERS, Options
+from earful.request.settings import ServerSettings
 from earful.speakers import references
 
 D = TypeVar("D", bound=Declared)

@@ -15,13 +15,13 @@ from starlette.requests import ClientDisconnect, Request
 
 from earful.errors import ClientGoneError, DiskFullError, TooLargeError, UploadStalledError
 from earful.pipeline.readers import Readers
+from earful.request.settings import MIB, ServerSettings
 from earful.server.body.compression import Inflater, is_compressed
 from earful.server.body.form import Form
 from earful.server.body.json_body import json_object, read_json_body, starts_an_object
 from earful.server.body.multipart_body import MultipartBody
 from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
-from earful.settings import MIB, ServerSettings
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from starlette.requests import HTTPConnection
 
 from earful.errors import ForbiddenError, KeyRequiredError, quoted
-from earful.settings import ServerSettings
+from earful.request.settings import ServerSettings
 
 _KEY_SUBPROTOCOL = "openai-insecure-api-key."
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")

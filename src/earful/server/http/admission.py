@@ -3,8 +3,8 @@
 import time
 
 from earful.errors import QueueFullError, TooLargeError
+from earful.request.settings import MIB, ServerSettings
 from earful.server.http.exchange import Exchange
-from earful.settings import MIB, ServerSettings
 
 _SPOOL_IN_LARGEST_UPLOADS = 8
 _QUICK_UPLOAD_S = 1.0

@@ -4,7 +4,7 @@ import re
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from earful.settings import ServerSettings
+from earful.request.settings import ServerSettings
 
 _VERSIONS = re.compile(r"^(?:/+v1)*/+")
 _VERSIONED = re.compile(r"/(?:audio/trans(?:criptions|lations)|models|realtime|jobs)(?:/|$)")

@@ -17,7 +17,7 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
-from earful.settings import ServerSettings
+from earful.request.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from earful.errors import EarfulError, QueueFullError, UnavailableError, UploadStalledError
 from earful.live.session import LiveSession
-from earful.settings import ServerSettings
+from earful.request.settings import ServerSettings
 
 T = TypeVar("T")
 

@@ -6,27 +6,27 @@ from dataclasses import dataclass, field
 
 from starlette.requests import HTTPConnection
 
-from earful.compat import WhisperCppOptions
 from earful.errors import DeadlineError, OptionError, UnavailableError
 from earful.jobs.runner import Runner
-from earful.options import Options
+from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import Settled, for_live, settle
 from earful.pools.base import Pool
 from earful.pools.registry import Registry
 from earful.pools.residency import Resident
-from earful.server.http.admission import Admission
-from earful.server.http.exchange import Exchange
-from earful.server.http.live_connections import STOPPING, LiveConnections
-from earful.server.http.metrics import Metrics
-from earful.settings import (
+from earful.request.options import Options
+from earful.request.settings import (
     ClusterSettings,
     EngineSettings,
     JobSettings,
     MemorySettings,
     ServerSettings,
 )
+from earful.request.whisper_cpp import WhisperCppOptions
+from earful.server.http.admission import Admission
+from earful.server.http.exchange import Exchange
+from earful.server.http.live_connections import STOPPING, LiveConnections
+from earful.server.http.metrics import Metrics
 from earful.speakers.loading import open_voice_models
-from earful.transcriber import open_pool
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from earful.errors import OptionError, TooLargeError
+from earful.formats.dicts import from_dict, to_dict
 from earful.formats.openai import Json
 from earful.formats.paragraphs import paragraphs
-from earful.settings import MIB
-from earful.text import split_words
+from earful.request.settings import MIB
+from earful.text.words import split_words
 from earful.transcript import Transcript
 
 # The longest recording that a server takes by default, a day, has about 250,000 words.
@@ -28,7 +29,7 @@ def document_of(transcript: Transcript) -> Json:
     and turns are left out, since corrections would make them untrue.
     """
     bare = tuple(replace(segment, tokens=()) for segment in transcript.segments)
-    document = replace(transcript, segments=bare).to_dict()
+    document = to_dict(replace(transcript, segments=bare))
     segments, gaps = iter(document.pop("segments")), document.pop("skipped")
     gap_starts_s = sorted(gap["start"] for gap in gaps)
     spoken = [
@@ -64,7 +65,7 @@ def read_transcript(file: BinaryIO) -> Transcript:
         data = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise OptionError(f"the transcript is not valid JSON: {error}", "file") from None
-    transcript = Transcript.from_dict(data)
+    transcript = from_dict(data)
     segments = transcript.segments
     if any(len(segment.speaker or "") > _MAX_NAME_CHARACTERS for segment in segments):
         raise TooLargeError(f"a speaker's name has more than {_MAX_NAME_CHARACTERS} characters")

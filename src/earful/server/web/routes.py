@@ -10,7 +10,6 @@ from fastapi import APIRouter, Request, Response
 
 from earful.errors import ModelError, OptionError
 from earful.formats.openai import Json
-from earful.languages import LANGUAGE_NAMES
 from earful.pipeline.readers import Readers
 from earful.server.api import jobs
 from earful.server.api.intake import Intake
@@ -22,6 +21,7 @@ from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
 from earful.server.web import document
 from earful.speakers.loading import open_voice_models
+from earful.text.languages import LANGUAGE_NAMES
 
 router = APIRouter(prefix="/web/api", include_in_schema=False)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from earful.engines.whisper.features import SECONDS_PER_POSITION
 from earful.engines.whisper.search.attention import softmax
-from earful.text import is_unspaced
+from earful.text.words import is_unspaced
 from earful.transcript import Segment, Token, Word
 from earful.window import Floats, Span, spans_within
 

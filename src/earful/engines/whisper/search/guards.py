@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from earful.engines import judgements
-from earful.options import Options
-from earful.text import split_words
+from earful.request.options import Options
+from earful.text.words import split_words
 from earful.window import Span
 
 # Attention jumps over a slow word or a breath, which is up to about 1.1 s of speech.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from earful.models.whisper.vocabulary import Vocabulary
-from earful.options import Options
+from earful.request.options import Options
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from earful.engines.whisper.search.attention import advancing
-from earful.options import Options
-from earful.text import compression_ratio
+from earful.request.options import Options
+from earful.text.words import compression_ratio
 
 # Shorter repeats are common in real speech.
 _MIN_REPEATS = 4

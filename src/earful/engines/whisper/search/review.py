@@ -12,7 +12,7 @@ from earful.engines.whisper.search.attention import Look, advancing, attended_s
 from earful.engines.whisper.search.hypotheses import Hypothesis
 from earful.engines.whisper.search.segments import read_segments
 from earful.models.whisper.vocabulary import Vocabulary
-from earful.text import compression_ratio, is_unspaced
+from earful.text.words import compression_ratio, is_unspaced
 from earful.transcript import Segment, text_of
 from earful.window import Span, Window, spans_within
 

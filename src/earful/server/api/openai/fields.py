@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from earful.errors import OptionError
-from earful.fields import Declared, declare, fields_of
 from earful.formats.openai import Reply
-from earful.options import Needs, Options
 from earful.pipeline.settling import Settled
+from earful.request.fields import Declared, declare, fields_of
+from earful.request.options import Needs, Options
 from earful.server.api.intake import Intake
 from earful.server.body.form import Form
 from earful.transcript import Format

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request, Response
 
 from earful.formats import openai
 from earful.formats.openai import Json, Reply
-from earful.options import Options
 from earful.pools.registry import Served
+from earful.request.options import Options
 from earful.server.api import schema
 from earful.server.api.intake import Intake
 from earful.server.api.openai.fields import OpenAiFields, read_request

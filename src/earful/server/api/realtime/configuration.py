@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from earful.errors import OptionError, quoted
-from earful.fields import fields_of
 from earful.formats.openai import Json
-from earful.options import Options
+from earful.request.fields import fields_of
+from earful.request.options import Options
+from earful.request.settings import ServerSettings
 from earful.server.api.openai.fields import SERVER_VAD_OPTIONS, server_vad_changes
 from earful.server.body.form import Form, unknown_field_warnings
-from earful.settings import ServerSettings
 
 _FORMATS = {  # encoding: current name, beta name, sample rate
     "s16le": ("audio/pcm", "pcm16", 24_000),

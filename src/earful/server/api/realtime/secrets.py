@@ -11,14 +11,14 @@ from fastapi import APIRouter, Request
 from starlette.requests import HTTPConnection
 
 from earful.errors import KeyRequiredError, OptionError, QueueFullError
-from earful.fields import Declared, declare, fields_of
 from earful.formats.openai import Json
+from earful.request.fields import Declared, declare, fields_of
+from earful.request.settings import MIB
 from earful.server.api.realtime.configuration import Configuration, as_object
 from earful.server.body.upload import read_json_object
 from earful.server.http import access
 from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
-from earful.settings import MIB
 
 router = APIRouter(prefix="/v1/realtime", tags=["OpenAI"])
 

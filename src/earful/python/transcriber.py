@@ -2,50 +2,36 @@
 
 import asyncio
 import contextlib
-import io
 import os
 import queue
-import shutil
-import tempfile
 import threading
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator
 from dataclasses import replace
 from typing import Any, BinaryIO, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earful.arguments import EngineArguments, OptionArguments, as_raw_audio, with_plain_numbers
-from earful.audio.vad import open_vad_model
-from earful.errors import AudioError, UnavailableError, quoted
-from earful.options import Options
+from earful.audio.files.opening import open_audio
+from earful.errors import UnavailableError
+from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription, Update
-from earful.pools.base import Pool
-from earful.pools.opening import open_model
-from earful.pools.residency import Residency, Resident
-from earful.pools.worker import StepObserver
-from earful.settings import DEFAULT_MODEL, ClusterSettings, EngineSettings
+from earful.python.arguments import (
+    EngineArguments,
+    OptionArguments,
+    as_raw_audio,
+    with_plain_numbers,
+)
+from earful.python.transcript import Transcript
+from earful.request.options import Options
+from earful.request.settings import DEFAULT_MODEL, EngineSettings
 from earful.speakers import references
-from earful.speakers.loading import open_voice_models
-from earful.transcript import Segment, Transcript
+from earful.transcript import Segment
 
 Audio = str | os.PathLike[str] | bytes | BinaryIO | NDArray[np.floating[Any] | np.integer[Any]]
 Progress = Callable[[float], object]
-
-
-def open_pool(
-    model: str,
-    settings: EngineSettings,
-    observe_step: StepObserver = lambda size: None,
-    cluster: ClusterSettings | None = None,
-    resident: Resident | None = None,
-) -> Pool:
-    open_vad_model(settings.vad_model)  # a bad one should stop the start, not each request
-    if settings.speaker_model:
-        open_voice_models(settings.speaker_model, may_download=True)
-    return open_model(model, settings, observe_step, cluster, resident or Resident(Residency()))
 
 
 class Transcriber:
@@ -97,7 +83,7 @@ class Transcriber:
             for update in stack.enter_context(contextlib.closing(_in_own_thread(transcription))):
                 report(update)
                 yield from update.segments
-            return transcription.transcript()
+            return Transcript.of(transcription.transcript())
 
     async def transcribe_async(
         self,
@@ -112,7 +98,7 @@ class Transcriber:
         async with self._begun_async(audio, options, changes) as (transcription, updates):
             async for update in updates:
                 report(update)
-            return transcription.transcript()
+            return Transcript.of(transcription.transcript())
 
     async def stream_async(
         self,
@@ -206,28 +192,3 @@ def _in_own_thread(transcription: Transcription) -> Generator[Update, None, None
         loop.call_soon_threadsafe(task.cancel)
         thread.join()
         loop.close()
-
-
-@contextlib.contextmanager
-def open_audio(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[BinaryIO]:
-    """A seekable file. A pipe is spooled first."""
-    with contextlib.ExitStack() as stack:
-        if isinstance(audio, bytes | bytearray | memoryview):
-            file: BinaryIO = io.BytesIO(audio)
-        elif isinstance(audio, str | os.PathLike):
-            try:
-                file = stack.enter_context(open(audio, "rb"))
-            except (OSError, ValueError) as error:
-                cause = getattr(error, "strerror", error)
-                raise AudioError(f"cannot open {quoted(audio, 200)}: {cause}", "file") from None
-        elif hasattr(audio, "read"):
-            file = audio
-        else:
-            raise AudioError(
-                f"audio must be a path, bytes, an open file or an array, not {type(audio).__name__}"
-            )
-        if not file.seekable():
-            spool = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(file, spool)
-            file = spool
-        yield file

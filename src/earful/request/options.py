@@ -10,8 +10,8 @@ from enum import Flag, auto
 from typing import Any, Literal
 
 from earful.errors import OptionError, quoted
-from earful.fields import Declared, declare, fields_of
-from earful.languages import (
+from earful.request.fields import Declared, declare, fields_of
+from earful.text.languages import (
     Script,
     known_code,
     language_code,
@@ -19,7 +19,7 @@ from earful.languages import (
     region_of,
     script_of,
 )
-from earful.replacements import MAX_PAIRS, checked_pairs
+from earful.text.replacements import MAX_PAIRS, checked_pairs
 
 RawEncoding = Literal["s16le", "s16be", "s24le", "s32le", "f32le", "u8", "mulaw", "alaw"]
 ALL_TRACKS = "all"

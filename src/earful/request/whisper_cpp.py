@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from earful.errors import OptionError
-from earful.fields import Declared, declare
-from earful.options import Needs, Options
+from earful.request.fields import Declared, declare
+from earful.request.options import Needs, Options
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from earful.errors import OptionError, quoted
-from earful.text import UNSPACED_CHARACTERS
+from earful.text.words import UNSPACED_CHARACTERS
 
 MAX_PAIRS = 1000
 _MAX_PAIR_CHARACTERS = 200

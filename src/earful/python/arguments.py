@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earful.errors import AudioError
-from earful.languages import Script
-from earful.options import MAX_RAW_CHANNELS, Options, RawEncoding
+from earful.request.options import MAX_RAW_CHANNELS, Options, RawEncoding
+from earful.text.languages import Script
 from earful.window import SAMPLE_RATE
 
 _ENCODINGS: dict[str, RawEncoding] = {"uint8": "u8", "int16": "s16le", "int32": "s32le"}

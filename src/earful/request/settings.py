@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from earful.errors import OptionError, TooLargeError, quoted
-from earful.fields import Declared, declare
+from earful.request.fields import Declared, declare
 
 T = TypeVar("T")
 

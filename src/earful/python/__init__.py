@@ -1,0 +1,1 @@
+"""The Python API. The package's root exports its public names."""

@@ -1,0 +1,1 @@
+"""What can be asked for: options and settings, each declared once."""
