@@ -1,12 +1,41 @@
 """The kernels in a real server."""
 
 import json
+import os
+import platform
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from earful.models.store.cache import MANIFEST, built_once
 from earful.models.store.locate import locate
 from harness import spoken
 from harness.server import Server
+from tests.parakeet.checkpoints import save_random_parakeet
+
+DIGESTS = """
+import hashlib, pathlib, sys
+import earful
+cache, audio, *models = sys.argv[1:]
+for model in models:
+    print(earful.Transcriber(model, cache_dir=cache).transcribe(audio, vad=False).segments)
+files = pathlib.Path(cache).glob("*/weights.bin")
+print(*sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files))
+"""
+
+
+def test_conversions_and_results_do_not_depend_on_blas(tmp_path):
+    models = ["tiny", save_random_parakeet(tmp_path / "parakeet")]
+
+    def digests(cache, **blas):
+        command = [sys.executable, "-c", DIGESTS, tmp_path / cache, spoken.PATHS["yes"], *models]
+        return subprocess.check_output(command, env=os.environ | blas, text=True)
+
+    old_core = "Nehalem" if platform.machine() == "x86_64" else "armv8"
+    plain = digests("plain", OPENBLAS_NUM_THREADS="1", OPENBLAS_CORETYPE=old_core)
+    assert digests("threaded", OPENBLAS_NUM_THREADS="2") == plain
+    assert "avg_logprob=-0." in plain
+    assert len(plain.splitlines()[-1].split()) == len(models)
 
 
 def test_log_probabilities_are_the_same_alone_and_under_load(real_speech, server):

@@ -96,8 +96,9 @@ def test_a_model_that_never_reports_silence_invents_no_text_either(tmp_path):
     swapped = tokenizer.replace("<|nocaptions|>", "<|unused|>")
     (tmp_path / "tokenizer.json").write_text(swapped.replace("<|startoflm|>", "<|nocaptions|>"))
     with earful.Transcriber(tmp_path, threads=1) as transcriber:
-        (segment,) = transcriber.transcribe(spoken.PATHS["yes"]).segments
-        assert (segment.text, segment.no_speech_prob) == (" Yes.", pytest.approx(0, abs=1e-6))
+        (segment,) = transcriber.transcribe(spoken.PATHS["river"]).segments
+        assert segment.text.strip() == spoken.TEXTS["river"]
+        assert segment.no_speech_prob == pytest.approx(0, abs=1e-6)
         for prompt in ("", "Thank you for coming."):
             assert transcriber.transcribe(silence(4), vad=False, prompt=prompt).text == ""
 

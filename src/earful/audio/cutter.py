@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from earful.audio.vad import FRAME_S, FRAME_SAMPLES, in_frames
 from earful.request.options import Options
@@ -131,7 +132,7 @@ class Cutter:
         loudness /= loudness.mean() + 1e-12
         busy = np.array(self._probabilities[: self._max_frames]) + loudness
         padded = np.pad(busy, _PAUSE_FRAMES // 2, constant_values=busy.mean())
-        around = np.convolve(padded, np.ones(_PAUSE_FRAMES) / _PAUSE_FRAMES, "valid")
+        around = sliding_window_view(padded, _PAUSE_FRAMES).mean(axis=1)
         # `around` finds the longest pause, and `busy` picks a quiet frame within it.
         costs = (around + 0.5 * busy)[earliest:latest]
         return latest - 1 - int(costs[::-1].argmin())

@@ -8,6 +8,7 @@ from collections.abc import Generator, Sequence
 
 import numpy as np
 
+from earful.host.products import dots
 from earful.speakers.networks import unit
 from earful.speakers.stretches import Stretch
 from earful.window import Floats
@@ -170,8 +171,3 @@ def _refined(centres: Floats, vectors: Floats) -> Floats:
         np.add.at(sums, dots(vectors, centres).argmax(axis=1), vectors)
         centres = unit(sums)
     return centres
-
-
-def dots(rows: Floats, others: Floats) -> Floats:
-    """Of every row with every other. Unlike a matrix product, it wakes no BLAS threads."""
-    return np.asarray(np.einsum("id,jd->ij", rows, others))

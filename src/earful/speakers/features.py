@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from earful.host.products import band_energies
 from earful.window import SAMPLE_RATE, Floats
 
 BINS = 80
@@ -35,8 +36,7 @@ def filter_bank(samples: Floats) -> Floats:
     frames = frames - frames.mean(axis=1, keepdims=True)
     frames -= _PRE_EMPHASIS * np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
     power = np.abs(np.fft.rfft(frames * _POVEY_WINDOW, _FFT_SAMPLES)) ** 2
-    # einsum stays on this thread. A matrix product would wake BLAS threads on every core.
-    energies = np.einsum("tf,fb->tb", power, _TRIANGLES)
+    energies = band_energies(power, _TRIANGLES.T)
     return np.asarray(np.log(np.maximum(energies, np.finfo(np.float32).eps)), np.float32)
 
 

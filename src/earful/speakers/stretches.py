@@ -15,8 +15,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from earful.host.products import dots
 from earful.speakers import features
 from earful.speakers.networks import (
     FIRST_CENTRE_SAMPLE,
@@ -43,7 +45,7 @@ _PAUSE_DB = 30  # a dip this deep is cut, however short the stretch
 _LEAST_EMBEDDED_FRAMES = round(0.25 / FRAME_S)
 _VIEW_WEIGHTS = np.hamming(VIEW_FRAMES)[:, None]
 # For each class, whether it has at least one voice, and whether it has two.
-_HAS_VOICES = np.stack([VOICES_IN_CLASS.sum(axis=1) > count for count in (0, 1)], axis=1)
+_HAS_VOICES = np.stack([VOICES_IN_CLASS.sum(axis=1) > count for count in (0, 1)])
 _LEAST_PROBABILITIES = (0.5, 0.4)  # of those two; the model hears too little overlap
 
 
@@ -156,7 +158,8 @@ def _in_frames(samples: Floats) -> Floats:
 
 def _loudness_db(samples: Floats) -> Floats:
     powers = np.square(np.diff(_in_frames(samples))).mean(axis=1)  # without hum and rumble
-    return np.asarray(10 * np.log10(np.convolve(powers, np.ones(_LOUDNESS_FRAMES), "same") + 1e-9))
+    around = sliding_window_view(np.pad(powers, _LOUDNESS_FRAMES // 2), _LOUDNESS_FRAMES)
+    return np.asarray(10 * np.log10(around.sum(axis=1) + 1e-9))
 
 
 def _handover(view: _View, after: _View, loudness_db: Floats, earliest: int) -> int:
@@ -178,10 +181,10 @@ def _who_speaks(view: _View, voters: list[_View]) -> Flags:
         shift = voter.first_frame - view.first_frame
         here = slice(max(0, shift), max(0, VIEW_FRAMES + min(0, shift)))
         there = slice(max(0, -shift), max(0, VIEW_FRAMES - max(0, shift)))
-        votes[here] += (_VIEW_WEIGHTS * (voter.classes @ _HAS_VOICES))[there]
+        votes[here] += (_VIEW_WEIGHTS * dots(voter.classes, _HAS_VOICES))[there]
         weights[here] += _VIEW_WEIGHTS[there]
     counts = (votes / weights > _LEAST_PROBABILITIES).sum(axis=1)
-    ranks = (-view.classes @ VOICES_IN_CLASS).argsort(axis=1).argsort(axis=1)
+    ranks = dots(-view.classes, VOICES_IN_CLASS.T).argsort(axis=1).argsort(axis=1)
     return np.asarray(ranks < counts[:, None])
 
 

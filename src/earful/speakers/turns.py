@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earful.speakers.clusters import dots, find_centres, narrow_band_share
+from earful.host.products import dots
+from earful.speakers.clusters import find_centres, narrow_band_share
 from earful.speakers.stretches import Stretch
 from earful.window import Floats
 

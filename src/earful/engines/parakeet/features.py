@@ -5,6 +5,7 @@ import functools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from earful.host.products import band_energies
 from earful.models.mel import mel_filters
 from earful.models.parakeet.checkpoint import SUBSAMPLING
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats
@@ -34,7 +35,7 @@ def log_mel(samples: Floats, mel_bins: int) -> Floats:
     frames = sliding_window_view(padded, _FFT_SAMPLES)[::_HOP_SAMPLES][:-1]
     spectrum = np.fft.rfft(frames * _TAPER)
     power = spectrum.real**2 + spectrum.imag**2
-    logs = np.log(power @ _filters(mel_bins, _FFT_SAMPLES).T + _LEAST_POWER)
+    logs = np.log(band_energies(power, _filters(mel_bins, _FFT_SAMPLES)) + _LEAST_POWER)
     # A float32 mean of a constant band is slightly off, and the division would magnify that.
     centred = logs - logs.mean(axis=0, dtype=np.float64)
     features = centred / (centred.std(axis=0, ddof=1) + _LEAST_DEVIATION)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from earful.engines.parakeet.features import MAX_FRAMES
+from earful.host.products import in_fixed_point
 from earful.kernels.interface import Linear, Parameter
 from earful.models.parakeet.checkpoint import SEPARABLE_CONVOLUTIONS, Checkpoint
 from earful.window import Floats
@@ -56,7 +57,9 @@ def _conformer(checkpoint: Checkpoint, layer: str, waves: Floats) -> Parameters:
         yield f"{name}.out", linear(f"{name}.linear2", scale=0.5)  # each adds only half its result
     yield "attention.in", linear(*(f"self_attn.{x}_proj" for x in "qkv"), norm="self_att")
     yield "attention.biases", np.stack([tensor(f"self_attn.bias_{x}").ravel() for x in "uv"])
-    yield "attention.distances", tensor("self_attn.relative_k_proj.weight") @ waves
+    factors = tensor("self_attn.relative_k_proj.weight"), waves.T
+    keys, by_distance = (in_fixed_point(each.astype(np.float64), 20) for each in factors)
+    yield "attention.distances", (keys @ by_distance.T).astype(np.float32)
     yield "attention.out", linear("self_attn.o_proj")
     yield "convolution.in", linear("conv.pointwise_conv1", norm="conv")
     # The batch norm after the convolution is a fixed gain and shift, which the taps can carry.

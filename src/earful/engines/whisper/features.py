@@ -5,6 +5,7 @@ import functools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from earful.host.products import band_energies
 from earful.models.mel import FFT_SAMPLES, hann_window, mel_filters
 from earful.models.whisper.checkpoint import AUDIO_POSITIONS
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats
@@ -27,6 +28,6 @@ def log_mel(samples: Floats, mel_bins: int, positions: int = AUDIO_POSITIONS) ->
     frames = sliding_window_view(padded, FFT_SAMPLES)[::HOP_SAMPLES][:-1]
     spectrum = np.fft.rfft(frames * hann_window())
     power = spectrum.real**2 + spectrum.imag**2
-    bels = np.log10(np.maximum(power @ _filters(mel_bins).T, 1e-10))
+    bels = np.log10(np.maximum(band_energies(power, _filters(mel_bins)), 1e-10))
     features: Floats = (np.maximum(bels, bels.max() - _DYNAMIC_RANGE_BELS) + 4) / 4
     return features

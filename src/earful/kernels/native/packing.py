@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from earful.errors import ModelError
+from earful.host.products import in_fixed_point
 from earful.kernels.interface import Linear
 from earful.kernels.native.library import Layout
 from earful.kernels.native.program import Buffer, padded
@@ -13,6 +14,7 @@ from earful.window import Floats
 
 PACKING_VERSION = 2  # raise it with any change to what `pack_linear` gives, or to a path's layout
 SPREAD_BLOCK = 128  # see `spread` in linear_int8.c
+_WEIGHT_BITS = 17  # so that the sum of a block is exact in float32
 _LEAST_SIZE = 0.05  # of the mean. An input with almost no gain still carries its norm's shift.
 _OUTPUTS_AT_ONCE = 256  # a multiple of every path's panel. It bounds the memory of a conversion.
 
@@ -88,7 +90,8 @@ def _exact_panels(weight: Floats, layout: Layout) -> Arrays:
 
 def _int8_panels(weight: Floats, layout: Layout) -> Arrays:
     outputs, depth = weight.shape
-    weight = (weight.reshape(-1, SPREAD_BLOCK) @ _inverse_spread()).reshape(outputs, depth)
+    blocks = in_fixed_point(weight, _WEIGHT_BITS).reshape(-1, SPREAD_BLOCK)
+    weight = (blocks @ _inverse_spread()).reshape(outputs, depth)
     scales = _scales(weight, layout)
     factors = np.rint(weight / scales[:, None])
     by_quad = factors.astype(np.int8).reshape(-1, layout.panel, depth // 4, 4)
@@ -101,11 +104,11 @@ def _scales(weight: Floats, layout: Layout) -> Floats:
     sizes = np.abs(weight)
     scales: Floats = np.maximum(sizes.max(axis=1), 1e-20) / 127
     if layout.chain_peak:
-        halves = np.eye(2, dtype=np.float32)[np.arange(layout.chain) // 2 % 2]
+        halves = np.eye(2)[np.arange(layout.chain) // 2 % 2]  # in float64, its sums are exact
         sums, magnitudes = (part.reshape(-1, layout.chain) @ halves for part in (weight, sizes))
         one_sided = (magnitudes + np.abs(sums)) / 2  # the positive or the negative sum
         largest = one_sided.reshape(len(weight), -1).max(axis=1)
-        scales = np.maximum(scales, largest / layout.chain_peak)
+        scales = np.maximum(scales, largest / layout.chain_peak, dtype=np.float32)
     return scales
 
 
