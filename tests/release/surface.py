@@ -1,6 +1,6 @@
 """Lists what programs can rely on, as one line for each fact.
 
-To pin a release, run `python -m tests.release.surface > tests/release/pinned/COMMIT.txt` on it.
+Run as a program, it lists only the facts that the user manual shows, which is what a release pins.
 """
 
 import argparse
@@ -8,6 +8,8 @@ import asyncio
 import inspect
 import json
 import os
+import re
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -24,8 +26,11 @@ from harness.server import TRANSCRIPTIONS, Server, wait_until
 
 COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models, "quantize": quantize}
 WORD_TIMES = {"response_format": "verbose_json", "timestamp_granularities[]": ["word", "segment"]}
-PUBLIC_DUNDERS = ("__init__", "__enter__", "__exit__")
+PUBLIC_DUNDERS = ("__enter__", "__exit__")
 OWN_HEADERS = ("x-request-id", "openai-processing-ms", "x-earful-warnings", "retry-after")
+DEVELOPERS_PAGES = ("architecture", "development", "kernels", "performance")
+# Clients are set up with these. Any other default may be retuned.
+LASTING_DEFAULTS = ("host", "port")
 
 
 def flags():
@@ -36,7 +41,8 @@ def flags():
             takes = "nothing" if action.nargs == 0 else "a value"
             yield from (f"flag {name} {flag} takes {takes}" for flag in action.option_strings)
         for field in (field for group in command.FLAGS for field in fields_of(group).values()):
-            yield f"flag {name} {field.name} defaults to {field.default!r}"
+            if field.name in LASTING_DEFAULTS:
+                yield f"flag {name} {field.name} defaults to {field.default!r}"
             yield from (f"flag {name} {field.name} accepts {choice}" for choice in field.choices)
 
 
@@ -59,24 +65,17 @@ def variables():
 def exports():
     for name in earful.__all__:
         exported = getattr(earful, name)
-        yield from (f"export {name} is a {base.__name__}" for base in inspect.getmro(exported))
-        for member_name, member in inspect.getmembers(exported):
-            is_own = inspect.isfunction(member) and member.__module__.startswith("earful")
-            if is_own and (member_name in PUBLIC_DUNDERS or not member_name.startswith("_")):
-                yield from _arguments(f"{name}.{member_name}", member)
-            elif isinstance(member, property):
-                yield f"export {name}.{member_name} is a property"
+        yield f"export {name}"
+        if issubclass(exported, earful.EarfulError):
+            yield f"export {name} is an EarfulError"
+        members = {*dir(exported), *getattr(exported, "__dataclass_fields__", ())}
+        for member in members - set(dir(Exception)):
+            if member in PUBLIC_DUNDERS or not member.startswith("_"):
+                yield f"export {name} has {member}"
     yield from (f"export Transcriber takes {name}" for name in fields_of(EngineSettings))
-
-
-def _arguments(label, function):
-    for place, argument in enumerate(inspect.signature(function).parameters.values()):
-        if argument.kind == argument.POSITIONAL_OR_KEYWORD:
-            yield f"export {label} has {argument.name} in place {place}"
-        if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY):
-            yield f"export {label} takes {argument.name}"
-        if argument.default is not argument.empty:
-            yield f"export {label} defaults {argument.name} to {argument.default!r}"
+    yield from (f"export Transcriber.transcribe takes {name}" for name in fields_of(earful.Options))
+    for name in inspect.signature(earful.Transcript.render).parameters.keys() - {"self"}:
+        yield f"export Transcript.render takes {name}"
 
 
 def routes(server):
@@ -181,6 +180,30 @@ def surface(server):
     return {*flags(), *variables(), *exports(), *(line for part in served for line in part(server))}
 
 
+def is_shown(fact, manual_words):
+    """Routes and replies are, since the manual promises those of the servers that we replace."""
+    subject = re.match(
+        r"flag \w+ (?:--no-|--)?(\S+)|variable \w+ (?:EARFUL_)?(\S+)"
+        r"|(?:route|export) .*? (?:takes|has) ([a-z]\w*)|route field (\w+)",
+        fact,
+    )
+    return not subject or _folded(subject[subject.lastindex]) in manual_words
+
+
+def _folded(name):
+    return name.lower().replace("-", "_")
+
+
+def words_of_manual():
+    """The names in its code, each also without the prefix of a flag or a variable."""
+    pages = [page for page in Path("docs").glob("*.md") if page.stem not in DEVELOPERS_PAGES]
+    text = "\n".join(page.read_text() for page in [Path("README.md"), *pages])
+    code = " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))
+    names = re.findall(r"[\w-]+", _folded(code))
+    return {*names, *(re.sub(r"^(__no_|__|earful_)", "", name) for name in names)}
+
+
 if __name__ == "__main__":
     with Server("--model", "tiny") as running:
-        print(*sorted(surface(running)), sep="\n")
+        facts, words = surface(running), words_of_manual()
+    print(*sorted(fact for fact in facts if is_shown(fact, words)), sep="\n")

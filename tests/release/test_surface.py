@@ -1,4 +1,4 @@
-"""A program written against any release must keep working. Never edit a file in `pinned`."""
+"""A program that follows a release's manual must keep working. See docs/development.md."""
 
 from pathlib import Path
 
