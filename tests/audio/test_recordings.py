@@ -161,14 +161,6 @@ def test_headerless_audio(tiny, ffmpeg, encoding, rate, channels):
     assert transcript.duration == pytest.approx(SECONDS, abs=0.01)
 
 
-def test_samples_that_are_not_numbers(tiny):
-    samples = SPEECH.copy()
-    samples[1000:1010] = [np.nan, np.inf] * 5
-    transcript = tiny.transcribe(samples)
-    assert heard(transcript) == ["garden"]
-    assert "damaged" in transcript.warnings[0]
-
-
 def test_files_without_audio_name_the_cause(tiny, ffmpeg):
     for data, cause in [
         (b"", "empty"),

@@ -40,7 +40,7 @@ class Recording:
         """`track` is a number that overrides the one in `options`."""
         self._file = file
         self._parts = Parts(file, options)
-        self._resampler = Resampler(batches=True)
+        self._resampler = Resampler(batches=True, note_damage=self._note_damage)
         self._first_damage_s: float | None = None
         self._truncations: list[str] = []
         self._gaps_s = 0.0
@@ -172,11 +172,7 @@ class Recording:
 
     def _finished(self, resampled: Iterator[Floats]) -> Iterator[Floats]:
         try:
-            for piece in resampled:
-                if not np.isfinite(piece).all():
-                    self._note_damage()
-                    piece = np.nan_to_num(piece, nan=0, posinf=0, neginf=0)
-                yield self._clock.stretched(piece)
+            yield from map(self._clock.stretched, resampled)
         except (av.FFmpegError, AudioError):  # a frame declares a format that cannot be converted
             self._note_damage()
 

@@ -1,6 +1,9 @@
 """Brings audio to a level at which the models hear it."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from earful.window import SAMPLE_RATE, Floats
 
@@ -13,12 +16,51 @@ _LARGE_OFFSET = 0.03
 _LARGE_SHARE_OF_SWING = 0.2
 _LEAST_OFFSET = 0.002
 _AVERAGED_SAMPLES = 512  # subtracting their mean takes away what is below about 15 Hz
+# A spike is this many times higher than any sound that has lasted for five steps of 10 ms.
+_SPIKE_RATIO = 10
+_LASTING_STEPS = 5
+_SPIKE_STEP_SAMPLES = SAMPLE_RATE // 100
+_ONSET_SAMPLES = SAMPLE_RATE // 10  # this long after its start, a word can be told from a spike
+_LOUDEST_CLICK = 2.0  # a higher spike was never recorded, and so is damage
+_HIGHEST_SCALE = 2.0**32  # some programs write floats at the scale of their integers
 
 
 def gain_for(peak: Floats) -> Floats:
     """1 for ordinary levels. Raises very quiet audio, and lowers what is past full scale."""
     peak = np.maximum(peak, _QUIET_PEAK / _MAX_GAIN)
     return np.asarray(np.clip(peak, _QUIET_PEAK, 1.0) / peak, np.float32)
+
+
+class SpikeFilter:
+    """Silences lone samples far above the sound, and samples that are not numbers.
+
+    Levels are set by the peak, so one such sample would make the speech around it too quiet.
+    """
+
+    def __init__(self, note_damage: Callable[[], None]) -> None:
+        self._note_damage = note_damage
+        self._ceiling = _QUIET_PEAK
+        self.held: Floats = np.zeros((0, 0), np.float32)
+
+    def filtered(self, block: Floats, is_last: bool = False) -> Floats:
+        """`block` has shape (channels, samples). An end that may begin a loud word is held back."""
+        if self.held.size:
+            block, self.held = np.concatenate([self.held, block], axis=1), block[:, :0]
+        magnitudes = np.abs(block)
+        if magnitudes.max(initial=0) <= self._ceiling:
+            return block
+        starts = np.arange(0, block.shape[1], _SPIKE_STEP_SAMPLES)
+        peaks = np.maximum.reduceat(magnitudes.max(axis=0), starts)
+        peaks = np.pad(np.where(peaks < _HIGHEST_SCALE, peaks, 0), (0, _LASTING_STEPS))
+        lasting = sliding_window_view(peaks, _LASTING_STEPS).min(axis=1).max()
+        self._ceiling = max(self._ceiling, _SPIKE_RATIO * float(lasting))
+        is_sound = magnitudes <= self._ceiling  # false for NaN
+        if not is_last and not is_sound[:, -_ONSET_SAMPLES:].all():
+            block, self.held = np.split(block, [-_ONSET_SAMPLES], axis=1)
+            is_sound = is_sound[:, :-_ONSET_SAMPLES]
+        if not (np.abs(block[~is_sound]) <= _LOUDEST_CLICK).all():
+            self._note_damage()
+        return np.where(is_sound, block, np.float32(0))
 
 
 class OffsetFilter:

@@ -1,7 +1,7 @@
-"""Converts frames of any rate and sample format to 16 kHz floats, keeping their channels."""
+"""Converts frames of any rate and format to 16 kHz floats with no spikes, keeping the channels."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import av
@@ -9,6 +9,7 @@ import numpy as np
 from av.filter import Graph
 
 from earful.audio.files.container import check_format
+from earful.audio.levels import SpikeFilter
 from earful.window import SAMPLE_RATE, Floats
 
 _ANY_TIME_BASE = Fraction(1, SAMPLE_RATE)
@@ -21,7 +22,10 @@ class Resampler:
     a call for each frame. The samples are the same.
     """
 
-    def __init__(self, batches: bool = False) -> None:
+    def __init__(
+        self, batches: bool = False, note_damage: Callable[[], None] = lambda: None
+    ) -> None:
+        self._spikes = SpikeFilter(note_damage)
         self._batches = batches
         self._shape: tuple[str, av.AudioLayout, int] | None = None
         self._waiting = av.AudioFifo()
@@ -49,17 +53,21 @@ class Resampler:
         if rest := self._waiting.read():
             yield from self._resampled(rest)
         yield from self._resampled(None)
+        if self._spikes.held.size:
+            yield self._spikes.filtered(self._spikes.held[:, :0], is_last=True)
         self.close()
 
     def close(self) -> None:
         """Drops what is held. A later frame starts a new stream."""
         # PyAV's graph and its filters refer to each other, so FFmpeg's buffers would stay until
-        # the next full garbage collection. Emptying the graph's tables frees them now.
+        # the next full garbage collection. Emptying the graph's tables frees them now. PyAV has no
+        # call for this, so its versions are bounded and a test checks that the graph is freed.
         graphs = (each for each in gc.get_referents(self._resampler) if isinstance(each, Graph))
         for table in gc.get_referents(*graphs):
             if isinstance(table, dict | list):
                 table.clear()
         self._shape, self._waiting, self._resampler = None, av.AudioFifo(), av.AudioResampler()
+        self._spikes.held = self._spikes.held[:, :0]
 
     def _resampled(self, frame: av.AudioFrame | None) -> Iterator[Floats]:
         try:
@@ -69,4 +77,6 @@ class Resampler:
             raise
         for each in resampled:
             interleaved = each.to_ndarray().reshape(-1, each.layout.nb_channels)
-            yield np.ascontiguousarray(interleaved.T, np.float32)
+            block = self._spikes.filtered(np.ascontiguousarray(interleaved.T, np.float32))
+            if block.size:
+                yield block
