@@ -91,6 +91,19 @@ def test_text_without_spaces_is_wrapped_too():
     assert [cue.plaintext for cue in cues] == ["今天的会议讨论了三个问题，\n我们决定下周再见。"] * 2
 
 
+def test_a_long_name_shortens_only_its_own_lines():
+    text = "This line is as long as a line may be"
+    segments = (timed(text, 0, "A"), timed(text, 20, "The chair of the board"))
+    short, long = parsed(Transcript(segments, 40, "en"), "srt")
+    assert short.plaintext == f"[A] {text}"
+    assert long.plaintext == "[The chair of the board] This line is as long\nas a line may be"
+
+
+def test_a_sentence_that_was_moved_is_shown_when_it_was_said():
+    cues = parsed(Transcript((timed("Said last", 9), timed("and first", 2)), 20, "en"), "srt")
+    assert [(cue.start, cue.text) for cue in cues] == [(2000, "and first"), (9000, "Said last")]
+
+
 @pytest.mark.parametrize(("format", "label"), [("srt", "[B] No."), ("vtt", "<v B>No.")])
 def test_people_who_talk_at_once_take_turns(format, label):
     segments = (timed("I was saying that we should go", 3600, "A"), timed("No.", 3600, "B"))

@@ -37,8 +37,13 @@ class Cue:
     speaker: str | None = None
 
 
-def readable_cues(transcript: Transcript, line_length: int, line_count: int) -> list[Cue]:
-    """`line_length` is in columns. A word longer than a line stays whole."""
+def readable_cues(
+    transcript: Transcript, line_length: int, line_count: int, label: str = ""
+) -> list[Cue]:
+    """`line_length` is in columns. A word longer than a line stays whole.
+
+    A speaker's lines leave room for their name in the template `label`.
+    """
     # Whisper ends segments in mid-phrase, so cues are made from each speaker's whole turn.
     turns = itertools.groupby(
         transcript.segments, lambda each: (each.speaker, each.language or transcript.language)
@@ -46,7 +51,8 @@ def readable_cues(transcript: Transcript, line_length: int, line_count: int) -> 
     cues = []
     for (speaker, language), turn in turns:
         words = [word for segment in turn for word in timed_words(segment)]
-        length = _line_length_for(joined(words), line_length)
+        room = line_length - columns(label.format(speaker) if speaker else "")
+        length = _line_length_for(joined(words), max(1, line_length // 2, room))
         for own in _phrases(unbreakable(words, language, length), length, line_count):
             cues.append(Cue(own[0].start, own[-1].end, _balanced_lines(own, length), speaker))
     cues = without_overlap(cues)
@@ -112,7 +118,8 @@ def _phrases(words: list[Word], line_length: int, line_count: int) -> list[list[
         for last, line in enumerate(lines, first):
             if last > first and (
                 line >= line_count
-                or words[last].start - words[last - 1].end >= LONG_PAUSE_S
+                # Time may also jump back, where an editor has moved a sentence.
+                or abs(words[last].start - words[last - 1].end) >= LONG_PAUSE_S
                 or words[last].end - words[first].start > LONGEST_CUE_S
             ):
                 break

@@ -12,7 +12,6 @@ from typing import Any
 
 from earful.errors import OptionError, quoted
 from earful.formats import subtitles
-from earful.formats.breaks import columns
 from earful.formats.cues import LONGEST_CUE_S, Cue, one_line, readable_cues
 from earful.formats.markdown import markdown
 from earful.formats.rttm import rttm
@@ -114,10 +113,7 @@ def render_as_it_is(transcript: Transcript, format: str, line_length: int, line_
 
 def labelled_cues(transcript: Transcript, options: Options, label: str) -> list[Cue]:
     """Each cue's `speaker` is put into the template `label`, and the lines leave room for that."""
-    widths = (columns(label.format(s.speaker)) for s in transcript.segments if s.speaker)
-    length = options.max_line_length
-    length = max(1, length // 2, length - max(widths, default=0))
-    cues = readable_cues(transcript, length, options.max_line_count)
+    cues = readable_cues(transcript, options.max_line_length, options.max_line_count, label)
     return [replace(cue, speaker=cue.speaker and label.format(cue.speaker)) for cue in cues]
 
 
