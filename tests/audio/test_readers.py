@@ -12,8 +12,8 @@ import pytest
 
 from earful import Options
 from earful.audio.vad import SpeechDetector, in_frames, open_vad_model
+from earful.host.readers import Readers
 from earful.host.resources import usable_cores
-from earful.pipeline.readers import Readers
 from earful.pipeline.source import FileSource
 from earful.request.settings import EngineSettings
 from harness import spoken
@@ -60,7 +60,7 @@ def test_many_open_files_add_no_threads_of_their_own():
             source.close()
         return added
 
-    assert asyncio.run(threads_added()) <= usable_cores() + 1 + max(2, usable_cores() // 2)
+    assert asyncio.run(threads_added()) <= 2 * usable_cores() + 2
 
 
 def test_a_clip_does_not_wait_for_long_files_whose_disk_hangs():

@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import wait
 
-from earful.pipeline.readers import Readers
+from earful.host.readers import Readers
 
 
 def test_one_client_cannot_hold_every_thread():

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -81,7 +82,8 @@ def test_requests_share_one_load_while_other_models_serve(open_models):
 
 
 def test_a_failed_load_is_explained_and_tried_again_later(open_models, monkeypatch):
-    monkeypatch.setattr(on_demand, "_RETRY_LOAD_AFTER_S", 3600)
+    clock = SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr(on_demand, "time", clock)
     models = open_models([], ["/srv/tuned"])
     pool = models.registry.find(None).pool
     models.broken.add("/srv/tuned")
@@ -92,9 +94,20 @@ def test_a_failed_load_is_explained_and_tried_again_later(open_models, monkeypat
     assert models.states() == {"tuned": "failed"}
     assert pool.failure is None
     models.broken.clear()
-    pool._retry_at_s = 0.0
+    clock.monotonic = lambda: 60.0
     models.ask("tuned")
     assert models.states() == {"tuned": "loaded"}
+
+
+def test_a_load_whose_thread_cannot_start_fails(open_models, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    models = open_models([], ["only"])
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", refuse)
+        assert "a thread cannot be started" in str(models.submit("only").exception(30))
+    assert models.states() == {"only": "failed"}
 
 
 def test_closing_during_a_load_fails_its_windows_and_frees_the_model(open_models):
@@ -127,7 +140,8 @@ def test_a_load_waits_for_room_but_not_for_ever(open_models, monkeypatch):
         assert not waiting.done()
     waiting.result(30)
     assert models.peak == 1
-    monkeypatch.setattr(residency, "_WAIT_FOR_ROOM_S", 0.05)
+    hurried = SimpleNamespace(monotonic=lambda: 100 * time.monotonic(), sleep=time.sleep)
+    monkeypatch.setattr(residency, "time", hurried)
     with models.registry.lease("b"):
         models.ask("a")
         assert models.peak == 2

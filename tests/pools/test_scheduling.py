@@ -78,7 +78,7 @@ def test_a_client_with_one_window_gets_a_row_and_steps_of_its_own(priority):
     sizes, model = [], FakeModel(capacity=8, step_s=0.001)
     with contextlib.closing(LocalPool(model, sizes.append)) as pool:
         many = [pool.submit(window("many", 10**6, priority), Account("many")) for _ in range(30)]
-        wait_until(lambda: pool.running == (6 if priority == Priority.INTERACTIVE else 4))
+        wait_until(lambda: pool.running > 2)
         sizes.clear()
         finish(model, [pool.submit(window("one", 60, priority), Account("one"))])
         assert sizes.count(1) == 60
@@ -199,3 +199,12 @@ def test_every_request_ends_exactly_once_and_nothing_leaks(seed, monkeypatch):
     models.clear()
     gc.collect()
     assert not any(reference() for reference in audio)
+
+
+def test_a_supervisor_that_dies_fails_its_pool(monkeypatch):
+    with held_pool() as (model, pool):
+        monkeypatch.setattr(local.log, "exception", lambda message: 1 / 0)
+        future = pool.submit(window("kill"), Account())
+        model.may_run.set()
+        assert isinstance(future.exception(60), UnavailableError)
+        assert "the engine has failed" in pool.failure

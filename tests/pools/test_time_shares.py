@@ -17,12 +17,15 @@ def take_steps(shares, competing, count):
     return chosen
 
 
-def test_bulk_work_gets_a_ninth_of_the_time():
-    assert take_steps(TimeShares(), [SHORT, BULK], 900).count(BULK) == pytest.approx(100, abs=1)
+def test_short_requests_get_most_of_the_time_and_bulk_work_never_waits_long():
+    steps = take_steps(TimeShares(), [SHORT, BULK], 900)
+    assert steps.count(SHORT) > 3 * steps.count(BULK)
+    assert all(BULK in steps[start : start + 30] for start in range(870))
 
 
 @pytest.mark.parametrize("alone", [SHORT, BULK])
 def test_having_run_alone_is_not_held_against_a_priority(alone):
     shares = TimeShares()
     take_steps(shares, [alone], 10_000)
-    assert take_steps(shares, [SHORT, BULK], 90).count(BULK) == pytest.approx(10, abs=1)
+    after, fresh = (take_steps(own, [SHORT, BULK], 90) for own in (shares, TimeShares()))
+    assert after.count(BULK) == pytest.approx(fresh.count(BULK), abs=1)

@@ -59,7 +59,10 @@ class _RepeatLimit(logging.Filter):
             if not self._seen:
                 timer = threading.Timer(_REPEAT_PERIOD_S, self._end_period)
                 timer.daemon = True
-                timer.start()
+                try:
+                    timer.start()
+                except RuntimeError:  # no thread is to be had, and logging must never raise
+                    return True
             count = self._seen[kind][0] + 1 if kind in self._seen else 1
             self._seen[kind] = count, record.levelno, description
         return count <= _REPEATS_SHOWN

@@ -11,6 +11,7 @@ from typing import Any
 
 from earful.engines.base import Model
 from earful.errors import ModelError, quoted
+from earful.host.threads import limit_compute_threads
 from earful.models.files.safetensors_folder import read_json
 from earful.models.store.locate import blaming_model, locate
 from earful.request.settings import EngineSettings
@@ -57,6 +58,7 @@ _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02")
 
 def load_model(name: str, settings: EngineSettings, path: Path | None = None) -> Model:
     """With the `path` at which the model was found before, nothing is downloaded."""
+    limit_compute_threads(settings.threads)
     with blaming_model(name):
         path = path or find_model(name)
         model: Model = resolve_name(family_of(path).load)(path, read_model(path), settings)

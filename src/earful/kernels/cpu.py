@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from earful.host.progress import showing_progress
 from earful.host.resources import usable_cores, usable_memory_bytes
 from earful.kernels.interface import Linear, Operations, Source, Weights
-from earful.kernels.native.library import Team
+from earful.kernels.native.library import shared_team
 from earful.kernels.native.operations import NativeOperations
 from earful.kernels.native.packing import PACKING_VERSION
 from earful.kernels.native.paths import choose_library
@@ -36,7 +36,7 @@ class CpuBackend:
         self._new_operations: Callable[[], NativeOperations | NumpyOperations]
         if library:
             # Each worker computes too, so the team adds only the remaining threads.
-            team = Team(library, helpers=max(0, threads - self.workers), callers=self.workers)
+            team = shared_team(library, max(0, threads - self.workers), self.workers)
             self._new_operations = lambda: NativeOperations(Program(library, team))
             kind, self._value_bytes = f"int8-{library.path}", 1
             self.description = f"the CPU, int8, {library.path} kernels, {threads} threads"

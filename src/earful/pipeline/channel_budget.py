@@ -5,15 +5,17 @@ file is. So a client's recordings with many channels wait for each other.
 """
 
 import asyncio
-import threading
 from collections import Counter
+
+from earful.host.threads import in_forked_child, lock_free_in_children
 
 ORDINARY_CHANNELS = 2  # a recording with no more than this never waits
 _CHANNELS_A_CLIENT = 128
 _LOOK_EVERY_S = 0.1
 
 _held: Counter[str] = Counter()
-_lock = threading.Lock()  # the Python API runs an event loop for each call
+_lock = lock_free_in_children()  # the Python API runs an event loop for each call
+in_forked_child(_held.clear)
 
 
 async def take_channels(client: str, count: int) -> None:

@@ -16,8 +16,9 @@ from earful.audio.mixing import Mixer
 from earful.audio.tracks import Block, Soundtrack
 from earful.audio.vad import open_vad_model
 from earful.errors import ModelError
+from earful.host.readers import Readers
 from earful.host.threads import in_background
-from earful.pipeline.readers import Readers, long_readers, voice_readers
+from earful.pipeline.readers import long_readers, voice_readers
 from earful.pipeline.source import POSITION_SLACK_S, TURN_S
 from earful.pools.base import Account
 from earful.request.options import MAX_SPEAKER_CHANNELS, Options

@@ -3,12 +3,14 @@
 import logging
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from functools import partial
 from math import inf
 
 from earful.engines.base import Model
 from earful.errors import EarfulError, EngineError, UnavailableError
 from earful.host.resources import return_free_memory
+from earful.host.threads import in_background
 from earful.pools.base import Account
 from earful.pools.queue import FairQueue, Ticket
 from earful.pools.worker import StepObserver, Worker
@@ -31,12 +33,15 @@ class LocalPool:
         self._queue = FairQueue()
         self._workers = [Worker(model.new_engine(i), observe_step) for i in range(model.workers)]
         self.read_ahead = sum(worker.engine.capacity // 2 + 1 for worker in self._workers)
-        self._threads = [
-            threading.Thread(target=self._supervise, args=(model, i), name="worker", daemon=True)
-            for i in range(model.workers)
+        self._supervisors = [
+            in_background(partial(self._supervise, index), "worker")
+            for index in range(model.workers)
         ]
-        for thread in self._threads:
-            thread.start()
+        for supervisor in self._supervisors:
+            supervisor.add_done_callback(self._stop_if_failed)
+        if reason := self._stop_reason:  # a thread could not start
+            self.close()
+            raise UnavailableError(reason)
 
     @property
     def waiting(self) -> int:
@@ -64,9 +69,8 @@ class LocalPool:
 
     def close(self) -> None:
         self._stop(self.failure or "the model was unloaded")
-        for thread in self._threads:
-            thread.join()
-        self._workers = []
+        wait(self._supervisors)
+        self._workers, self._supervisors = [], []
         model, self._model = self._model, None
         if model:
             model.close()
@@ -81,6 +85,12 @@ class LocalPool:
                 ticket.settle(UnavailableError(self._stop_reason))
             self._changed.notify_all()
 
+    def _stop_if_failed(self, supervisor: "Future[None]") -> None:
+        """Without its supervisor, a worker's windows would wait for ever."""
+        if error := supervisor.exception():
+            self._stop(f"the engine has failed: {str(error) or type(error).__name__}")
+            log.error("the engine cannot go on: %r", error)
+
     def _withdraw(self, ticket: Ticket) -> None:
         with self._changed:
             self._queue.remove(ticket)
@@ -88,7 +98,7 @@ class LocalPool:
                 worker.drop(ticket.key)
             self._changed.notify_all()
 
-    def _supervise(self, model: Model, index: int) -> None:
+    def _supervise(self, index: int) -> None:
         """Running out of memory halves a worker's rows. They double again after a while."""
         full_rows = self._workers[index].engine.capacity
         while self._stop_reason is None:
@@ -101,8 +111,8 @@ class LocalPool:
                 log.exception("a worker died")
                 self._requeue(worker, error)
                 rows = max(1, rows // 2) if isinstance(error, MemoryError) else rows
-            if self._stop_reason is None:
-                self._replace(model, index, rows)
+            if self._stop_reason is None and self._model:
+                self._replace(self._model, index, rows)
 
     def _requeue(self, dead: Worker, error: Exception) -> None:
         """Each window of the dead worker gets one more try."""
@@ -117,12 +127,8 @@ class LocalPool:
 
     def _replace(self, model: Model, index: int, max_rows: int) -> None:
         del self._workers[index].engine  # the new one needs its memory
-        try:
-            self._workers[index] = Worker(model.new_engine(index, max_rows), self._observe_step)
-            self._workers[index].probe()
-        except Exception as fatal:
-            log.error("the engine cannot go on: %s", fatal)
-            self._stop(f"the engine has failed: {fatal}")
+        self._workers[index] = Worker(model.new_engine(index, max_rows), self._observe_step)
+        self._workers[index].probe()
 
     def _work(self, worker: Worker, until_s: float) -> None:
         """From `until_s` on, the worker takes no more windows, and ends with its last one."""

@@ -31,7 +31,7 @@ class OnDemandPool:
         """The caller has made room for this first load."""
         self.name = public_name(source)
         self._source, self._load, self._room = source, load, room
-        self._lock = threading.Lock()  # never held while the inner pool takes a window or closes
+        self._lock = threading.RLock()  # never held while the inner pool takes a window or closes
         pool = load()
         self._pool: Pool | None = pool
         self.capabilities, self.description = pool.capabilities, pool.description
@@ -109,7 +109,7 @@ class OnDemandPool:
             self._awaiting_load.append(ticket)
             if not self._is_loading:
                 self._is_loading = True
-                in_background(self._load_again, "load")
+                in_background(self._load_again, "load").add_done_callback(self._refuse_if_failed)
         return ticket.future
 
     def _note_end(self, future: "Future[WindowResult]") -> None:
@@ -120,14 +120,9 @@ class OnDemandPool:
 
     def _load_again(self) -> None:
         began_s = time.monotonic()
-        try:
-            with self._room():
-                self._take(self._load())
-        except Exception as error:
-            log.error("loading %s on demand failed: %s", quoted(self.name), error)
-            self._refuse(str(error).replace(self._source, self.name))  # without our folders
-        else:
-            log.info("loaded %s on demand in %.1f s", quoted(self.name), time.monotonic() - began_s)
+        with self._room():
+            self._take(self._load())
+        log.info("loaded %s on demand in %.1f s", quoted(self.name), time.monotonic() - began_s)
 
     def _take(self, pool: Pool) -> None:
         with self._lock:
@@ -140,7 +135,11 @@ class OnDemandPool:
         if self._stop_reason:
             pool.close()
 
-    def _refuse(self, cause: str) -> None:
+    def _refuse_if_failed(self, loading: "Future[None]") -> None:
+        if (error := loading.exception()) is None:
+            return
+        log.error("loading %s on demand failed: %s", quoted(self.name), error)
+        cause = str(error).replace(self._source, self.name)  # without our folders
         failure = f"the model could not be loaded, and will be tried again: {cause}"
         with self._lock:
             self._is_loading, self._load_failure = False, failure

@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 import weakref
-from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from earful.host.turns import Turns
 from earful.pools.base import Account
 from earful.window import Priority, Window, WindowResult
 
@@ -28,6 +28,10 @@ class Ticket:
     key: int = field(default_factory=_keys.__next__)
     was_retried: bool = False
 
+    @property
+    def holder(self) -> tuple[Priority, str]:
+        return self.window.priority, self.account.client
+
     def when_done(self, call: "Callable[[Ticket], object]") -> None:
         # A strong reference would make a cycle, which keeps the audio until the collector runs.
         reference = weakref.ref(self)
@@ -41,58 +45,15 @@ class Ticket:
                 self.future.set_result(outcome)
 
 
-class FairQueue:
+class FairQueue(Turns[Ticket]):
     """Within a priority, clients take turns. A client's requests take turns in its turns.
 
-    The order of each dict is the order of the turns.
+    A ticket that has just finished running is removed once more. That puts its client behind any
+    client that arrived while it ran.
     """
 
     def __init__(self) -> None:
-        self._clients: dict[Priority, dict[str, dict[Account, deque[Ticket]]]] = {
-            priority: {} for priority in Priority
-        }
-        self._size = 0
-
-    def __len__(self) -> int:
-        return self._size
-
-    def add(self, ticket: Ticket) -> None:
-        requests = self._clients[ticket.window.priority].setdefault(ticket.account.client, {})
-        requests.setdefault(ticket.account, deque()).append(ticket)
-        self._size += 1
-
-    def heads(self) -> list[Ticket]:
-        """Each client's next ticket of each priority, in the order of their turns."""
-        return [
-            next(iter(requests.values()))[0]
-            for clients in self._clients.values()
-            for requests in clients.values()
-        ]
-
-    def remove(self, ticket: Ticket) -> None:
-        """Sends the ticket's request and client to the back.
-
-        A ticket that has just finished running is removed once more. That puts its client behind
-        any client that arrived while it ran.
-        """
-        clients = self._clients[ticket.window.priority]
-        requests = clients.pop(ticket.account.client, {})
-        if ticket in requests.get(ticket.account, ()):
-            line = requests.pop(ticket.account)
-            line.remove(ticket)
-            self._size -= 1
-            if line:
-                requests[ticket.account] = line
-        if requests:
-            clients[ticket.account.client] = requests
-
-    def drain(self) -> list[Ticket]:
-        tickets = []
-        while heads := self.heads():
-            tickets += heads
-            for ticket in heads:
-                self.remove(ticket)
-        return tickets
+        super().__init__(lambda ticket: (ticket.holder, ticket.account))
 
 
 class Lane(NamedTuple):

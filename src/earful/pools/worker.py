@@ -36,16 +36,16 @@ class Worker:
             # A retried window may be the one that killed a worker, so it runs alone.
             return None if self.tickets else retried[0]
         used = sum(self.engine.rows_for(ticket.window) for ticket in self.tickets.values())
-        held = Counter(map(_holder, self.tickets.values()))
+        held = Counter(ticket.holder for ticket in self.tickets.values())
         waiting = {ticket.window.priority for ticket in heads}
         for priority in sorted(waiting, key=lambda p: (self.runs(p), self._shares.rank(p))):
             own = (ticket for ticket in heads if ticket.window.priority == priority)
-            ticket = min(own, key=lambda each: held[_holder(each)])
+            ticket = min(own, key=lambda each: held[each.holder])
             needed = used + self.engine.rows_for(ticket.window)
             if not self.runs(priority):
                 # If this window does not fit yet, admit no other, so that rows come free for it.
                 return ticket if needed <= self.engine.capacity else None
-            if needed <= self._row_limit(priority, is_newcomer=not held[_holder(ticket)]):
+            if needed <= self._row_limit(priority, is_newcomer=not held[ticket.holder]):
                 return ticket
         return None
 
@@ -70,7 +70,7 @@ class Worker:
         """The lane whose turn it is, and its windows. The other windows pause."""
         by_holder: dict[tuple[Priority, str], list[Ticket]] = {}
         for ticket in self.tickets.values():
-            by_holder.setdefault(_holder(ticket), []).append(ticket)
+            by_holder.setdefault(ticket.holder, []).append(ticket)
         lanes: dict[Lane, list[Ticket]] = {}
         for (priority, _), own in by_holder.items():
             rows = sum(self.engine.rows_for(ticket.window) for ticket in own)
@@ -99,7 +99,3 @@ class Worker:
         except Exception as error:
             self.engine.drop(_PROBE_KEY)
             self.fault = error
-
-
-def _holder(ticket: Ticket) -> tuple[Priority, str]:
-    return ticket.window.priority, ticket.account.client

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from earful.audio.files.opening import open_audio
 from earful.errors import UnavailableError
+from earful.host.threads import lock_free_in_children
 from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription, Update
@@ -33,6 +34,8 @@ from earful.transcript import Segment
 Audio = str | os.PathLike[str] | bytes | BinaryIO | NDArray[np.floating[Any] | np.integer[Any]]
 Progress = Callable[[float], object]
 
+_reopening = lock_free_in_children()
+
 
 class Transcriber:
     """A loaded model. Calls from several threads share it, and are batched together.
@@ -44,8 +47,12 @@ class Transcriber:
         self, model: str | os.PathLike[str] = DEFAULT_MODEL, **settings: Unpack[EngineArguments]
     ) -> None:
         self._settings = EngineSettings(**with_plain_numbers(settings))
-        self._pool = open_pool(os.fspath(model), self._settings)
-        self._close = weakref.finalize(self, self._pool.close)
+        self._model = os.fspath(model)
+        self._open()
+
+    def _open(self) -> None:
+        self._pool, self._pid = open_pool(self._model, self._settings), os.getpid()
+        self._close = weakref.finalize(self, _close_if_own, self._pool.close, self._pid)
 
     def transcribe(
         self,
@@ -126,6 +133,9 @@ class Transcriber:
         """The audio stays open until `stack` is closed."""
         if not self._close.alive:
             raise UnavailableError("this Transcriber is closed")
+        with _reopening:
+            if self._pid != os.getpid():  # a forked child has none of the pool's threads
+                self._open()
         options, changes = options or Options(), with_plain_numbers(arguments)
         named = changes.get(references.FIELD, options.known_speaker_references)
         changes[references.FIELD] = references.as_data_urls(named)
@@ -154,6 +164,11 @@ class Transcriber:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _close_if_own(close: Callable[[], None], owner_pid: int) -> None:
+    if os.getpid() == owner_pid:
+        close()
 
 
 def _reporter(progress: Progress | None) -> Callable[[Update], None]:

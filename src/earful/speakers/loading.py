@@ -1,11 +1,11 @@
 """Finds and opens the two models, once for the whole process."""
 
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from earful.errors import ModelError, quoted
 from earful.host.onnx import open_session
+from earful.host.threads import lock_free_in_children
 from earful.models.store.locate import blaming_model, expanded
 from earful.speakers.networks import Embedder, Segmenter
 
@@ -22,7 +22,7 @@ class VoiceModels:
     embedder: Embedder
 
 
-_lock = threading.Lock()
+_lock = lock_free_in_children()
 _opened: dict[str | None, VoiceModels] = {}
 
 

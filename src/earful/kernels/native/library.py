@@ -7,9 +7,11 @@ import weakref
 from pathlib import Path
 from typing import NamedTuple
 
+from earful.host.threads import in_forked_child
 from earful.kernels.native.build import library_name, own_target
 
 BUILT = Path(__file__).parent / "lib"
+_MODELS_AT_ONCE = 4  # that get help in the same moment. The workers of any more compute alone.
 
 
 class Layout(NamedTuple):
@@ -59,6 +61,17 @@ class Team:
             raise MemoryError("there is no memory for the kernels' threads")
         closing = weakref.finalize(self, _close_team, library, self.address, os.getpid())
         closing.atexit = False  # a worker may still be computing when the process exits
+
+
+_teams = weakref.WeakValueDictionary[tuple[Library, int, int], Team]()
+in_forked_child(_teams.clear)
+
+
+def shared_team(library: Library, helpers: int, workers: int) -> Team:
+    """All models use the same helpers, so that more models do not mean more threads."""
+    key = library, helpers, workers
+    team = _teams[key] = _teams.get(key) or Team(library, helpers, workers * _MODELS_AT_ONCE)
+    return team
 
 
 def _close_team(library: Library, address: int, owner_pid: int) -> None:

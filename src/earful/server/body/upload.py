@@ -14,7 +14,7 @@ from python_multipart.multipart import parse_options_header
 from starlette.requests import ClientDisconnect, Request
 
 from earful.errors import ClientGoneError, DiskFullError, TooLargeError, UploadStalledError
-from earful.pipeline.readers import Readers
+from earful.host.readers import Readers
 from earful.request.settings import MIB, ServerSettings
 from earful.server.body.compression import Inflater, is_compressed
 from earful.server.body.form import Form

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 
 from earful.errors import ModelError, OptionError
 from earful.formats.openai import Json
-from earful.pipeline.readers import Readers
+from earful.host.readers import Readers
 from earful.server.api import jobs
 from earful.server.api.intake import Intake
 from earful.server.api.openai.fields import ReplyFields, read_reply, read_request
