@@ -91,7 +91,7 @@ def _exact_panels(weight: Floats, layout: Layout) -> Arrays:
 def _int8_panels(weight: Floats, layout: Layout) -> Arrays:
     outputs, depth = weight.shape
     blocks = in_fixed_point(weight, _WEIGHT_BITS).reshape(-1, SPREAD_BLOCK)
-    weight = (blocks @ _inverse_spread()).reshape(outputs, depth)
+    weight = np.asarray(blocks @ _inverse_spread(), np.float32).reshape(outputs, depth)
     scales = _scales(weight, layout)
     factors = np.rint(weight / scales[:, None])
     by_quad = factors.astype(np.int8).reshape(-1, layout.panel, depth // 4, 4)
