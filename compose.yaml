@@ -1,6 +1,6 @@
 # Start it with `docker compose up -d`. Settings go in a file named .env beside this one.
 #
-# Home Assistant: add the Wyoming integration, with this machine's address and port 10300.
+# Home Assistant: see deploy/compose.wyoming.yaml.
 # Bazarr: add the Whisper provider, with the endpoint http://ADDRESS:8080. From a service in this
 # file, that is http://earful:8080. With a key, write http://bazarr:KEY@ADDRESS:8080.
 services:
@@ -13,11 +13,11 @@ services:
       - EARFUL_MODEL # small, unless it is set; base answers a voice assistant sooner
       - EARFUL_API_KEY
       - EARFUL_WYOMING_PORT=10300
+      - EARFUL_WYOMING_ALLOW
     # Only this machine can connect, until .env says LISTEN=0.0.0.0. Other machines and other
-    # projects' containers need that. Wyoming never asks for a key, so trust that network.
+    # projects' containers need that.
     ports:
       - ${LISTEN:-127.0.0.1}:8080:8080
-      - ${LISTEN:-127.0.0.1}:10300:10300
     volumes:
       - data:/data # models and jobs
 

@@ -4,6 +4,7 @@ The floods come from a second loopback address, so a server without keys sees an
 """
 
 import contextlib
+import gzip
 import io
 import json
 import re
@@ -121,6 +122,10 @@ def costly_inputs():
         ),
         "12 MB of JSON `{}`": (
             {"content": '{"a":[' + "{}," * 4_000_000 + "{}]}", "headers": as_json}, "brackets"
+        ),
+        "4 MB of empty gzip members": (
+            {"content": gzip.compress(b"") * 200_000, "headers": {"content-encoding": "gzip"}},
+            "members",
         ),
         "100,000 keywords": ({"files": {"file": hello}, "data": {"keywords": keywords}}, "keyword"),
     }  # fmt: skip

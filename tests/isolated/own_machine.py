@@ -1,9 +1,10 @@
 """Run by test_isolated.py, since these open every address and fill a disk."""
 
 import contextlib
+import json
 import subprocess
 
-from harness import spoken
+from harness import floods, spoken
 from harness.server import Server, wait_until
 from tests.jobs.test_jobs import NAMES, many_windows, result, serving, submit
 from tests.server.helpers import HELLO, error_of
@@ -13,6 +14,19 @@ def test_listening_beyond_loopback_without_a_key_gets_a_warning():
     with Server("--model", "tiny", "--host", "0.0.0.0", "--wyoming-port", 0) as server:
         assert "with no --api-key" in server.log
         assert "Wyoming has no keys" in server.log
+
+
+def test_with_a_key_wyoming_answers_only_loopback_and_named_networks():
+    named, other = "192.0.2.5", "198.51.100.5"
+    for address in (named, other):
+        subprocess.run(["ip", "address", "add", address, "dev", "lo"], check=True)
+    flags = ["--api-key", "key", "--wyoming-port", 0, "--wyoming-allow", "192.0.2.0/24"]
+    with Server("--model", "tiny", *flags) as server:
+        for address, reply in (("127.0.0.1", "pong"), (named, "pong"), (other, "error")):
+            port = floods.wyoming_port(server)
+            with floods.sockets(port, 1, b'{"type": "ping"}\n', address) as (connection,):
+                assert json.loads(connection.makefile().readline())["type"] == reply
+        assert f"address {other} may not use Wyoming (--wyoming-allow)" in server.log
 
 
 def test_a_full_disk_refuses_new_work_and_holds_jobs(tmp_path):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from earful.models.store.cache import MANIFEST, built_once
+from earful.models.store.cache import MANIFEST
 from earful.models.store.locate import locate
 from harness import spoken
 from harness.server import Server
@@ -56,12 +56,10 @@ def test_log_probabilities_are_the_same_alone_and_under_load(real_speech, server
     assert all(len(logprobs) > 3 for _, logprobs in alone)
 
 
-def test_the_flag_chooses_the_path_and_an_old_conversion_is_replaced(tmp_path):
+def test_the_flag_chooses_the_path(tmp_path):
     weights = [locate("tiny") / "model.safetensors"]
-    old = built_once(tmp_path, "onnx-int8", 3, weights, lambda own: (own / "encoder.onnx").touch())
     with Server("--model", "tiny", "--kernels", "portable", "--cache-dir", tmp_path) as server:
         assert "welcome" in server.transcribe(spoken.PATHS["hello"])["text"].lower()
         assert "portable kernels" in server.log
     (manifest,) = tmp_path.glob(f"*/{MANIFEST}")
-    assert not old.exists()
     assert json.loads(manifest.read_text())["origin"] == str(weights[0])

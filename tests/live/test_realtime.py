@@ -241,7 +241,8 @@ def test_keys_origins_limits_swaps_and_shutdown(ggml_tiny):
             client.until("session.updated")  # so the server has the audio
             server.process.terminate()
             assert client.until("completed")[-1]["transcript"] == spoken.TEXTS["garden"]
-            assert "shutting down" in client.receive()["error"]["message"]
+            with pytest.raises(ConnectionClosed, match=r"1012.*shutting down"):
+                client.receive()  # an error event would keep LiveKit from reconnecting
         assert server.process.wait(60) == 0
         assert "Traceback" not in server.log
         assert "garden" not in server.log

@@ -81,6 +81,19 @@ def turn(name, extra=b"", rate=16000):
     return [each.event() for each in (AudioStart(rate, 2, 1), *chunks, AudioStop())]
 
 
+def replies_to(events, port):
+    async def converse():
+        async with AsyncTcpClient("127.0.0.1", port) as client:
+            for event in [*events, Event("ping")]:
+                await client.write_event(event)
+            heard = []
+            while (event := await client.read_event()).type != "pong":
+                heard.append(event.data["text"] if event.type == "transcript" else event.type)
+            return heard
+
+    return asyncio.run(converse())
+
+
 @pytest.mark.parametrize(
     ("before", "replies"),
     [
@@ -93,13 +106,10 @@ def turn(name, extra=b"", rate=16000):
     ids=["odd byte", "abandoned", "failed", "failed and abandoned", "bad language"],
 )
 def test_a_turn_leaves_nothing_behind_for_the_next(port, before, replies):
-    async def converse():
-        async with AsyncTcpClient("127.0.0.1", port) as client:
-            for event in [*before(), *turn("river"), Event("ping")]:
-                await client.write_event(event)
-            heard = []
-            while (event := await client.read_event()).type != "pong":
-                heard.append(event.data["text"] if event.type == "transcript" else event.type)
-            return heard
+    assert replies_to([*before(), *turn("river")], port) == [*replies, spoken.TEXTS["river"]]
 
-    assert asyncio.run(converse()) == [*replies, spoken.TEXTS["river"]]
+
+def test_more_names_than_fit_do_not_cost_the_turn(port):
+    names = [f"Lamp {number} in the room upstairs" for number in range(5000)]
+    events = [Transcribe(transcript_names=names).event(), *turn("river")]
+    assert ["river" in text for text in replies_to(events, port)] == [True]

@@ -11,6 +11,7 @@ from earful import Options, Segment, Transcript, Word
 from earful.formats import asr
 from harness import corpus, spoken
 from harness.audio import pcm16, read_samples, silence, wav
+from harness.server import Server
 from tests.peers import KEY
 from tests.server.helpers import HELLO
 
@@ -79,6 +80,13 @@ def test_obsidian_gets_words_within_segments(server):
     assert word["word"] == segment["text"]
     assert word["word"].startswith(" Yes")
     assert 0 <= word["start"] < word["end"]
+
+
+def test_obsidian_gets_its_text_from_a_model_that_cannot_time_words(ggml_tiny):
+    with Server("--model", ggml_tiny, "--engine", "gguf") as server:
+        body = server.transcribe(HELLO, route="/asr?output=json&word_timestamps=true")
+    assert "welcome" in body["segments"][0]["text"]
+    assert body["warnings"] == ["this model cannot time words"]
 
 
 def test_every_output_labels_speakers_as_whisperx_does():

@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import json
+import os
 from pathlib import Path
 
 from harness import spoken
@@ -8,7 +9,8 @@ from harness.audio import wav
 
 HELLO = spoken.PATHS["hello"].read_bytes()
 THREE = ["garden", "river", "doctor"]
-FAULTS = {"PYTHONPATH": str(Path(__file__).parents[1] / "faults")}
+_PATHS = (str(Path(__file__).parents[1] / "faults"), os.environ.get("PYTHONPATH"))
+FAULTS = {"PYTHONPATH": os.pathsep.join(filter(None, _PATHS))}
 
 
 class Switches:

@@ -5,7 +5,7 @@ from starlette.requests import HTTPConnection
 
 from earful.errors import ForbiddenError, KeyRequiredError
 from earful.request.settings import ServerSettings
-from earful.server.http.access import check_admin, check_key, check_origin
+from earful.server.http.access import check_key, check_origin, is_loopback
 
 
 def local_request(headers):
@@ -13,13 +13,9 @@ def local_request(headers):
     return HTTPConnection({"type": "http", "client": ("127.0.0.1", 1), "headers": pairs})
 
 
-@pytest.mark.parametrize(
-    "header", ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"]
-)
-def test_a_request_through_a_proxy_is_not_local(header):
-    check_admin(local_request({}), ServerSettings())
-    with pytest.raises(ForbiddenError):
-        check_admin(local_request({header: "127.0.0.1"}), ServerSettings())
+@pytest.mark.parametrize("host", ["192.0.2.7", "::ffff:192.0.2.7", "0.0.0.0", ""])
+def test_other_machines_are_not_loopback(host):
+    assert is_loopback("::ffff:127.0.0.1") and not is_loopback(host)
 
 
 def test_the_servers_own_page_works_when_origins_are_narrowed():

@@ -2,7 +2,9 @@
 
 import contextlib
 import http.client
+import inspect
 import json
+import re
 import resource
 import select
 import time
@@ -10,9 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from uvicorn.protocols.http.h11_impl import H11Protocol
 from websockets.exceptions import ConnectionClosedOK
 
 from earful.host.resources import usable_cores
+from earful.server.http import connections
 from earful.server.http.access import client_at
 from harness import floods, spoken
 from harness.audio import pcm16, wav
@@ -37,6 +41,7 @@ def running(switches):
     with Server(
         "--model", "tiny", "--max-queue", MAX_QUEUE, "--max-uploads", 100, "--max-spool", "250MB",
         "--max-connections", 8, "--wyoming-port", 0, "--trusted-proxy", PROXY,
+        "--cors-origin", "*", "--cors-origin", "https://named.example",
         "--header-timeout", 2, "--upload-timeout", 3, "--idle-timeout", 3, env=switches.env,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 1024)),
     ) as server:  # fmt: skip
@@ -63,9 +68,9 @@ def is_closed(connection):
     return True
 
 
-def answered(connections):
+def answered(sockets):
     poll = select.poll()
-    for connection in connections:
+    for connection in sockets:
         poll.register(connection, select.POLLIN)
     return len(poll.poll(0))
 
@@ -174,6 +179,18 @@ def test_one_clients_jobs_do_not_hold_up_anothers(server):
         assert states == ["running"] * 4 + ["queued"] * 2
         for job in jobs[::-1]:
             greedy.delete(f"/v1/jobs/{job}")
+
+
+def test_a_page_may_use_jobs_if_its_origin_is_named(server):
+    for origin, status in (("https://named.example", 400), ("https://other.example", 403)):
+        error_of(server.http.post("/v1/jobs", headers={"origin": origin}), status)
+
+
+def test_the_methods_that_we_override_are_still_uvicorns():
+    """If uvicorn renamed one, ours would silently never be called."""
+    overridden = set(re.findall(r"super\(\)\.(\w+)", inspect.getsource(connections)))
+    assert "data_received" in overridden
+    assert overridden <= vars(H11Protocol).keys()
 
 
 def test_long_files_get_no_thread_each(server, switches):

@@ -5,12 +5,9 @@ import subprocess
 
 import httpx
 import pytest
-from starlette.requests import HTTPConnection
 
 from earful.engines.gguf.trial import try_file
-from earful.errors import ForbiddenError, ModelError
-from earful.request.settings import ServerSettings
-from earful.server.http.access import check_admin, is_loopback
+from earful.errors import ModelError
 from harness import floods
 from harness.audio import silence, wav
 from harness.raw_client import MULTIPART, multipart, open_upload
@@ -88,6 +85,7 @@ def test_the_gguf_trial_imports_nothing_from_the_working_folder(tmp_path, monkey
     "headers",
     [{"origin": PAGE}, {"origin": "null"}, {"host": "rebound.example"},
      {"x-forwarded-for": "127.0.0.1"}, {"forwarded": "for=127.0.0.1"},
+     {"x-forwarded-host": "localhost"}, {"x-real-ip": "127.0.0.1"},
      {"origin": "http://localhost.example"}],
     ids=str,
 )  # fmt: skip
@@ -98,13 +96,6 @@ def test_load_is_only_for_local_callers(server, headers):
 def test_load_with_a_key_or_from_a_local_page(server, strict):
     assert server.http.post("/load", headers={"origin": "http://localhost:3000"}).status_code == 400
     assert strict.http.post("/load", headers={"x-forwarded-for": "127.0.0.1"}).status_code == 400
-
-
-def test_a_client_on_another_machine_is_not_local():
-    scope = {"type": "http", "client": ("192.0.2.7", 1), "headers": [(b"host", b"localhost")]}
-    with pytest.raises(ForbiddenError):
-        check_admin(HTTPConnection(scope), ServerSettings())
-    assert is_loopback("::ffff:127.0.0.1") and not is_loopback("0.0.0.0")
 
 
 def test_size_limits_name_their_flag(strict):

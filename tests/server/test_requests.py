@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import spoken
+from harness.audio import pcm16
 from harness.raw_client import MULTIPART, multipart
 from harness.server import TRANSCRIPTIONS
 from tests.programs import needs_program
@@ -57,6 +58,16 @@ def test_json_bodies(server, body):
 def test_json_as_editors_save_it_needs_no_content_type(server, encoding):
     body = json.dumps({"audio_base64": ENCODED}, indent=2).encode(encoding)
     assert "welcome" in server.http.post(TRANSCRIPTIONS, content=body).json()["text"]
+
+
+@pytest.mark.parametrize("media_type", ["", "application/x-www-form-urlencoded", "audio/L16"])
+@pytest.mark.parametrize(
+    "route", [f"{TRANSCRIPTIONS}?encoding=s16le&sample_rate=16000", "/asr?encode=false"]
+)
+def test_raw_audio_that_starts_like_json_is_audio(server, media_type, route):
+    body = '{"'.encode("utf-16-le") + pcm16(spoken.samples("hello"))  # the samples 123 and 34
+    reply = server.http.post(route, content=body, headers={"content-type": media_type})
+    assert "welcome" in reply.text
 
 
 def test_json_beats_query_beats_form(server):

@@ -448,15 +448,6 @@ def test_doubts_gaps_and_markup_in_three_hours_of_text(tab, file):
     assert rows[2].startswith("4000\t8000\t") and "What was said." in rows[2]
 
 
-def test_a_job_that_the_first_release_of_the_page_began_is_taken_over(tab, site):
-    job_id = site.server.post(HELLO, "/v1/jobs").json()["id"]
-    jobs = json.dumps({job_id: {"name": "old.wav", "fields": {}}})
-    tab.page.evaluate("jobs => localStorage.setItem('earful-jobs:/speech/', jobs)", jobs)
-    tab.page.reload()
-    tab.page.get_by_role("link", name="old.wav").click()
-    expect(tab.paragraphs).to_contain_text("welcome")
-
-
 def test_any_correction_is_kept_to_the_letter_and_leaves_other_words_their_times(browser, site):
     vocabulary = ["a", "the", "Boat,", "boat", "river.", "—", "日本", "語。", "é", "🙂", "<b>"]
     chance, cases = random.Random(22), []

@@ -118,8 +118,12 @@ class ServerSettings(Declared):
         21 * MIB, "Largest message on a live connection.", low=1, is_size=True, rare=True
     )
     wyoming_port: int | None = declare(
-        None, "Also serve Home Assistant on this port, with no key.", low=0, high=65_535
+        None, "Also serve Home Assistant on this port.", low=0, high=65_535
     )
+    wyoming_allow: tuple[str, ...] = declare(
+        (), "Let this address or network use Wyoming, which has no keys. May be repeated.",
+        rare=True,
+    )  # fmt: skip
     wyoming_host: str | None = declare(None, "Wyoming's address, if not --host.", rare=True)
     upload_timeout: float = declare(
         60.0, "Give up on an upload that sends nothing for this many seconds.", low=0.01, rare=True
@@ -151,14 +155,8 @@ class ServerSettings(Declared):
         for flag, keys in (("--api-key", self.api_key), ("--admin-key", self.admin_key)):
             if any(not key.strip() for key in keys):
                 raise OptionError(f"{flag} must not be empty", flag[2:].replace("-", "_"))
-        for proxy in self.trusted_proxy:
-            try:
-                ipaddress.ip_network(proxy)
-            except ValueError:
-                raise OptionError(
-                    "--trusted-proxy must be an address, or a network such as 10.0.0.0/8, "
-                    f"not {quoted(proxy)}"
-                ) from None
+        _check_networks("--trusted-proxy", self.trusted_proxy)
+        _check_networks("--wyoming-allow", self.wyoming_allow)
         if self.ssl_keyfile and not self.ssl_certfile:
             raise OptionError("--ssl-keyfile needs --ssl-certfile", "ssl_keyfile")
         self._settle("request_path", f"/{self.request_path.strip('/')}".rstrip("/"))
@@ -173,6 +171,16 @@ class ServerSettings(Declared):
             raise TooLargeError(
                 f"the upload is larger than {self.max_upload} bytes (--max-upload)", "file"
             )
+
+
+def _check_networks(flag: str, networks: tuple[str, ...]) -> None:
+    for network in networks:
+        try:
+            ipaddress.ip_network(network)
+        except ValueError:
+            raise OptionError(
+                f"{flag} must be an address, or a network such as 10.0.0.0/8, not {quoted(network)}"
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,6 +75,7 @@ def _listen_for_wyoming(service: Service) -> socket.socket | None:
         raise OptionError("--wyoming-port needs the wyoming extra: pip install '.[wyoming]'")
     listener = listen(settings.wyoming_host or settings.host, settings.wyoming_port)
     log.info("Wyoming is listening on port %d", listener.getsockname()[1])
-    if not is_private(listener):
-        log.warning("Wyoming has no keys: anyone who can reach its port may use it")
+    if not (is_private(listener) or settings.wyoming_allow):
+        who = "only this machine" if settings.api_key else "anyone who can reach its port"
+        log.warning("Wyoming has no keys: %s may use it, unless --wyoming-allow is given", who)
     return listener

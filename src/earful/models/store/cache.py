@@ -16,7 +16,6 @@ log = logging.getLogger(__name__)
 
 MANIFEST = "manifest.json"
 _BLOCK_BYTES = 1 << 20
-_RETIRED_KINDS = ("onnx-int8", "onnx-float32")  # earlier releases made these, and none reads them
 
 
 def cache_root(chosen: str | None) -> Path:
@@ -46,8 +45,7 @@ def built_once(
         if _is_sound(folder, recipe):  # another process built it while we waited for the lock
             return folder
         log.info("preparing the model in %s; later starts reuse it", folder)
-        retired = (root / f"{old_kind}-{digest}" for old_kind in _RETIRED_KINDS)
-        for leftover in [folder, *retired, *root.glob(".*.partial")]:
+        for leftover in [folder, *root.glob(".*.partial")]:
             remove(leftover)
         with staged(folder) as draft:
             draft.mkdir()

@@ -42,6 +42,7 @@ class _AudioFields(Declared):
 class _AsrFields(_AudioFields):
     output: str = declare("txt", "Shape of the reply: txt, srt, vtt, tsv or json.")
     diarize: bool | None = declare(None, "Say who speaks.", aliases=("enable_diarization",))
+    word_timestamps: bool = declare(False, "Time each word, if the model can.")
     return_speaker_embeddings: bool = declare(False, "No effect.")
 
 
@@ -56,6 +57,9 @@ async def transcribe(request: Request) -> Response:
         output = "txt"
     if fields.return_speaker_embeddings:
         warnings.append("return_speaker_embeddings has no effect")
+    if fields.word_timestamps and not intake.pool.capabilities.word_timestamps:
+        warnings.append("this model cannot time words")  # Obsidian's plugin always asks for them
+        implied = implied | {"word_timestamps": False}
     if fields.diarize is not None:  # here, min_speakers alone does not ask for speakers
         implied = implied | ({"diarize": True} if fields.diarize else WITHOUT_SPEAKERS)
     settled = intake.settle(asr.needs(output), **implied)

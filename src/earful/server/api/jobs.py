@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, replace
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from earful.errors import NotReadyError, OptionError
 from earful.formats.openai import Json
@@ -25,7 +25,12 @@ from earful.server.http.service import Service
 from earful.text.replacements import Replacer
 from earful.transcript import Transcript
 
-router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+
+async def _check_origin(request: Request) -> None:
+    access.check_job_origin(request, Service.of(request).settings)
+
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[Depends(_check_origin)])
 
 # A job's result may be asked for in any format.
 NEEDS_OF_ANY_FORMAT = Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE
@@ -70,7 +75,7 @@ async def create_job(request: Request) -> Json:
 async def jobs(request: Request) -> Json:
     """The caller's jobs, newest first. The admin key gets everybody's."""
     service, page = Service.of(request), _query(request).over(_Page())
-    access.check_trusted(request, service.settings)
+    await access.check_trusted(request, service.settings)
     store, owner = await service.jobs.store(), _viewer(request)
     found = await off_loop(store.page, owner, page.after, page.limit + 1)
     data = [_described(job, service) for job in found[: page.limit]]

@@ -66,7 +66,7 @@ async def inference(request: Request) -> Response:
 async def load(request: Request) -> Response:
     """Loads a model beside the first one, then swaps them. No request fails meanwhile."""
     service, exchange = Service.of(request), Exchange.of(request)
-    access.check_admin(request, service.settings)
+    await access.check_admin(request, service.settings)
     service.admit(exchange, needs_engine=False)
     source = (await read_form(request)).text("model")
     if source is None:

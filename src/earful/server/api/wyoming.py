@@ -17,10 +17,10 @@ from earful.live import events
 from earful.live.session import LiveSession
 from earful.pipeline.settling import Settled
 from earful.pools.base import Account
-from earful.request.options import Options
+from earful.request.options import Options, keywords_within_limits
 from earful.request.settings import MIB
 from earful.server.body.form import Form
-from earful.server.http.access import client_at
+from earful.server.http.access import check_wyoming_client, client_at
 from earful.server.http.service import Service
 from earful.version import VERSION
 
@@ -34,13 +34,16 @@ _MAX_DATA_BYTES = MIB  # of an event's JSON, which takes far more memory once it
 async def serve_client(
     service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
+    host = (writer.get_extra_info("peername") or [""])[0]
     # Wyoming has no keys, so its clients are counted apart from those of the other protocols.
-    client = f"wyoming {client_at((writer.get_extra_info('peername') or [''])[0])}"
+    client = f"wyoming {client_at(host)}"
     try:
+        check_wyoming_client(host, service.settings)
         service.check_ready()
         with service.live.slot(client):
             await _Connection(service, Account(client), reader, writer).converse()
     except EarfulError as error:
+        log.warning("a Wyoming client was refused: %s", error)
         await _send_error(error, writer)
     finally:
         writer.close()
@@ -55,6 +58,10 @@ async def _send_error(error: EarfulError, writer: asyncio.StreamWriter) -> None:
     """Older Home Assistant ignores an error event, and waits until a transcript comes."""
     await _send(Error(error.message).event(), writer)
     await _send(asr.Transcript("").event(), writer)
+
+
+def _as_text(value: object) -> str:
+    return str(value).encode(errors="replace").decode()  # JSON may hold lone surrogates
 
 
 class _BoundedReader:
@@ -92,6 +99,7 @@ class _Connection:
         )
         self._model: str | None = None
         self._options = service.configuration.options
+        self._format: tuple[Any, ...] = ()  # that the session is set to for this turn
         self._is_mid_turn = False  # audio has begun, and has not stopped
         self._has_failed = False  # this turn has had its error and its empty transcript
         self.session = LiveSession(
@@ -161,18 +169,25 @@ class _Connection:
         form = Form(self._service.settings)
         form.add_json("language", data.get("language"))
         form.add_json("model", data.get("name"))
-        form.add_json("keywords", [data.get("transcript_names"), data.get("transcript_terms")])
         self._service.models.find(form.text("model"))
-        self._model = form.text("model")
-        self._options = form.options_over(self._service.configuration.options)
+        self._model, self._format = form.text("model"), ()
+        # Home Assistant names everything in the house, and cannot be told to send fewer.
+        hints = (data.get("transcript_names"), data.get("transcript_terms"))
+        names = [name for each in hints if isinstance(each, list) for name in each]
+        implied = {"keywords": keywords_within_limits(map(_as_text, names))} if names else {}
+        self._options = form.options_over(self._service.configuration.options, **implied)
 
     def _follow_format(self, data: dict[str, Any]) -> None:
-        encoding: Any = _ENCODING_BY_WIDTH.get(str(data.get("width")))
+        stated = data.get("width"), data.get("rate"), data.get("channels", 1)
+        if stated == self._format:
+            return
+        width, rate, channels = stated
+        encoding: Any = _ENCODING_BY_WIDTH.get(str(width))
         if encoding is None:
             raise OptionError("width must be 1, 2, 3 or 4", "width")
-        rate, channels = data.get("rate"), data.get("channels", 1)
         options = replace(self._options, encoding=encoding, sample_rate=rate, channels=channels)
         self.session.configure(self._settled(options), detects_turns=False)
+        self._format = stated
 
     def _settled(self, options: Options) -> Settled:
         return self._service.settle_live(self._model, options, detects_turns=False)

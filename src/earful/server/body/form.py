@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import PureWindowsPath
 from typing import Any, BinaryIO, Literal, TypeVar
 
 from earful.errors import OptionError, TooLargeError, quoted
@@ -15,6 +16,7 @@ D = TypeVar("D", bound=Declared)
 
 _MAX_FIELDS = 1000
 _MAX_NAME_CHARACTERS = 1024
+_MAX_RECORDING_CHARACTERS = 255
 _MAX_NESTING = 3
 _MEANINGFUL_WHEN_EMPTY = ("language", "prompt")
 # What scripts send for a value that they do not have.
@@ -44,6 +46,11 @@ class Form:
         for name, value in items:
             form.add(name, value)
         return form
+
+    @property
+    def recording(self) -> str:
+        """The file's name without its extension, or its folder on any system."""
+        return PureWindowsPath(self.file_name).stem[:_MAX_RECORDING_CHARACTERS] or "audio"
 
     def add(self, name: str, value: str) -> None:
         """`name[]` and `name[0]` are the list `name`."""

@@ -29,6 +29,9 @@ _IN_MEMORY_BYTES = MIB
 _FRAMING_BYTES = MIB  # allowed beyond --max-upload, for the other fields
 _MAX_SETTINGS_BYTES = MIB
 _URL_ENCODED = b"application/x-www-form-urlencoded"
+# What HTTP libraries call a body when they are not told its type. curl does so for any `-d` body.
+_VAGUE_TYPES = (b"", b"text/plain", _URL_ENCODED)
+_RAW_AUDIO_FIELDS = ("encoding", "encode")
 _body_threads = Readers(4, "upload", threads_a_client=1)
 # JSON takes several times its size while it is parsed, so large bodies go one at a time.
 _LARGE_BODY_BYTES = 4 * MIB
@@ -50,10 +53,14 @@ async def read_form(request: Request) -> Form:
             body.finish()
             form.values |= query.values
         else:
-            is_json = media_type.lower() == b"application/json"
+            is_json = media_type.lower().endswith(b"json")
             async for chunk in _chunks(request, settings, is_json):
                 await _in_turn(_body_threads, exchange, spool.write, chunk)
-            await _read_whole(spool, media_type, form, exchange)
+            is_raw = any(name in query.values for name in _RAW_AUDIO_FIELDS)
+            if is_json or (media_type.lower() in _VAGUE_TYPES and not is_raw):
+                await _read_whole(spool, media_type.lower(), form, exchange)
+            elif spool.tell():
+                form.file = spool
             form.values = query.values | form.values
         if form.file:
             form.file.flush()
@@ -79,11 +86,11 @@ def least_audio_bytes(request: Request) -> int:
 
 
 async def _read_whole(body: BinaryIO, media_type: bytes, form: Form, exchange: Exchange) -> None:
-    """curl labels any `-d` body as URL-encoded, so the body's own bytes decide what it is."""
+    """Unless the body is declared as JSON, its own bytes decide what it is."""
     size_bytes = body.tell()
     body.seek(0)
     head = body.read(form.settings.max_field)
-    if media_type.lower() == b"application/json" or starts_an_object(head):
+    if media_type.endswith(b"json") or starts_an_object(head):
         _check_size(size_bytes, form.settings, is_json=True)
         threads = _large_body_thread if size_bytes > _LARGE_BODY_BYTES else _body_threads
         audio_spool = _new_spool(exchange, form.settings)

@@ -24,10 +24,9 @@ _STATUSES: dict[type, tuple[int, str | None]] = {
     errors.QueueFullError: (429, "queue_full"),
     errors.ClientGoneError: (499, "client_gone"),
     errors.UnavailableError: (503, "unavailable"),
-    errors.LoadError: (503, "unavailable"),
-    errors.StorageError: (503, "unavailable"),
     errors.DeadlineError: (504, "timeout"),
     errors.DiskFullError: (507, "disk_full"),
+    errors.EarfulError: (500, None),
 }
 _HEADERS = {
     401: {"www-authenticate": "Bearer"},
@@ -39,12 +38,16 @@ _HEADERS = {
 
 
 def status_of(error: errors.EarfulError) -> int:
-    return _STATUSES.get(type(error), (500, None))[0]
+    return _status_and_code(error)[0]
+
+
+def _status_and_code(error: errors.EarfulError) -> tuple[int, str | None]:
+    return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
 
 
 def envelope(error: errors.EarfulError) -> dict[str, Any]:
     """The error as OpenAI's API words one."""
-    status, code = _STATUSES.get(type(error), (500, None))
+    status, code = _status_and_code(error)
     if status == 404 and error.param == "model":
         code = "model_not_found"
     kind = "server_error" if status >= 500 else "invalid_request_error"

@@ -53,7 +53,7 @@ def read_request(
         if form.text(name):
             raise OptionError(f"{name} is not supported: {reason}", name)
     fields = form.over(OpenAiFields())
-    reply = read_reply(fields, fields.stream)
+    reply = read_reply(fields, form.recording, fields.stream)
     if reply.logprobs and not intake.pool.capabilities.logprobs:
         raise OptionError("this model gives no logprobs", "include")
     if "word" in fields.timestamp_granularities:
@@ -62,7 +62,7 @@ def read_request(
     return intake.settle(needs | reply.needs, **implied), reply, fields.stream
 
 
-def read_reply(fields: ReplyFields, stream: bool = False) -> Reply:
+def read_reply(fields: ReplyFields, recording: str = "audio", stream: bool = False) -> Reply:
     timed = fields.timestamp_granularities
     format = fields.response_format or ("verbose_json" if timed and not stream else "json")
     if "word" in timed and format not in ("verbose_json", "srt", "vtt"):
@@ -71,7 +71,7 @@ def read_reply(fields: ReplyFields, stream: bool = False) -> Reply:
         raise OptionError("logprobs need response_format json", "include")
     if stream and format in ("srt", "vtt", "tsv", "markdown", "rttm"):
         raise OptionError(f"response_format {format} cannot be streamed", "stream")
-    return Reply(format, segments=not timed or "segment" in timed, logprobs=bool(fields.include))
+    return Reply(format, not timed or "segment" in timed, bool(fields.include), recording)
 
 
 def _chunking(form: Form, strategy: str) -> dict[str, Any]:

@@ -32,7 +32,7 @@ _SERVICE_RESTART = 1012
 _SPACES = string.whitespace.encode()
 
 
-class _BadEventError(EarfulError):
+class _BadEventError(OptionError):
     def __init__(self, code: str, message: str, param: str | None = None) -> None:
         super().__init__(message, param)
         self.code = code
@@ -80,10 +80,12 @@ class _Connection:
         with self._service.models.holding(lambda: self._configuration.model):
             reason = await self._service.live.converse(self.session, self._receive, self._handle)
         if reason:
-            await self._send(self._dialect.error(reason, None, None))
-            code = _SERVICE_RESTART if isinstance(reason, UnavailableError) else _NORMAL_CLOSURE
+            is_restart = isinstance(reason, UnavailableError)
+            if not is_restart:  # LiveKit takes an error event as final, and would not reconnect
+                await self._send(self._dialect.error(reason, None, None))
+            code = _SERVICE_RESTART if is_restart else _NORMAL_CLOSURE
             with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-                await self._socket.close(code)
+                await self._socket.close(code, reason.message)
 
     async def _receive(self) -> str | None:
         message = await self._socket.receive()

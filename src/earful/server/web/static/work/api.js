@@ -23,10 +23,11 @@ export class ServerError extends Error {
   }
 }
 
-function authorization(key) {
+// A server without keys gives jobs to its own page, which it knows by X-Earful-Page.
+function headersFor(key) {
   // A header holds bytes, so the key is sent as UTF-8.
   const bytes = String.fromCharCode(...new TextEncoder().encode(key));
-  return key ? { Authorization: `Bearer ${bytes}` } : {};
+  return { "X-Earful-Page": "1", ...(key && { Authorization: `Bearer ${bytes}` }) };
 }
 
 function refusal(status, body, key) {
@@ -48,7 +49,7 @@ export async function call(path, { method, body, signal, limitMs = ANSWER_MS } =
       method,
       body,
       signal: signals,
-      headers: authorization(key),
+      headers: headersFor(key),
     });
     text = await reply.text();
   } catch {
@@ -81,7 +82,7 @@ export function upload(path, form, { signal, onUpload, onEvent }) {
       }
     };
     request.open("POST", address(path));
-    for (const header of Object.entries(authorization(key))) request.setRequestHeader(...header);
+    for (const header of Object.entries(headersFor(key))) request.setRequestHeader(...header);
     request.upload.onprogress = (event) => onUpload(event.loaded / event.total);
     request.onprogress = readEvents;
     request.onload = () => {

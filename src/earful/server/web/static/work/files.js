@@ -10,7 +10,7 @@ import { followJob, startJob } from "./jobs.js";
 const JOB_FROM_BYTES = 2e6;
 const READY_CHECK_MS = 250;
 const TRY_AGAIN_MS = 2000;
-const NO_JOBS_NOW = [503, 507];
+const NO_JOBS_NOW = [403, 503, 507];
 // A browser opens only six connections to a server, and the page needs some to follow jobs.
 const MOST_AT_ONCE = 3;
 const waiting = [];

@@ -1,7 +1,7 @@
 // Starts and follows jobs, and deletes those that are no longer wanted, however long that takes.
 
 import { desk } from "../state/desk.js";
-import { add, records, report, update } from "../state/library.js";
+import { records, report, update } from "../state/library.js";
 import { read, write } from "../state/storage.js";
 import { withSegments } from "../text/paragraphs.js";
 import { call, sleep, upload } from "./api.js";
@@ -84,10 +84,4 @@ export async function discardJob(jobId) {
 
 export async function resumeJobs() {
   for (const jobId of await read("unwantedJobs")) discardJob(jobId);
-  // The first release of the page kept its jobs in localStorage.
-  const key = `earful-jobs:${location.pathname}`;
-  for (const [jobId, job] of Object.entries(JSON.parse(localStorage.getItem(key)) ?? {})) {
-    add({ kind: "file", name: job.name, fields: job.fields, jobId });
-  }
-  localStorage.removeItem(key);
 }
