@@ -5,7 +5,10 @@ for as long as the file exists.
 """
 
 import os
+import pathlib
 import time
+
+import psutil
 
 from earful.engines.whisper.engine import WhisperEngine, WhisperModel
 from earful.jobs.store import Store
@@ -61,5 +64,12 @@ def sweep(store, retention_s):
     _sweep(store, retention_s)
 
 
+def unlink(path, missing_ok=False):
+    if is_on("be like Windows") and str(path) in (f.path for f in psutil.Process().open_files()):
+        raise PermissionError(13, "The file is being used by another process")
+    _unlink(path, missing_ok)
+
+
+_unlink, pathlib.Path.unlink = pathlib.Path.unlink, unlink
 WhisperEngine.admit, WhisperEngine.step = admit, step
 WhisperModel.new_engine, Store.sweep = new_engine, sweep

@@ -1,6 +1,7 @@
 """Run by test_isolated.py, since these open every address and fill a disk."""
 
 import contextlib
+import functools
 import json
 import subprocess
 
@@ -30,23 +31,28 @@ def test_with_a_key_wyoming_answers_only_loopback_and_named_networks():
 
 
 def test_a_full_disk_refuses_new_work_and_holds_jobs(tmp_path):
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", tmp_path], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", tmp_path], check=True)
     with serving(tmp_path / "data", "--tmp-dir", tmp_path) as server:
-        job = submit(server, many_windows())
+        done = submit(server, HELLO)
+        result(server, done)
+        job, unwanted = (submit(server, many_windows()) for _ in range(2))
         # A transaction's journal frees some room when it ends.
         with (tmp_path / "filler").open("wb", buffering=0) as filler:
 
-            def fill_and_look():
+            def fill_and_look(job):
                 with contextlib.suppress(OSError):
                     while True:
                         filler.write(bytes(1 << 20))
-                return server.http.get(job).json().get("warnings")
+                return (found := server.http.get(job).json()).get("warnings") and found
 
-            assert "no room" in wait_until(fill_and_look)[0]
-            fill_and_look()
+            for each in (job, unwanted):
+                waiting = wait_until(functools.partial(fill_and_look, each))
+                assert (waiting["status"], "no room" in waiting["warnings"][0]) == ("queued", True)
+            assert server.http.delete(done).json()["deleted"]
+            fill_and_look(job)
         assert "--tmp-dir" in error_of(server.post(many_windows()), 507)["message"]
         assert "--data-dir" in error_of(server.post(HELLO, route="/v1/jobs"), 507)["message"]
         assert "welcome" in server.transcribe(HELLO)["text"]
-        (tmp_path / "filler").unlink()
+        assert server.http.delete(unwanted).json()["status"] == "cancelled"  # which makes room
         assert spoken.landmarks_in(result(server, job).text) == NAMES
-        assert len(server.http.get("/v1/jobs").json()["data"]) == 1
+        assert len(server.http.get("/v1/jobs").json()["data"]) == 2

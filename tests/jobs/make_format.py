@@ -34,6 +34,7 @@ def make(folder, switches):
             server.process.wait()
     assert stored(folder, "SELECT status FROM jobs")[-1] == ("queued",)
     shutil.rmtree(folder / "servers")
+    (folder / "reserve").unlink()
     expected = {"jobs": jobs, "erased": erased.split("/")[-1], "landmarks": spoken.SENTENCES}
     (folder / "expected.json").write_text(json.dumps(expected | {"transcript": transcript}) + "\n")
 

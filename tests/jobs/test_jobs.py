@@ -5,12 +5,13 @@ import functools
 import signal
 import sqlite3
 
+import numpy as np
 import pysubs2
 
 from harness import spoken
 from harness.audio import wav
 from harness.raw_client import open_upload
-from harness.server import Server, wait_until
+from harness.server import TRANSCRIPTIONS, Server, wait_until
 from tests.server.helpers import (
     FAULTS,
     HELLO,
@@ -199,3 +200,13 @@ def is_locked(folder):
         except sqlite3.OperationalError:
             return True
     return False
+
+
+def test_rttm_has_the_name_of_the_uploaded_file(server):
+    files = {"file": ("calls/Monday 1.wav", wav(np.outer(spoken.samples("yes"), (1, 0))))}
+    fields = {"response_format": "rttm", "split_channels": True}
+    direct = server.http.post(TRANSCRIPTIONS, files=files, data=fields).text
+    job = "/v1/jobs/" + server.http.post("/v1/jobs", files=files, data=fields).json()["id"]
+    stored = result(server, job, response_format="rttm").text
+    assert direct.split()[:2] == stored.split()[:2] == ["SPEAKER", "Monday_1"]
+    server.http.delete(job)

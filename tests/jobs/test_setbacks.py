@@ -2,8 +2,10 @@
 
 import resource
 import signal
+import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +15,7 @@ from earful.jobs.store import Store
 from earful.jobs.turns import AT_ONCE, Turns
 from earful.transcript import Skipped
 from harness import spoken
+from harness.audio import wav
 from harness.server import Server, wait_until
 from tests.jobs.test_jobs import ended, result, serving, stored, submit
 from tests.server.helpers import HELLO, THREE, Switches, error_of, three_windows
@@ -47,14 +50,14 @@ def why_waiting(server, job):
     return wait_until(look)[0]
 
 
-def test_a_job_outlives_restarts_that_cannot_run_it(tmp_path, switches, ggml_tiny):
+def test_a_job_outlives_restarts_that_cannot_run_it(tmp_path, switches):
     with switches.on("stand still"), serving(tmp_path, env=switches.env) as server:
         job = submit(server, three_windows(), timestamp_granularities="word")
         server.process.send_signal(signal.SIGTERM)
         server.process.wait(60)
     with serving(tmp_path, "--max-duration", 5) as server:
         assert "--max-duration" in why_waiting(server, job)
-    with Server("--model", ggml_tiny, "--engine", "gguf", "--data-dir", tmp_path) as server:
+    with serving(tmp_path, "--engine", "gguf") as server:
         wait_until(lambda: "cannot time words" in why_waiting(server, job))
         assert "welcome" in result(server, submit(server, HELLO)).text  # it holds no other job up
     assert audio_of(tmp_path, job).read_bytes() == three_windows()
@@ -62,6 +65,55 @@ def test_a_job_outlives_restarts_that_cannot_run_it(tmp_path, switches, ggml_tin
         words = result(server, job, timestamp_granularities="word").json()["words"]
         assert spoken.landmarks_in(" ".join(word["word"] for word in words)) == THREE
         assert "warnings" not in server.http.get(job).json()
+
+
+def test_a_job_runs_only_on_its_own_model_unless_it_is_moved(tmp_path, switches, ggml_tiny):
+    with switches.on("stand still"), serving(tmp_path, env=switches.env) as server:
+        kept, moved = (submit(server, three_windows()) for _ in range(2))
+    with Server("--model", ggml_tiny, "--engine", "gguf", "--data-dir", tmp_path) as other:
+        assert "its model, tiny" in why_waiting(other, kept)
+        error_of(other.http.post(f"{moved}/retry", data={"model": "tny"}), 404)
+        again = other.http.post(f"{moved}/retry", data={"model": ggml_tiny.name})
+        assert (again.status_code, again.json()["model"]) == (202, ggml_tiny.name)
+        assert spoken.landmarks_in(result(other, moved).text) == THREE
+        assert other.http.post(f"{kept}/retry").json()["status"] == "queued"
+        assert audio_of(tmp_path, kept).read_bytes() == three_windows()
+        with Server("--model", "openai/whisper-tiny", "--data-dir", tmp_path):
+            words = result(other, kept, timestamp_granularities="word").json()["words"]
+        assert spoken.landmarks_in(" ".join(word["word"] for word in words)) == THREE
+
+
+def test_queued_jobs_wait_out_a_swap_of_the_model(server, switches, ggml_tiny):
+    with switches.on("stand still"):
+        jobs = [submit(server, HELLO) for _ in range(AT_ONCE + 1)]
+        assert server.http.post("/load", data={"model": str(ggml_tiny)}).is_success
+    assert "its model, tiny" in why_waiting(server, jobs[-1])
+    assert server.http.post("/load", data={"model": "tiny"}).is_success
+    assert {result(server, job).headers["x-earful-model"] for job in jobs} == {"tiny"}
+
+
+def test_a_running_job_is_deleted_where_an_open_file_cannot_be(server, switches, folder):
+    with switches.on("be like Windows"), switches.on("stand still"):
+        job = submit(server, three_windows())
+        wait_until(lambda: server.metric("windows_running"))
+        assert server.http.delete(job).json()["status"] == "cancelled"
+        assert not audio_of(folder, job).exists()
+
+
+def test_following_the_position_gives_each_of_the_results_segments_once(server):
+    call = np.stack([np.roll(spoken.in_a_row(spoken.SENTENCES, 2.5), by) for by in (0, 9000)], 1)
+    job = submit(server, wav(call), split_channels=True, replacements="garden=Yard")
+    seen, since_s = [], 0
+    while not (peek := server.http.get(job, params={"since": since_s}).json())["ended_at"]:
+        if peek["segments"]:
+            seen, since_s = seen + peek["segments"], peek["position"]
+        time.sleep(0.02)
+    whole = result(server, job, response_format="verbose_json").json()["segments"]
+    assert "Yard" in "".join(segment["text"] for segment in seen)
+    assert (
+        seen
+        == [{key: each[key] for key in ("start", "end", "text")} for each in whole][: len(seen)]
+    )
 
 
 def test_a_stored_result_says_what_was_skipped(server, folder):

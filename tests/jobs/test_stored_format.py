@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from earful.jobs import database, records
+from earful.jobs import database
 from earful.jobs.store import Store
 from harness import spoken
 from tests.jobs.test_jobs import result, serving
@@ -36,7 +36,7 @@ def test_a_released_data_folder_opens_whole(tmp_path, release):
                 fields = {"timestamp_granularities": ["word", "segment"]}
                 body = result(server, job, **fields).json()
                 # Replies have gained these two fields since the first folder was made.
-                assert body.pop("skipped") == []
+                expected["transcript"].setdefault("skipped", [])
                 for word, before in zip(
                     body["words"], expected["transcript"]["words"], strict=True
                 ):
@@ -76,11 +76,18 @@ def test_a_store_that_cannot_be_used_is_explained_and_left_alone(folder, trouble
     assert {each: each.read_bytes() for each in folder.rglob("*") if each.is_file()} == before
 
 
-def test_a_stored_request_opens_without_newer_fields_and_past_newer_limits():
-    options = {"language": "de", "keywords": [f"term{number}" for number in range(5000)]}
-    stored = {"options": options, "max_segment_characters": 0, "warnings": []}
-    loaded = records.Request.loads(json.dumps(stored)).options
-    assert (loaded.language, loaded.keywords[0]) == ("de", "term0")
+@pytest.mark.parametrize("release", RELEASES[:2], ids=lambda path: path.name)
+def test_an_old_job_keeps_its_text_so_far_and_the_first_of_too_many_keywords(tmp_path, release):
+    folder = shutil.copytree(release, tmp_path / "data")
+    terms = [f"term{number}" for number in range(5000)]
+    with contextlib.closing(sqlite3.connect(folder / "jobs.sqlite")) as db, db:
+        change = "request = json_set(request, '$.options.keywords', json(?)), position_s = 60"
+        db.execute(f"UPDATE jobs SET {change} WHERE status = 'queued'", (json.dumps(terms),))
+    store = Store(folder)
+    (job,) = store.select("status = 'queued'")
+    kept = store.request(job).options.keywords
+    assert list(kept) == terms[: len(kept)] != []
+    assert "garden" in store.segments_so_far(job, 0)[0]["text"]
 
 
 def test_a_migration_applies_whole_or_not_at_all(folder, monkeypatch):

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from earful.errors import OptionError, TooLargeError
-from earful.jobs.database import storage_errors_explained
+from earful.jobs.database import off_loop, storage_errors_explained
 from earful.jobs.records import Job, Request
 from earful.jobs.setbacks import OutageError, SetUpError
-from earful.jobs.store import Store, off_loop
+from earful.jobs.store import Store
 from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.base import Account
@@ -32,10 +32,11 @@ class Attempt:
     async def run(self) -> None:
         store, job = self.store, self.job
         request = await off_loop(store.request, job)
-        is_served = any(served.name == job.model for served in self.models.served)
-        with self.models.lease(job.model if is_served else None) as served:
+        with self.models.lease(job.model) as served:
+            if not self.models.named(job.model):  # /load has just replaced it
+                raise SetUpError(f"the job waits for its model, {job.model}")
             settled = _settled(request, served)
-            if not await off_loop(store.begin, job.id):
+            if not await off_loop(store.begin, job):
                 return
             try:
                 transcription = await self._transcribe(served, settled)
@@ -46,8 +47,7 @@ class Attempt:
         if transcription is None:
             return
         result = transcription.transcript()
-        swapped = () if is_served else (f"it was made for {job.model}, but ran on {served.name}",)
-        result = replace(result, warnings=result.warnings + request.warnings + swapped)
+        result = replace(result, warnings=result.warnings + request.warnings)
         await off_loop(store.finish, job.id, result)
         fields = {"number": job.number, "status": "done", "audio_s": round(result.duration, 3)}
         fields["model"] = ", ".join(result.models) or served.name
@@ -56,15 +56,19 @@ class Attempt:
     async def _transcribe(self, served: Served, settled: Settled) -> Transcription | None:
         """None if the job was cancelled meanwhile, through another server."""
         store, job = self.store, self.job
-        with storage_errors_explained(), store.open_audio(job.id) as file:
+        with storage_errors_explained(), store.files.open_audio(job.id) as file:
             transcription = Transcription(
                 served.pool, file, settled, self.engine, Account(job.client), journal=self
             )
+            position_s, segments = 0.0, []
             async with contextlib.aclosing(transcription.updates()) as updates:
                 async for update in updates:
-                    place = (update.position_s, update.duration_s)
-                    if not await off_loop(store.advance, job.id, *place):
+                    span = (position_s, max(position_s, update.position_s))
+                    segments += update.segments
+                    if not await off_loop(store.advance, job.id, span, update.duration_s, segments):
                         return None
+                    if update.position_s > position_s:  # or they belong to the next span as well
+                        position_s, segments = update.position_s, []
         return transcription
 
     async def recall(self, window: Window) -> WindowResult | None:
@@ -88,4 +92,6 @@ def _settled(request: Request, served: Served) -> Settled:
     try:
         return settle(request.options, served.pool.capabilities)
     except OptionError as error:
-        raise SetUpError(f"the job waits for another model than {served.name}: {error}") from None
+        raise SetUpError(
+            f"the job waits, since {served.name} cannot run it here: {error}"
+        ) from None

@@ -1,15 +1,32 @@
 """The jobs database: its schema, its versions, and what its failures mean."""
 
+import asyncio
 import contextlib
 import errno
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar, TypeVarTuple
 
 from earful.errors import DiskFullError, StorageError
+from earful.request.options import keywords_within_limits
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+
+def _shorten_keywords(db: sqlite3.Connection) -> None:
+    """Format 1 had no limit on them, and format 2 kept such requests as they were."""
+    for job_id, text in db.execute("SELECT id, request FROM jobs WHERE request != ''").fetchall():
+        request = json.loads(text)
+        request["options"]["keywords"] = keywords_within_limits(request["options"]["keywords"])
+        db.execute("UPDATE jobs SET request = ? WHERE id = ?", (json.dumps(request), job_id))
+
 
 # Entry N takes a database from version N to N + 1. Released entries never change.
-MIGRATIONS: list[list[str]] = [
+MIGRATIONS: list[list[str | Callable[[sqlite3.Connection], None]]] = [
     [
         """CREATE TABLE jobs (
             number INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -65,8 +82,30 @@ MIGRATIONS: list[list[str]] = [
             voices TEXT NOT NULL
         )""",
     ],
+    [
+        """CREATE TABLE segments (
+            job TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
+            position_s REAL NOT NULL,
+            start REAL NOT NULL,
+            end REAL NOT NULL,
+            text TEXT NOT NULL
+        )""",
+        "CREATE INDEX segments_by_position ON segments (job, position_s)",
+        """INSERT INTO segments
+            SELECT job, start_s, json_extract(value, '$.start'), json_extract(value, '$.end'),
+                json_extract(value, '$.text') AS text
+            FROM windows, json_each(result, '$.segments') WHERE trim(text) != ''
+        """,
+        _shorten_keywords,
+    ],
 ]
 _BUSY_TIMEOUT_S = 30
+# Not asyncio's own threads: a burst of jobs that wait for the disk would hold up other replies.
+_threads = ThreadPoolExecutor(4, "jobs")
+
+
+async def off_loop(call: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_threads, call, *arguments)
 
 
 class Database:
@@ -84,9 +123,9 @@ class Database:
                 )
             if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(verdict.split()))
-            for number, statements in enumerate(MIGRATIONS[version:], version + 1):
-                for statement in statements:
-                    db.execute(statement)
+            for number, steps in enumerate(MIGRATIONS[version:], version + 1):
+                for step in steps:
+                    db.execute(step) if isinstance(step, str) else step(db)
                 db.execute(f"PRAGMA user_version = {number}")
 
     @contextlib.contextmanager

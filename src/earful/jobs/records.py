@@ -5,12 +5,13 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from earful.request.options import WITHOUT_REFERENCES, Options, keywords_within_limits
+from earful.request.options import WITHOUT_REFERENCES, Options
 from earful.speakers.turns import Voices, VoiceTurn
 from earful.transcript import Segment, Skipped, Token, Transcript, Turn, Word
 from earful.window import WindowResult
 
 UNFINISHED = ("queued", "running")
+NOBODY = ""  # in place of a server, for a job that any server with its model may take
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Request:
     options: Options
     max_segment_characters: int = 0
     warnings: tuple[str, ...] = ()  # about the request's own fields
-    max_duration_s: float = math.inf  # the limit that it was accepted under; unknown in format 1
+    max_duration_s: float = math.inf  # the limit that it was accepted under
+    recording: str = "audio"  # its name
 
     def dumps(self) -> str:
         """Without the known speakers, which are erased with the job's audio."""
@@ -34,10 +36,7 @@ class Request:
     @staticmethod
     def loads(text: str, known_speakers: str = "") -> "Request":
         stored = json.loads(text)
-        keywords = keywords_within_limits(stored["options"]["keywords"])  # format 1 had no limit
-        options = Options(
-            **stored["options"] | {"keywords": keywords} | json.loads(known_speakers or "{}")
-        )
+        options = Options(**stored["options"] | json.loads(known_speakers or "{}"))
         return Request(**stored | {"options": options, "warnings": tuple(stored["warnings"])})
 
 

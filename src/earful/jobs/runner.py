@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import time
+from dataclasses import replace
 from typing import BinaryIO
 
 import platformdirs
@@ -12,9 +13,10 @@ import platformdirs
 from earful.errors import EarfulError, NotReadyError
 from earful.jobs.attempt import Attempt
 from earful.jobs.custody import Custody
-from earful.jobs.records import UNFINISHED, Job, Request
+from earful.jobs.database import off_loop
+from earful.jobs.records import NOBODY, UNFINISHED, Job, Request
 from earful.jobs.setbacks import Cause, Setback, cause_of
-from earful.jobs.store import Store, off_loop
+from earful.jobs.store import Store
 from earful.jobs.turns import AT_ONCE, MAX_DEATHS, Turns
 from earful.models.store.locate import expanded
 from earful.pools.registry import Registry
@@ -22,7 +24,7 @@ from earful.request.settings import EngineSettings, JobSettings
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY_S = 10.0  # for other servers' orphans, old results, and a folder that works again
+_LOOK_EVERY_S = 10.0  # for jobs that other servers have left, old results, and a repaired folder
 _DAY_S = 86_400
 
 
@@ -44,12 +46,20 @@ class Runner:
     async def store(self) -> Store:
         return (await self._open())[0]
 
-    def why_waiting(self, job: Job) -> str | None:
-        """A full disk keeps the reason from being stored, so the one in memory comes first."""
+    def as_it_stands(self, job: Job) -> Job:
+        """With what is not stored about its wait. A full disk keeps a setback from being stored."""
         if job.status not in UNFINISHED:
-            return None
-        setback = None if job.id in self._running else self._setbacks.get(job.id)
-        return (setback.reason if setback else job.waiting_for) or self._trouble
+            return job
+        if job.server == NOBODY and not self._models.named(job.model):
+            reason = (
+                f"the job waits for a server with its model, {job.model}; "
+                "a retry with the field 'model' moves it to another"
+            )
+            return replace(job, waiting_for=reason)
+        is_ours = self._opened and job.server == self._opened[1].server
+        if is_ours and job.id not in self._running and (setback := self._setbacks.get(job.id)):
+            return replace(job, status="queued", waiting_for=setback.reason)
+        return replace(job, waiting_for=job.waiting_for or self._trouble)
 
     async def add(
         self, owner: str, client: str, model: str, request: Request, audio: BinaryIO
@@ -65,8 +75,7 @@ class Runner:
 
     async def retry(self, job: Job) -> None:
         """Queues a failed job again, or ends the wait of one that has had a setback."""
-        store, custody = await self._open()
-        if job.status not in UNFINISHED and not await off_loop(store.retry, job.id, custody.server):
+        if job.status not in UNFINISHED and not await off_loop((await self.store()).retry, job.id):
             cause = "its audio is gone" if job.status == "failed" else f"it is {job.status}"
             raise NotReadyError(f"the job cannot be retried, since {cause}")
         self._setbacks.pop(job.id, None)
@@ -80,7 +89,9 @@ class Runner:
             return False
         self._setbacks.pop(job.id, None)
         if job.id in self._running:
-            self._running[job.id][1].cancel()
+            (task := self._running[job.id][1]).cancel()
+            await asyncio.wait([task])  # it has the audio open
+        await off_loop(store.delete_unwanted_audio)
         return True
 
     def reconsider(self) -> None:
@@ -126,7 +137,7 @@ class Runner:
     async def _look(self) -> None:
         store, custody = await self._open()
         await off_loop(store.sweep, self._settings.job_retention * _DAY_S)
-        await off_loop(custody.adopt_orphans, [served.name for served in self._models.served])
+        await off_loop(custody.share_out, lambda model: bool(self._models.named(model)))
         waiting = [job_id for job_id, setback in self._setbacks.items() if setback.is_waiting]
         ready = await off_loop(store.oldest, custody.server, AT_ONCE, [*waiting, *self._running])
         for job in self._turns.choose(ready, [job for job, _ in self._running.values()]):

@@ -33,7 +33,7 @@ def cause_of(error: Exception) -> Cause:
             return Cause.AUDIO
         case errors.OptionError() | errors.TooLargeError():
             return Cause.REQUEST
-        case SetUpError() | errors.ModelError():
+        case SetUpError() | errors.ModelError() | errors.NotFoundError():
             return Cause.SET_UP
         case OutageError() | errors.DiskFullError() | errors.StorageError() | errors.LoadError():
             return Cause.OUTAGE

@@ -1,38 +1,31 @@
 """The data folder: jobs, their audio and their results. Several servers may share it."""
 
-import asyncio
+import contextlib
 import json
+import math
 import os
 import secrets
-import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import BinaryIO, TypeVar, TypeVarTuple
+from typing import Any, BinaryIO
 
-from earful.errors import DiskFullError, EarfulError, NotFoundError, quoted
+from earful.errors import DiskFullError, NotFoundError, StorageError, quoted
 from earful.jobs import records
 from earful.jobs.database import Database, storage_errors_explained
-from earful.jobs.records import UNFINISHED, Job, Request
+from earful.jobs.files import Files
+from earful.jobs.records import NOBODY, UNFINISHED, Job, Request
 from earful.speakers.turns import Voices
 from earful.transcript import Segment, Transcript
-from earful.window import Window, WindowResult
-
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
+from earful.window import Span, Window, WindowResult
 
 _IS_UNFINISHED = f"status IN {UNFINISHED}"
 _IS_OWNED = "owner = coalesce(?, owner)"  # no owner stands for the admin, who sees every job
 _IS_VISIBLE = f"{_IS_OWNED} AND status != 'receiving'"
+_IS_IN_SPAN = "job = ? AND position_s >= ? AND position_s < ?"
+_WORK = ("windows", "segments", "voices", "known_speakers")  # tables that a done job has no use for
 _REMEMBER_ERASED_S = 7 * 86_400
-# Not asyncio's own threads: a burst of jobs that wait for the disk would hold up other replies.
-_threads = ThreadPoolExecutor(4, "jobs")
-
-
-async def off_loop(call: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_threads, call, *arguments)
 
 
 class Store:
@@ -45,19 +38,11 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         with storage_errors_explained():
-            (folder / "audio").mkdir(0o700, parents=True, exist_ok=True)
+            self.files = Files(folder)
             os.close(os.open(folder / "jobs.sqlite", os.O_CREAT | os.O_RDWR, 0o600))
         self.database = Database(folder / "jobs.sqlite")
         self.database.prepare()
-
-    def audio_path(self, job_id: str) -> Path:
-        return self.folder / "audio" / job_id
-
-    def open_audio(self, job_id: str) -> BinaryIO:
-        try:
-            return self.audio_path(job_id).open("rb")
-        except FileNotFoundError:
-            raise EarfulError("the job's audio is missing from --data-dir") from None
+        self.files.set_room_aside()
 
     def check_quota(self, size_bytes: int, quota: int) -> None:
         with self.database.transaction(writes=False) as db:
@@ -87,8 +72,7 @@ class Store:
             if known:
                 db.execute("INSERT INTO known_speakers VALUES (?, ?)", (job_id, known))
         try:
-            with storage_errors_explained():
-                _write_durably(audio, self.audio_path(job_id))
+            self.files.write_audio(job_id, audio)
             self._update(job_id, "status = 'queued'", only_if="status = 'receiving'")
         except BaseException:
             self.erase(job_id)
@@ -129,26 +113,51 @@ class Store:
         with self.database.transaction(writes=False) as db:
             return [Job(**row) for row in db.execute(f"SELECT * FROM jobs WHERE {clause}", values)]
 
-    def hand_over(self, job_id: str, server: str) -> None:
-        """Takes a job from a server that is gone. If it is still running, that server died."""
-        changes = "server = ?, status = 'queued', deaths = deaths + (status = 'running')"
-        self._update(job_id, changes, server)
-
-    def begin(self, job_id: str) -> bool:
-        return self._update(job_id, "status = 'running', waiting_for = NULL")
+    def begin(self, job: Job) -> bool:
+        """False if the job has ended, or has been moved, since it was chosen."""
+        changes = "status = 'running', waiting_for = NULL"
+        is_unchanged = f"{_IS_UNFINISHED} AND server = ? AND model = ?"
+        return self._update(job.id, changes, job.server, job.model, only_if=is_unchanged)
 
     def pause(self, job_id: str, reason: str | None) -> None:
         self._update(job_id, "status = 'queued', waiting_for = ?", reason)
 
-    def retry(self, job_id: str, server: str) -> bool:
+    def retry(self, job_id: str) -> bool:
         """False unless the job has failed and still has its audio."""
         changes = "status = 'queued', server = ?, deaths = 0, ended_at = NULL, error = NULL"
-        return self._update(job_id, changes, server, only_if="status = 'failed' AND request != ''")
+        return self._update(job_id, changes, NOBODY, only_if="status = 'failed' AND request != ''")
 
-    def advance(self, job_id: str, position_s: float, duration_s: float) -> bool:
-        """False if the job has ended meanwhile, as when another server cancelled it."""
+    def move(self, job_id: str, model: str, request: Request) -> bool:
+        """Starts the job afresh on another model. False if it is running, or its audio is gone."""
+        changes = "model = ?, request = ?, server = ?, position_s = 0, waiting_for = NULL"
+        at_rest = "status IN ('queued', 'failed') AND request != ''"
+        with self.database.transaction() as db:
+            if not _updated(db, job_id, changes, model, request.dumps(), NOBODY, only_if=at_rest):
+                return False
+            _delete_work(db, job_id, ("windows", "segments"))
+        return True
+
+    def advance(
+        self, job_id: str, span: Span, duration_s: float, segments: Iterable[Segment]
+    ) -> bool:
+        """Stores the text that became final while the job's position went through `span`.
+
+        Each segment is filed inside the span, so that a client who follows the position gets it
+        once. False if the job has ended meanwhile, as when another server cancelled it.
+        """
+        start_s, end_s = span
+        last_s = math.nextafter(end_s, 0)
+        rows = [
+            (job_id, max(start_s, min(s.start, last_s)), s.start, s.end, s.text) for s in segments
+        ]
         changes = "position_s = max(position_s, ?), duration_s = ?"
-        return self._update(job_id, changes, position_s, duration_s)
+        with self.database.transaction() as db:
+            if not _updated(db, job_id, changes, end_s, duration_s):
+                return False
+            if start_s < end_s:  # a job that has resumed passes through its spans again
+                db.execute(f"DELETE FROM segments WHERE {_IS_IN_SPAN}", (job_id, *span))
+                db.executemany("INSERT INTO segments VALUES (?, ?, ?, ?, ?)", rows)
+        return True
 
     def recall(self, job_id: str, window: Window) -> WindowResult | None:
         with self.database.transaction(writes=False) as db:
@@ -179,14 +188,12 @@ class Store:
                 row = (job_id, records.dump_result(voices))
                 db.execute("INSERT OR REPLACE INTO voices VALUES (?, ?)", row)
 
-    def segments_so_far(self, job: Job, since_s: float) -> list[Segment]:
+    def segments_so_far(self, job: Job, since_s: float) -> list[dict[str, Any]]:
+        query = (
+            f"SELECT start, end, text FROM segments WHERE {_IS_IN_SPAN} ORDER BY position_s, rowid"
+        )
         with self.database.transaction(writes=False) as db:
-            rows = db.execute(
-                "SELECT result FROM windows WHERE job = ? AND start_s >= ? AND start_s < ? "
-                "ORDER BY start_s",
-                (job.id, since_s, job.position_s),
-            ).fetchall()
-        return [segment for row in rows for segment in records.load_window(row[0]).segments]
+            return [dict(row) for row in db.execute(query, (job.id, since_s, job.position_s))]
 
     def finish(self, job_id: str, result: Transcript) -> None:
         stored = records.dump_result(result)
@@ -195,24 +202,24 @@ class Store:
                 return
             _delete_work(db, job_id)
             db.execute("INSERT INTO transcripts VALUES (?, ?)", (job_id, stored))
-        self._delete_audio(job_id)
+        self.delete_unwanted_audio()
 
     def fail(self, job_id: str, error: str, keeps_audio: bool) -> None:
         """With its audio, a job also keeps its request and its finished windows, for a retry."""
         with self.database.transaction() as db:
-            if not _ended(db, job_id, "failed", error) or keeps_audio:
-                return
-            _give_up(db, job_id)
-        self._delete_audio(job_id)
+            if _ended(db, job_id, "failed", error) and not keeps_audio:
+                _give_up(db, job_id)
 
     def cancel(self, job_id: str) -> bool:
         """False if the job had ended already."""
-        with self.database.transaction() as db:
-            if not _ended(db, job_id, "cancelled"):
-                return False
-            _give_up(db, job_id)
-        self._delete_audio(job_id)
-        return True
+
+        def cancel() -> bool:
+            with self.database.transaction() as db:
+                if has_ended := _ended(db, job_id, "cancelled"):
+                    _give_up(db, job_id)
+            return has_ended
+
+        return self.files.even_on_a_full_disk(job_id, cancel)
 
     def transcript(self, job_id: str) -> Transcript:
         if not (stored := self._text_of(job_id, "transcript", "transcripts")):
@@ -225,29 +232,34 @@ class Store:
         return str(row[0]) if row else ""
 
     def erase(self, job_id: str, only_if: str = "1") -> None:
-        with self.database.transaction() as db:
-            row = f"FROM jobs WHERE id = ? AND {only_if}"
-            if db.execute(f"SELECT 1 {row}", (job_id,)).fetchone():
-                self.audio_path(job_id).unlink(missing_ok=True)  # first, since the disk may be full
+        def erase() -> None:
+            with self.database.transaction() as db:
+                row = f"FROM jobs WHERE id = ? AND {only_if}"
+                if not db.execute(f"SELECT 1 {row}", (job_id,)).fetchone():
+                    return
+                if not self.files.delete_audio(job_id):
+                    raise StorageError("a job's audio in --data-dir is in use, or is protected")
                 remember = f"INSERT INTO erased SELECT id, number, owner, ? {row}"
                 db.execute(remember, (time.time(), job_id))
                 db.execute(f"DELETE {row}", (job_id,))
 
-    def sweep(self, retention_s: float) -> None:
-        """Also deletes audio that a server meant to delete when it was killed."""
+        self.files.even_on_a_full_disk(job_id, erase)
+
+    def delete_unwanted_audio(self) -> None:
+        """That of jobs which have ended, and cannot be retried."""
         is_given_up = "(status != 'failed' OR request = '')"
         for job in self.select(f"ended_at IS NOT NULL AND audio_bytes > 0 AND {is_given_up}"):
-            self._delete_audio(job.id)
+            if self.files.delete_audio(job.id):
+                with contextlib.suppress(DiskFullError):  # the next sweep notes it
+                    self._update(job.id, "audio_bytes = 0", only_if="ended_at IS NOT NULL")
+
+    def sweep(self, retention_s: float) -> None:
+        self.delete_unwanted_audio()
         for job in self.select("ended_at < ?", time.time() - retention_s):
             self.erase(job.id, only_if="ended_at IS NOT NULL")  # it may have been retried since
         with self.database.transaction() as db:
             forgotten_before = time.time() - _REMEMBER_ERASED_S
             db.execute("DELETE FROM erased WHERE erased_at < ?", (forgotten_before,))
-
-    def _delete_audio(self, job_id: str) -> None:
-        with storage_errors_explained():
-            self.audio_path(job_id).unlink(missing_ok=True)
-        self._update(job_id, "audio_bytes = 0", only_if="ended_at IS NOT NULL")
 
     def _update(
         self, job_id: str, changes: str, *values: object, only_if: str = _IS_UNFINISHED
@@ -266,8 +278,8 @@ def _ended(db: sqlite3.Connection, job_id: str, status: str, error: str | None =
     return _updated(db, job_id, changes, status, error, time.time())
 
 
-def _delete_work(db: sqlite3.Connection, job_id: str) -> None:
-    for table in ("windows", "voices", "known_speakers"):
+def _delete_work(db: sqlite3.Connection, job_id: str, tables: Iterable[str] = _WORK) -> None:
+    for table in tables:
         db.execute(f"DELETE FROM {table} WHERE job = ?", (job_id,))
 
 
@@ -283,19 +295,6 @@ def _updated(
     *values: object,
     only_if: str = _IS_UNFINISHED,
 ) -> bool:
-    statement = f"UPDATE jobs SET {changes} WHERE id = ? AND {only_if}"
+    """`values` are for the marks in `changes`, and then for those in `only_if`."""
+    statement = f"UPDATE jobs SET {changes} WHERE {only_if} AND id = ?"
     return db.execute(statement, (*values, job_id)).rowcount > 0
-
-
-def _write_durably(source: BinaryIO, path: Path) -> None:
-    source.seek(0)
-    with path.open("xb") as file:
-        shutil.copyfileobj(source, file)
-        file.flush()
-        os.fsync(file.fileno())
-    if os.name == "posix":  # the file's name must reach the disk too
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -130,11 +130,14 @@ class Registry:
         self._residency.close()
         self._serve_only(())
 
+    def named(self, name: str) -> Served | None:
+        """The model with this very name, short or full. Unlike `find`, it takes no other for it."""
+        return next((s for s in self.served if name == s.name or _means(name, s.source)), None)
+
     def find(self, name: str | None) -> Served:
         awaited, served = self._awaited, self.served
-        for each in served:
-            if name and (name == each.name or _means(name, each.source)):
-                return each
+        if name and (named := self.named(name)):
+            return named
         if not served or (name and any(_means(name, source) for source in awaited)):
             raise UnavailableError("the model is still loading")
         if len(served) == 1 or not name or name.startswith(_HOSTED_NAMES):

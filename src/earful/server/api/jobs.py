@@ -1,28 +1,26 @@
 """/v1/jobs."""
 
-import asyncio
 import contextlib
 from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from earful.errors import NotReadyError, OptionError
+from earful.errors import NotFoundError, NotReadyError, OptionError, quoted
 from earful.formats.openai import Json
 from earful.jobs import records
+from earful.jobs.database import off_loop
 from earful.jobs.records import Job
-from earful.jobs.store import off_loop
-from earful.pipeline.spelling import with_replacements
+from earful.pipeline.settling import settle
 from earful.request.fields import Declared, declare, fields_of
 from earful.request.options import Needs, Options
 from earful.server.api import schema
 from earful.server.api.intake import Intake, rendered
 from earful.server.api.openai.fields import OpenAiFields, ReplyFields, read_reply, read_request
 from earful.server.body.form import Form, unknown_field_warnings
-from earful.server.body.upload import least_audio_bytes
+from earful.server.body.upload import least_audio_bytes, read_form
 from earful.server.http import access
 from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
-from earful.text.replacements import Replacer
 from earful.transcript import Transcript
 
 
@@ -50,6 +48,11 @@ class _Peek(Declared):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Move(Declared):
+    model: str | None = declare(None, "Start the job afresh on this model, one of /v1/models.")
+
+
 @router.post("", status_code=202, openapi_extra=schema.audio_operation(OpenAiFields, Options))
 async def create_job(request: Request) -> Json:
     """Stores a recording, and transcribes it in the background."""
@@ -61,7 +64,8 @@ async def create_job(request: Request) -> Json:
     async with contextlib.aclosing(intake.start(settled).updates()) as updates:
         await anext(updates)  # a file that cannot be opened gets a 400, not a failed job
     extra, limit_s = intake.whisper_cpp, service.configuration.engine.max_duration
-    stored = records.Request(settled.wanted, extra.max_len, intake.field_warnings(settled), limit_s)
+    warnings, name = intake.field_warnings(settled), intake.form.recording
+    stored = records.Request(settled.wanted, extra.max_len, warnings, limit_s, name)
     assert intake.form.file is not None
     owner, client = access.check_key(request, service.settings), intake.exchange.account.client
     added = await service.jobs.add(owner, client, intake.model, stored, intake.form.file)
@@ -90,10 +94,7 @@ async def job(id: str, request: Request) -> Json:
     body = _described(found, service)
     if (since_s := _query(request).over(_Peek()).since) is not None:
         store = await service.jobs.store()
-        segments = await off_loop(store.segments_so_far, found, since_s)
-        if segments and (pairs := records.Request.loads(found.request).options.replacements):
-            segments = await asyncio.to_thread(with_replacements, segments, Replacer(pairs))
-        body["segments"] = [{"start": s.start, "end": s.end, "text": s.text} for s in segments]
+        body["segments"] = await off_loop(store.segments_so_far, found, since_s)
     return body
 
 
@@ -102,7 +103,8 @@ async def job_result(id: str, request: Request) -> Response:
     """A finished job's transcript, in any format."""
     (stored, transcript), query = await finished_job(id, request), _query(request)
     fields = query.over(ReplyFields())
-    reply, wants_words = read_reply(fields), "word" in fields.timestamp_granularities
+    reply = read_reply(fields, stored.recording)
+    wants_words = "word" in fields.timestamp_granularities
     if wants_words and not stored.options.word_timestamps:
         raise OptionError("this job's model cannot time words", "timestamp_granularities")
     if Needs.SPEAKERS in reply.needs and not stored.options.wants_speakers:
@@ -121,12 +123,28 @@ async def job_result(id: str, request: Request) -> Response:
     )
 
 
-@router.post("/{id}/retry", status_code=202)
+@router.post("/{id}/retry", status_code=202, openapi_extra=schema.query_operation(_Move))
 async def retry_job(id: str, request: Request) -> Json:
     """Runs a failed job again, or a waiting one now."""
-    service = Service.of(request)
-    await service.jobs.retry(await _find(id, request))
+    service, found = Service.of(request), await _find(id, request)
+    service.admission.admit(Exchange.of(request))
+    if model := (await read_form(request)).over(_Move()).model:
+        await _move(found, model.strip(), service)
+    await service.jobs.retry(found)
     return _described(await _find(id, request), service)
+
+
+async def _move(job: Job, model: str, service: Service) -> None:
+    """Only the model's own name will do, since the audio is erased once that model has run."""
+    service.check_ready()
+    if not (served := service.models.named(model)):
+        raise NotFoundError(f"model {quoted(model)} is not served", "model")
+    if served == service.models.named(job.model) or not job.request:
+        return
+    stored, store = records.Request.loads(job.request), await service.jobs.store()
+    options = settle(stored.options, served.pool.capabilities, NEEDS_OF_ANY_FORMAT).wanted
+    if not await off_loop(store.move, job.id, served.name, replace(stored, options=options)):
+        raise NotReadyError("only a job that waits or has failed can be moved to another model")
 
 
 @router.delete("/{id}")
@@ -164,7 +182,7 @@ def _query(request: Request) -> Form:
 
 
 def _described(job: Job, service: Service) -> Json:
-    trouble = service.jobs.why_waiting(job)
+    job = service.jobs.as_it_stands(job)
     return {
         "id": job.id,
         "object": "job",
@@ -176,4 +194,4 @@ def _described(job: Job, service: Service) -> Json:
         "ended_at": job.ended_at and int(job.ended_at),
         "error": job.error and {"message": job.error},
         "can_retry": job.can_retry,
-    } | ({"warnings": [trouble]} if trouble else {})
+    } | ({"warnings": [job.waiting_for]} if job.waiting_for else {})
