@@ -10,11 +10,15 @@ import numpy as np
 import pytest
 
 import earful
+from earful.host import onnx
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription
+from earful.speakers.features import filter_bank
+from earful.speakers.networks import Embedder
 from harness import spoken
 from harness.audio import RATE, silence, wav
 from tests import programs
+from tests.speakers.conftest import clip
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +64,29 @@ def test_max_speakers_and_a_part_of_the_recording(transcriber, interview):
     assert first_s <= transcript.turns[0].start < transcript.turns[-1].end <= last_s + 0.001
     merged = transcriber.transcribe(interview.audio, max_speakers=1, **part)
     assert interview.speakers_in(lines(merged)) == ["A", "A"]
+
+
+@pytest.mark.parametrize(
+    ("names", "count"),
+    [
+        (["1998-15444-0008", "3331-159605-0004"], 2),
+        (["3331-159605-0001", "3331-159605-0004", "3331-159605-0006"], 1),
+    ],
+)
+def test_speakers_who_say_a_sentence_each_are_counted(transcriber, real_speech, names, count):
+    audio = wav(*(0.7 * clip(name) / np.abs(clip(name)).max() for name in names))
+    assert len({s.speaker for s in transcriber.transcribe(audio, diarize=True).segments}) == count
+
+
+def test_an_old_runtime_gets_only_whole_pooling_windows(speaker_model, interview, monkeypatch):
+    session, lengths = onnx.open_session(speaker_model, 1), []
+    embedder, run = Embedder(session), session.run
+    banks = [filter_bank(interview.turns[0][: int(seconds * RATE)]) for seconds in (1.2, 2.3)]
+    expected = [embedder.embedding(bank) for bank in banks]
+    monkeypatch.setattr(onnx, "AVERAGES_PARTIAL_WINDOWS", False)
+    session.run = lambda names, fed: lengths.append(fed["x"].shape[1]) or run(names, fed)
+    assert all(embedder.embedding(b) @ e > 0.85 for b, e in zip(banks, expected, strict=True))
+    assert lengths == [200, 400]
 
 
 def test_a_short_yes_goes_to_who_said_it(transcriber, interview):

@@ -10,6 +10,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 Session: TypeAlias = onnxruntime.InferenceSession
+# Intel Macs get 1.23, which divides an average pool's last, partial window by the whole size.
+AVERAGES_PARTIAL_WINDOWS = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 32)
 _FATAL_ONLY = 4  # errors are raised as exceptions, so they need no log line too
 
 

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Generator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earful.host.products import dots
 from earful.speakers.networks import unit
@@ -22,6 +23,9 @@ _NARROW_BAND_COSINE = 0.45  # what any two voices share on a telephone line
 _MINOR_SHARE, _MINOR_LIKENESS = 0.02, 0.45
 # A speaker must hold the floor for this share of all speech, within these limits.
 _LEAST_SHARE, _LEAST_HELD_S = 0.002, (1.2, 8.0)
+# In a short recording the segmentation model may miss the only change of speaker. So a group with
+# this much of the speech, and less than this likeness to every larger one, is a speaker regardless.
+_STRANGER_S, _STRANGER_SHARE, _STRANGER_LIKENESS = 1.0, 0.15, 0.35
 _HALVES_LIKENESS = 0.8  # two halves of one voice are more alike than this
 # Stretches are grouped this many at a time, together with the largest groups so far. That keeps
 # the time in proportion to the recording's length.
@@ -52,6 +56,7 @@ def find_centres(
     sums, weights = _without_minor_groups(sums, weights, shared)
     held_s = yield from _seconds_held(clear, unit(sums))
     is_speaker = held_s >= min(held_s.max(), np.clip(_LEAST_SHARE * seconds.sum(), *_LEAST_HELD_S))
+    is_speaker |= _is_clear_stranger(sums, weights, shared)
     sums, weights = sums[is_speaker], weights[is_speaker]
     while most and len(sums) > most:
         sums, weights = _cheapest_pair_merged(sums, weights)
@@ -99,10 +104,21 @@ def _linked(sums: Floats, weights: Floats, shared: float) -> tuple[Floats, Float
 
 
 def _without_minor_groups(sums: Floats, weights: Floats, shared: float) -> tuple[Floats, Floats]:
-    is_alike = _likeness(sums, weights, shared) >= _MINOR_LIKENESS
-    is_like_larger = (is_alike & (weights > weights[:, None])).any(axis=1)
+    is_like_larger = _is_like_larger(sums, weights, shared, _MINOR_LIKENESS)
     is_minor = is_like_larger & (weights < _MINOR_SHARE * weights.sum())
     return sums[~is_minor], weights[~is_minor]
+
+
+def _is_clear_stranger(sums: Floats, weights: Floats, shared: float) -> NDArray[np.bool_]:
+    is_large = weights >= max(_STRANGER_S, _STRANGER_SHARE * weights.sum())
+    return is_large & ~_is_like_larger(sums, weights, shared, _STRANGER_LIKENESS)
+
+
+def _is_like_larger(
+    sums: Floats, weights: Floats, shared: float, likeness: float
+) -> NDArray[np.bool_]:
+    is_alike = _likeness(sums, weights, shared) >= likeness
+    return np.asarray((is_alike & (weights > weights[:, None])).any(axis=1))
 
 
 def _seconds_held(stretches: Sequence[Stretch], centres: Floats) -> Generator[None, None, Floats]:

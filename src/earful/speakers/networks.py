@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from earful.host.onnx import Session
+from earful.host import onnx
 from earful.speakers.features import BINS
 from earful.window import SAMPLE_RATE, Floats
 
@@ -11,6 +11,7 @@ VIEW_FRAMES = 589
 FRAME_SAMPLES = 270
 FIRST_CENTRE_SAMPLE = 495
 FRAME_S = FRAME_SAMPLES / SAMPLE_RATE
+_POOLED_STEPS = 200  # CAM++ averages its features over windows of this length
 # Each of the segmentation model's classes is a set of the three voices that it can tell apart.
 VOICES_IN_CLASS = np.array(
     [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32
@@ -18,7 +19,7 @@ VOICES_IN_CLASS = np.array(
 
 
 class Segmenter:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: onnx.Session) -> None:
         self._session = session
 
     def classes(self, samples: Floats) -> Floats:
@@ -30,7 +31,7 @@ class Segmenter:
 class Embedder:
     """Raises if the model does not take (batch, steps, BINS) and give a vector."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: onnx.Session) -> None:
         self._session = session
         self._input = session.get_inputs()[0].name
         trial = np.random.default_rng(0).standard_normal((100, BINS), np.float32)
@@ -40,6 +41,8 @@ class Embedder:
     def embedding(self, features: Floats) -> Floats:
         """A vector of length 1. Those of one voice have a high dot product."""
         centred = features - features.mean(axis=0)
+        if not onnx.AVERAGES_PARTIAL_WINDOWS:  # so repeat the speech until it fills whole ones
+            centred = np.pad(centred, ((0, -len(centred) % _POOLED_STEPS), (0, 0)), "wrap")
         return unit(self._session.run(None, {self._input: centred[None]})[0][0])
 
 
