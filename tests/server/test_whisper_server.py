@@ -36,8 +36,8 @@ def test_json_and_text(server):
     assert list(body) == ["text"]
     assert re.fullmatch(r"( [^\n]+\n){3}", body["text"])
     assert spoken.landmarks_in(body["text"]) == THREE
-    text = infer(server, response_format="text")
-    assert re.fullmatch(r" Hello.*meeting\.\n", text.text)
+    text = infer(server, spoken.PATHS["river"], response_format="text")
+    assert text.text == f" {spoken.TEXTS['river']}\n"
     assert text.headers["content-type"] == "text/plain; charset=utf-8"
 
 
