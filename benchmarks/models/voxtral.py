@@ -26,6 +26,7 @@ from harness.server import Server, peak_memory_mib, wait_until
 MAX_CONVERSION_GIB = 8
 REST_S = 6  # past the moment when idle workers give their memory back
 WINDOW_S, LONG_S = 29.9, 62
+TO_Q4_K_M = ("--type", "Q4_K_M", "--overwrite")
 QUANTIZED = "Q4_K_M.gguf"
 
 
@@ -94,7 +95,7 @@ def model_to_serve(kind, folder):
 
 def quantize(kind, folder):
     source, target = checkpoint(kind, folder), folder / QUANTIZED
-    run_earful(kind, "`earful quantize` to Q4_K_M", "quantize", source, target, "--type", "Q4_K_M")
+    run_earful(kind, "`earful quantize` to Q4_K_M", "quantize", source, target, *TO_Q4_K_M)
 
 
 def convert(kind, folder):
@@ -106,7 +107,7 @@ def convert(kind, folder):
 def rewrite(kind, folder):
     ours, theirs, back = folder / QUANTIZED, folder / "theirs.gguf", folder / "back.gguf"
     run_writer(f"write_for_voxtral_cpp({ours!r}, {theirs!r})")
-    run_earful(kind, "Rewriting voxtral.cpp's file", "quantize", theirs, back, "--type", "Q4_K_M")
+    run_earful(kind, "Rewriting voxtral.cpp's file", "quantize", theirs, back, *TO_Q4_K_M)
     expect(back.stat().st_size == ours.stat().st_size, f"{kind}: the rewrite loses no tensor")
     theirs.unlink()
     back.replace(ours)  # so that the later parts serve a file that has been through both

@@ -35,7 +35,11 @@ def test_version_and_help_import_nothing_heavy():
     ("line", "code", "cause"),
     [
         ("", 1, "COMMAND"),
-        ("serve --prot 1", 1, "--prot"),
+        ("serve --prot 1", 1, "'--prot'; did you mean '--port'?"),
+        ("transcribe a.wav --no-vda", 1, "did you mean '--no-vad'?"),
+        ("serve --callback-url=x", 1, "'--callback-url=x' (see"),
+        ("transcribe a.wav b.wav -o a.srt", 1, "names one srt file"),
+        ("transcribe a.wav -o a.srt -f vtt", 1, "names one srt file"),
         ("serve --port http", 1, "--port must be a number"),
         ("serve -tdrz", 1, "tinydiarize is not supported"),
         ("serve -ps", 1, "--print-special is not supported"),
@@ -66,6 +70,20 @@ def test_a_busy_port_and_variables():
     )
 
 
+def test_a_misspelt_variable_gets_the_nearest_name():
+    foreign = {"EARFUL_URL": "x", "EARFUL_WYOMING_SERVICE_PORT": "1", "EARFUL_API_PORT": "tcp://x"}
+    done = earful("models", env=foreign | {"EARFUL_LANGAUGE": "de", "EARFUL_PORT": "1"})
+    assert (done.returncode, done.stderr.count("\n")) == (0, 1)
+    assert "did you mean 'EARFUL_LANGUAGE'?" in done.stderr
+    done = earful("serve", "--port", "0", env={"EARFUL_APIKEY": "secret"})
+    assert (done.returncode, "did you mean 'EARFUL_API_KEY'?" in done.stderr) == (1, True)
+
+
+def test_only_a_near_name_is_offered_for_a_field(server):
+    reply = server.post(spoken.PATHS["yes"], route="/inference", callback_url="x", langauge="en")
+    assert ["did you mean" in warning for warning in reply.json()["warnings"]] == [False, True]
+
+
 def test_a_folder_with_a_bad_file(tmp_path):
     source, out = tmp_path / "in", tmp_path / "out"
     (source / "day 2").mkdir(parents=True)
@@ -73,7 +91,7 @@ def test_a_folder_with_a_bad_file(tmp_path):
         shutil.copy(spoken.PATHS[name], source / path)
     (source / "broken.wav").write_text("no audio")
     (source / "notes.txt").write_text("left alone")
-    command = (*TRANSCRIBE, source, "-o", out, "-f", "text", "-f", "srt")
+    command = (*TRANSCRIBE, source, "-o", out, "-f", "txt,srt")
     done = earful(*command)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (4, "", 1)
     assert "broken.wav" in done.stderr
@@ -84,13 +102,6 @@ def test_a_folder_with_a_bad_file(tmp_path):
     assert written == {
         stem + end: heard for stem, heard in stems.items() for end in (".txt", ".srt")
     }
-
-    (source / "broken.wav").unlink()
-    (out / "a.mp3.txt").write_text("edited")
-    (out / "a.flac.srt").unlink()
-    assert earful(*command, "--skip-existing").returncode == 0
-    assert (out / "a.mp3.txt").read_text() == "edited"
-    assert "garden" in (out / "a.flac.srt").read_text()
 
 
 def test_standard_input_and_output_keep_order():

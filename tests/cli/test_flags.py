@@ -46,3 +46,14 @@ def test_the_long_flags_of_the_replaced_servers_are_read(flag):
     assert arguments != parsed()
     for group in serve.FLAGS:
         read_flags(group, arguments)
+
+
+@pytest.mark.parametrize(
+    ("value", "downloads", "method"),
+    [("true", True, "auto"), ("0", False, None), ("Voices", True, "voices"),
+     ("auto", True, "auto"), ("channels", False, "channels")],
+)  # fmt: skip
+def test_one_speakers_variable_suits_both_commands(monkeypatch, value, downloads, method):
+    monkeypatch.setenv("EARFUL_SPEAKERS", value)
+    assert read_flags(serve.FLAGS[0], parsed()).speakers is downloads
+    assert read_flags(Options, parsed()).speakers == method

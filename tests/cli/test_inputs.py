@@ -53,3 +53,13 @@ def test_an_output_never_overwrites_an_input(tmp_path, monkeypatch, output_dir):
     Path("link").symlink_to("in")
     with pytest.raises(OptionError, match="would overwrite an input"):
         plan_inputs(["in/talk.json"], output_dir, ["json"])
+
+
+def test_linked_folders_are_searched_once(tmp_path):
+    for name in ("in", "other disk"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "other disk/a.wav").touch()
+    (tmp_path / "in/more").symlink_to(tmp_path / "other disk")
+    (tmp_path / "other disk/back").symlink_to(tmp_path / "in")
+    [found] = plan_inputs([str(tmp_path / "in")], None, ["text"])
+    assert found.source == str(tmp_path / "in/more/a.wav")

@@ -1,15 +1,13 @@
-"""`earful transcribe --beside`, and the lists that a user keeps in files."""
+"""`earful transcribe --beside`."""
+
+import os
 
 import pysubs2
-import pytest
 
-from earful import OptionError, Options
 from earful.cli.library import _subtitled_beside
-from earful.cli.word_lists import with_word_lists
 from harness import spoken
 from harness.audio import silence, wav
 from tests import programs
-from tests.cli.test_flags import parsed
 
 CUE = "1\n00:00:00,000 --> 00:00:01,000\nBy hand\n"
 
@@ -46,7 +44,10 @@ def test_a_library_gets_what_it_lacks_and_loses_nothing(tmp_path, ffmpeg):
 
     (films / "Forced.en.srt").write_text(CUE)
     (films / "New (1999)/New.v2.en.srt").unlink()  # as if the run had stopped before this film
-    assert "1 transcribed, 4 skipped" in run(films, "--language", "eng").stdout
+    os.utime(films / "Forced.en.srt", (0, 0))
+    second = run(films, "--language", "eng")
+    assert "1 transcribed, 4 skipped" in second.stdout
+    assert "Forced.en.srt', which was kept" in second.stderr
     assert (films / "Forced.en.srt").read_text() == CUE
     (tmp_path / "names.txt").write_text("yes=Aye")
     run(films / "Forced.mkv", "--overwrite", "--replacements-file", tmp_path / "names.txt")
@@ -61,19 +62,3 @@ def test_subtitles_are_known_by_their_names(tmp_path):
     for name in names.split():
         (tmp_path / name).touch()
     assert _subtitled_beside(tmp_path / "Film.mkv") == {"en", "de", "fr", "pt"}
-
-
-def test_lists_are_read_as_people_save_them(tmp_path):
-    def read(keywords, pairs):
-        (tmp_path / "k").write_bytes(keywords)
-        (tmp_path / "r").write_bytes(pairs)
-        flags = ("--keywords-file", str(tmp_path / "k"), "--replacements-file", str(tmp_path / "r"))
-        return with_word_lists(Options(keywords="Flag"), parsed(*flags))
-
-    options = read("\ufeff# Names\r\n Zoë \r\n\r\nC#\r\n".encode(), b"\xef\xbb\xbf a b = C \r\rd=E")
-    assert (options.keywords, options.replacements) == (("Flag", "Zoë", "C#"), ("a b=C", "d=E"))
-    for encoding in ("utf-16", "utf-16-le", "cp1252"):
-        with pytest.raises(OptionError, match="not UTF-8"):
-            read("Zoë Smith".encode(encoding), b"")
-    with pytest.raises(OptionError, match=r"line 3: .* not 'b;c'"):
-        read(b"", b"a=b\n\nb;c\n")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pysubs2
 import pytest
 from hypothesis import given
@@ -10,7 +12,7 @@ from harness import spoken
 
 
 def replacer(typed):
-    return Replacer(Options(replacements=typed).replacements)
+    return Replacer(replace(Options(replacements=typed)).replacements)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,9 @@ def replacer(typed):
         ("new=Neu\r\n\r\n new  york = NYC ,", "New York, new. York", "NYC, Neu. York"),
         ("smith=Smith, Jr., c plus=C+, e=E=\\1", "smith c plus e", "Smith, Jr. C+ E=\\1"),
         ("well, then=so", "Well, then well then", "so well then"),
+        ("light => Lampe, a=>b", "light a", "Lampe b"),
+        ("above=>, least=>=, five= >5", "above least five", "> >= >5"),
+        ({"five": ">5"}, "five", ">5"),
         ("c++=C++", "c++, c+", "C++, c+"),
         ("mu\u0308ller=Mueller", "Müller Müllers", "Mueller Müllers"),
         ("कम=X", "कम कमी", "X कमी"),

@@ -21,6 +21,7 @@ from earful.window import SAMPLE_RATE, Floats
 # About four seconds, in whole frames of the speech detector. It is slower on smaller blocks.
 BLOCK_SAMPLES = 128 * FRAME_SAMPLES
 _MAX_BLOCK_FRAMES = 8 * 128  # of all channels together, so that many channels take no more memory
+SEEMS_TRUNCATED = "the file seems to be truncated"
 _TRUNCATION_SLACK_S = 0.5
 # A gap takes no room in a file, but its silence costs time for each channel. So a file may have
 # this much, shared among its channels, and more for each second of its audio.
@@ -156,7 +157,7 @@ class Recording:
         if stated_s and self.position_s < start_s + stated_s - _TRUNCATION_SLACK_S:
             self._truncations.append(
                 f"the audio ends at {self.position_s:.1f} s, but its header says "
-                f"{start_s + stated_s:.1f} s: the file seems to be truncated"
+                f"{start_s + stated_s:.1f} s: {SEEMS_TRUNCATED}"
             )
 
     def _count_gap(self, gap_s: float, channels: int) -> None:

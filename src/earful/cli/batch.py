@@ -12,10 +12,10 @@ from pathlib import Path
 
 from earful.audio.files.opening import open_audio
 from earful.cli.inputs import STANDARD_INPUT, Input
+from earful.cli.outputs import report, save, unless_growing
 from earful.cli.progress import BatchProgress
 from earful.errors import EarfulError, OptionError, quoted
 from earful.formats.openai import Reply
-from earful.host.files import staged
 from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
@@ -32,10 +32,6 @@ def make_output_folders(inputs: Sequence[Input]) -> None:
             raise OptionError(f"cannot make {quoted(folder, 200)}: {error.strerror}") from None
 
 
-def report(source: str, message: object) -> None:
-    print(f"earful: {quoted(source, 200)}: {message}", file=sys.stderr)
-
-
 class Batch:
     def __init__(
         self,
@@ -44,6 +40,7 @@ class Batch:
         settings: EngineSettings,
         options: Options,
         formats: Sequence[str],
+        overwrites: bool,
     ) -> None:
         self._inputs, self._settings, self._printed_format = inputs, settings, formats[0]
         self._pool = open_pool(model, settings)
@@ -51,7 +48,7 @@ class Batch:
         self._slots = asyncio.Semaphore(self._pool.read_ahead)
         self._failures = 0
         self.capabilities = self._pool.capabilities
-        self.options = options
+        self.options, self.overwrites = options, overwrites
         self._settled_options = settle(options, self.capabilities, self._needs).options
         self.progress = BatchProgress([each.source for each in inputs])
 
@@ -66,12 +63,13 @@ class Batch:
 
     async def _process(self, each: Input) -> Transcript | None:
         """Returns the transcript to print, or None if it went to files or the input failed."""
+        work = functools.partial(self.transcribe, each.source, self.options)
         try:
             async with self._slots:
-                transcript = await self.transcribe(each.source, self.options)
+                transcript = await (unless_growing(each.source, work) if each.outputs else work())
             for format, path in each.outputs.items():
                 content = await asyncio.to_thread(self.rendered, transcript, each.source, format)
-                self.save(content, path)
+                save(content, path, self.overwrites)
         except (EarfulError, OSError) as error:
             self._failures += 1
             report(each.source, error)
@@ -98,11 +96,6 @@ class Batch:
     def _opened(self, source: str, request: Settled) -> Iterator[Transcription]:
         with open_audio(sys.stdin.buffer if source == STANDARD_INPUT else source) as file:
             yield Transcription(self._pool, file, request, self._settings, may_download=True)
-
-    @staticmethod
-    def save(content: str, path: Path) -> None:
-        with staged(path) as draft:
-            draft.write_text(content, encoding="utf-8")
 
     def rendered(
         self, transcript: Transcript, source: str, format: str, is_labelled: bool = False

@@ -1,12 +1,16 @@
 """Makes flags and `EARFUL_*` variables out of declared fields."""
 
 import argparse
+import logging
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from earful.errors import OptionError
-from earful.request.fields import Declared, Field, fields_of
+from earful.errors import OptionError, quoted
+from earful.request.fields import SWITCH_WORDS, Declared, Field, did_you_mean, fields_of
+
+log = logging.getLogger(__name__)
 
 D = TypeVar("D", bound=Declared)
 
@@ -15,6 +19,12 @@ _OTHER_FLAGS = {"duration_ms": ["--duration"]}
 _OTHER_VARIABLES = {"device": "WHISPER_ARG_DEVICE"}
 # An empty variable counts as unset, except for these: a missing secret must not open the server.
 _SECRETS = ("api_key", "admin_key")
+# What Kubernetes sets for a Service whose name starts with earful.
+_SERVICE_VARIABLE = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d")
+_SERVICE_ADDRESS = "tcp://"
+# EARFUL_SPEAKERS is a switch to `serve` and a method to `transcribe`, and each reads the other's.
+_SPEAKERS_AS_SWITCH = {"auto": "true", "voices": "true", "channels": "false"}
+_SPEAKERS_AS_METHOD = {word: "auto" if is_on else None for word, is_on in SWITCH_WORDS.items()}
 
 
 class Parser(argparse.ArgumentParser):
@@ -36,8 +46,7 @@ def add_flags(parser: Parser, groups: Sequence[type[Declared]], show_rare: bool)
             declared.__doc__.rstrip(".") if is_shown and declared.__doc__ else None
         )
         for field in fields:
-            names = [_flag(name) for name in (field.name, *field.aliases)]
-            names += _OTHER_FLAGS.get(field.name, [])
+            names = [*map(_flag, field.spellings), *_OTHER_FLAGS.get(field.name, [])]
             hidden = field.rare and not show_rare
             section.add_argument(
                 *([field.short] if field.short else []),
@@ -60,26 +69,53 @@ def read_flags(
         if given is None:
             given, label = _from_environment(field)
         if given is not None and field.is_list:
-            values[field.name] = tuple(field.parse(item, label) for item in given)
+            items = ",".join(given).split(",") if field.choices else given
+            values[field.name] = tuple(field.parse(item, label) for item in items)
         elif given is not None:
             values[field.name] = field.parse(given, label)
     return declared(**values)
 
 
+def nearest_flag(word: str, groups: Iterable[type[Declared]]) -> str:
+    fields = [field for group in groups for field in fields_of(group).values()]
+    flags = {name: _flag(name) for field in fields for name in field.spellings}
+    flags |= {f"no_{f.name}": _flag(f"no_{f.name}") for f in fields if f.default is True}
+    return did_you_mean(word.lstrip("-").partition("=")[0], flags)
+
+
+def check_variables(groups: Iterable[type[Declared]]) -> None:
+    """Other programs may have variables with our prefix, so only near misses are named."""
+    fields = [field for group in groups for field in fields_of(group).values()]
+    known = {name: _variable(name) for field in fields for name in field.spellings}
+    for name, value in os.environ.items():
+        is_foreign = _SERVICE_VARIABLE.search(name) or value.startswith(_SERVICE_ADDRESS)
+        if not name.upper().startswith(_variable("")) or name in known.values() or is_foreign:
+            continue
+        if hint := did_you_mean(name.partition("_")[2], known):
+            if any(_variable(secret) in hint for secret in _SECRETS):
+                raise OptionError(f"there is no variable {quoted(name)}{hint}")
+            log.warning("the variable %s is unknown and was ignored%s", quoted(name), hint)
+
+
 def _from_environment(field: Field) -> tuple[str | list[str] | None, str]:
-    names = [f"EARFUL_{name.upper()}" for name in (field.name, *field.aliases)]
-    for name in [*names, _OTHER_VARIABLES.get(field.name, "")]:
+    for name in [*map(_variable, field.spellings), _OTHER_VARIABLES.get(field.name, "")]:
         value = os.environ.get(name)
         if field.name in _SECRETS and value is not None and not value.strip():
             raise OptionError(f"{name} is set but empty: give it a key, or unset it")
-        # Kubernetes sets EARFUL_PORT=tcp://... for a Service named earful.
-        if value and not value.startswith("tcp://"):
+        if value and field.name == "speakers":
+            meanings = _SPEAKERS_AS_SWITCH if field.kind is bool else _SPEAKERS_AS_METHOD
+            value = meanings.get(value.strip().lower(), value)
+        if value and not value.startswith(_SERVICE_ADDRESS):
             return ([item.strip() for item in value.split(",")] if field.is_list else value), name
     return None, ""
 
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _variable(name: str) -> str:
+    return f"EARFUL_{name.upper()}"
 
 
 def _action(field: Field) -> dict[str, Any]:

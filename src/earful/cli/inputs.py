@@ -1,5 +1,6 @@
 """Finds the recordings that a command line names, and gives each its own output files."""
 
+import logging
 import os
 import unicodedata
 from collections import Counter
@@ -8,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earful.errors import OptionError, quoted
+
+log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
 SUFFIXES = {
@@ -30,6 +33,14 @@ class Input:
     outputs: dict[str, Path]  # the file for each format; empty if the result is printed
 
 
+def format_of_file(output: str | None) -> str | None:
+    """The format that the name's extension stands for, or None if it names a folder."""
+    if not output or os.path.isdir(output):
+        return None
+    fitting = [format for format, suffix in SUFFIXES.items() if output.lower().endswith(suffix)]
+    return max(fitting, key=len, default=None)  # verbose_json before json
+
+
 def plan_inputs(
     operands: Sequence[str], output_dir: str | None, formats: Sequence[str]
 ) -> list[Input]:
@@ -42,15 +53,18 @@ def plan_inputs(
         Path(source).absolute(): (source, name) for o in operands for source, name in _found(o)
     }
     sources = [source for source, _ in by_identity.values()]
-    if output_dir is None:
+    if not output_dir:
         return [Input(source, {}) for source in sources]
+    is_file = format_of_file(output_dir) is not None
+    if is_file:
+        _check_single_output(output_dir, operands, formats)
     candidates = [
         [name.with_suffix(""), name, Path(_real(path).parent.name) / name, _whole(path)]
         for path, (_, name) in by_identity.items()
     ]
 
     def outputs(stem: Path) -> dict[str, Path]:
-        return {format: Path(output_dir, f"{stem}{SUFFIXES[format]}") for format in formats}
+        return {f: Path(output_dir, "" if is_file else f"{stem}{SUFFIXES[f]}") for f in formats}
 
     while True:
         planned = [outputs(own[0]) for own in candidates]
@@ -69,6 +83,15 @@ def plan_inputs(
     return [Input(source, own) for source, own in zip(sources, planned, strict=True)]
 
 
+def _check_single_output(output: str, operands: Sequence[str], formats: Sequence[str]) -> None:
+    is_single = len(operands) == len(formats) == 1 and not os.path.isdir(operands[0])
+    if not (is_single and output.lower().endswith(Path(f"a{SUFFIXES[formats[0]]}").suffix)):
+        raise OptionError(
+            f"{quoted(output, 200)} names one {format_of_file(output)} file, which takes one "
+            "recording and no other format. End the name of a folder with /"
+        )
+
+
 def _found(operand: str) -> Iterator[tuple[str, Path]]:
     """Each recording's path, and its name below the output folder."""
     path = Path(operand)
@@ -76,12 +99,24 @@ def _found(operand: str) -> Iterator[tuple[str, Path]]:
         yield operand, Path("stdin" if operand == STANDARD_INPUT else path.name or "audio")
         return
     skipped = (*_NOT_RECORDINGS.split(), *SUBTITLE_SUFFIXES)
-    names = [file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()]
-    visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
-    recordings = [name for name in visible if name.suffix.lower() not in skipped]
+    names = (file.relative_to(path) for file in _visible_files(path, set()))
+    recordings = [name for name in names if name.suffix.lower() not in skipped]
     if not recordings:
         raise OptionError(f"the folder {quoted(operand, 200)} holds no recordings")
     yield from ((str(path / name), name) for name in recordings)
+
+
+def _visible_files(path: Path, seen: set[Path]) -> Iterator[Path]:
+    """Follows links, but enters each folder once."""
+    try:
+        if path.is_file():
+            yield path
+        elif path.is_dir() and _real(path) not in seen:
+            seen.add(_real(path))
+            for child in sorted(path.iterdir()):
+                yield from () if child.name.startswith(".") else _visible_files(child, seen)
+    except OSError as error:
+        log.warning("%s was left out: %s", quoted(path, 200), error.strerror)
 
 
 def _real(path: Path) -> Path:

@@ -15,8 +15,9 @@ from pathlib import Path
 from earful.audio.decode import Recording
 from earful.audio.files.opening import open_audio
 from earful.audio.files.tracks import candidates
-from earful.cli.batch import Batch, report
+from earful.cli.batch import Batch
 from earful.cli.inputs import SUBTITLE_SUFFIXES, SUFFIXES
+from earful.cli.outputs import report, report_if_stale, save, unless_growing
 from earful.errors import EarfulError, quoted
 from earful.request.options import Options
 from earful.text.languages import known_code
@@ -59,8 +60,8 @@ class _Film:
 
 
 class Library:
-    def __init__(self, batch: Batch, formats: Sequence[str], overwrites: bool) -> None:
-        self._batch, self._formats, self._overwrites = batch, formats, overwrites
+    def __init__(self, batch: Batch, formats: Sequence[str]) -> None:
+        self._batch, self._formats, self._overwrites = batch, formats, batch.overwrites
         self._slots = asyncio.Semaphore(_FILMS_AT_ONCE)
         # Film.mkv and Film.mp4 share their subtitles, so one waits for the other.
         self._turns_by_stem: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -93,10 +94,15 @@ class Library:
     async def _complete(self, source: str) -> str:
         film = await asyncio.to_thread(_Film.examine, source, self._batch.options)
         if not self._overwrites and await self._has_everything(film):
+            codes = film.subtitle_languages or self._batch.capabilities.languages
+            for output in (film.output(format, code) for format in self._formats for code in codes):
+                report_if_stale(source, output)
             return _SKIPPED
         if not os.access(film.path.parent, os.W_OK):  # better said now than after an hour's work
             raise EarfulError("its folder cannot be written to")
-        transcript = await self._batch.transcribe(source, film.options)
+        transcript = await unless_growing(
+            source, lambda: self._batch.transcribe(source, film.options)
+        )
         for warning in transcript.warnings:
             report(source, f"warning: {warning}")
         if not transcript.segments:
@@ -108,7 +114,7 @@ class Library:
             content = await asyncio.to_thread(self._batch.rendered, transcript, source, format)
             path = film.output(format, language)
             if path not in self._written and (self._overwrites or film.lacks(format, language)):
-                self._batch.save(content, path)
+                save(content, path, self._overwrites)
                 self._written.add(path)
                 self._batch.progress.write(f"wrote {quoted(path, 4096)[1:-1]}\n")
                 outcome = _DONE

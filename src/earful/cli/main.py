@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from earful.cli import models, quantize, serve, transcribe
-from earful.cli.flags import Parser, add_flags
+from earful.cli.flags import Parser, add_flags, check_variables, nearest_flag, read_flags
+from earful.cli.logs import configure_logs
 from earful.errors import EarfulError, ModelError, OptionError
 from earful.host.files import discard_unfinished
+from earful.request.settings import LogSettings
 from earful.version import VERSION
 
 _COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models, "quantize": quantize}
@@ -57,10 +59,14 @@ def _run(argv: Sequence[str]) -> int:
             own.add_argument("operands", nargs="*", help=argparse.SUPPRESS)
         add_flags(own, command.FLAGS, show_rare="--help-all" in argv)
     arguments, rest = parser.parse_known_args(argv)
-    takes_operands = hasattr(arguments, "operands")
+    command, takes_operands = _COMMANDS[arguments.command], hasattr(arguments, "operands")
     for word in rest:  # argparse gives up on operands that follow a flag
         if not takes_operands or (word.startswith("-") and word != "-"):
-            commands.choices[arguments.command].error(f"unknown argument {word!r}")
+            hint = nearest_flag(word, command.FLAGS)
+            commands.choices[arguments.command].error(f"unknown argument {word!r}{hint}")
         arguments.operands.append(word)
-    code: int = _COMMANDS[arguments.command].run(arguments)
+    level = getattr(command, "LOG_LEVEL", LogSettings.log_level)
+    configure_logs(read_flags(LogSettings, arguments, log_level=level))
+    check_variables(group for each in _COMMANDS.values() for group in each.FLAGS)
+    code: int = command.run(arguments)
     return code

@@ -4,7 +4,6 @@ import argparse
 from dataclasses import dataclass
 
 from earful.cli.flags import read_flags
-from earful.cli.logs import configure_logs
 from earful.errors import OptionError
 from earful.request.fields import Declared, declare
 from earful.request.settings import CACHE_DIR_HELP, DEFAULT_MODEL, LogSettings
@@ -26,7 +25,6 @@ def run(arguments: argparse.Namespace) -> int:
     action, *names = arguments.operands or ["list"]
     if action not in ("list", "download", "remove") or bool(names) == (action == "list"):
         raise OptionError(f"usage: earful models {OPERANDS}")
-    configure_logs(read_flags(LogSettings, arguments))
 
     from earful.engines.families import find_model
     from earful.models.store import inventory

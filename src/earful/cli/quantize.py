@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal
 
 from earful.cli.flags import read_flags
-from earful.cli.logs import configure_logs
 from earful.errors import EarfulError, OptionError, quoted
 from earful.host.files import interrupt_on_sigterm, staged
 from earful.request.fields import Declared, declare
@@ -20,6 +19,7 @@ class _Target(Declared):
     type: Literal["F16", "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q5_0", "Q4_0"] = declare(
         "Q8_0", "Type of the weights."
     )
+    overwrite: bool = declare(False, "Replace TARGET if it exists.")
 
 
 HELP = "write Voxtral as GGUF, or Whisper as a ggml .bin"
@@ -31,8 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     if len(arguments.operands) != 2:
         raise OptionError(f"usage: earful quantize {OPERANDS} --type TYPE")
     source, target = arguments.operands[0], Path(arguments.operands[1])
-    type_name = read_flags(_Target, arguments).type
-    configure_logs(read_flags(LogSettings, arguments))
+    flags = read_flags(_Target, arguments)
     if target.is_dir() or not target.parent.is_dir():
         raise OptionError(f"TARGET {quoted(target, 200)} must be a file in a folder that exists")
     interrupt_on_sigterm()
@@ -45,10 +44,12 @@ def run(arguments: argparse.Namespace) -> int:
         model = read_model(find_model(source))
     if target.exists() and any(target.samefile(path) for path in model.files):
         raise OptionError("TARGET is the source itself, which would be lost")
+    if target.exists() and not flags.overwrite:
+        raise OptionError(f"TARGET {quoted(target, 200)} exists: --overwrite replaces it")
     try:
         with staged(target) as draft, blaming_model(source, but=OSError):
-            write_model(model, type_name, draft)
+            write_model(model, flags.type, draft)
     except OSError as error:
         raise EarfulError(f"cannot write {quoted(target, 200)}: {error.strerror}") from None
-    print(f"wrote {target}: {type_name}, {target.stat().st_size / 1e6:.0f} MB")
+    print(f"wrote {target}: {flags.type}, {target.stat().st_size / 1e6:.0f} MB")
     return 0

@@ -7,7 +7,6 @@ import sys
 from dataclasses import dataclass
 
 from earful.cli.flags import read_flags
-from earful.cli.logs import configure_logs
 from earful.cli.word_lists import WordLists, with_word_lists
 from earful.errors import OptionError
 from earful.host.resources import use_one_heap
@@ -57,7 +56,6 @@ def run(arguments: argparse.Namespace) -> int:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, frame: signals.append(received))
-    configure_logs(read_flags(LogSettings, arguments))
     read_flags(PurposelessFlags, arguments)
     served, memory = read_flags(_Models, arguments), read_flags(MemorySettings, arguments)
     models = served.model or (() if served.on_demand else (DEFAULT_MODEL,))

@@ -1,13 +1,15 @@
 """`earful transcribe`: reads its flags, then runs a batch of files or the --stdin dialogue."""
 
 import argparse
+import operator
 import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from earful.cli.flags import read_flags
-from earful.cli.logs import configure_logs
+from earful.cli.inputs import format_of_file, plan_inputs
 from earful.cli.word_lists import WordLists, with_word_lists
 from earful.errors import OptionError
 from earful.host.files import interrupt_on_sigterm
@@ -17,6 +19,7 @@ from earful.request.settings import DEFAULT_MODEL, EngineSettings, LogSettings
 from earful.transcript import Format
 
 FAILED = 4
+_FORMATS_BY_EXTENSION = {"txt": "text", "md": "markdown"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,22 +29,24 @@ class _Batch(Declared):
     model: str = declare(
         DEFAULT_MODEL, "auto, or a short name, hub id, folder or file.", short="-m"
     )
-    format: tuple[Format, ...] = declare(
-        (), "Output format; text by default, or srt with --beside. May be repeated for files.",
+    format: tuple[Literal[Format, "txt", "md"], ...] = declare(
+        (), "Output format; text by default, or srt with --beside. Files may have several.",
         short="-f"
     )  # fmt: skip
     output_dir: str | None = declare(
-        None, "Write a file for each input and format here, not to standard output.", short="-o"
-    )
-    skip_existing: bool = declare(False, "Skip inputs whose outputs all exist.")
+        None, "Write a file for each input and format in this folder. For one input, a name such "
+        "as talk.srt is the file, and sets the format.", short="-o",
+    )  # fmt: skip
+    skip_existing: bool = declare(False, "Pass over outputs that exist, with no error.")
     beside: bool = declare(
         False, "Write Film.en.srt next to Film.mkv, unless it has subtitles in that language."
     )
-    overwrite: bool = declare(False, "With --beside, transcribe every input and replace its files.")
+    overwrite: bool = declare(False, "Replace outputs that exist.")
     stdin: bool = declare(False, "Keep the model loaded, and read one path a line.")
     audio: tuple[str, ...] = declare((), "An input, as voxtral.cpp names it.", rare=True)
 
 
+LOG_LEVEL = "warn"
 HELP = "transcribe files, with no server"
 OPERANDS = "FILE|FOLDER|- ..."
 FLAGS = (_Batch, EngineSettings, Options, WordLists, LogSettings)
@@ -50,9 +55,10 @@ FLAGS = (_Batch, EngineSettings, Options, WordLists, LogSettings)
 def run(arguments: argparse.Namespace) -> int:
     batch, engine = read_flags(_Batch, arguments), read_flags(EngineSettings, arguments)
     options = with_word_lists(read_flags(Options, arguments), arguments)
-    configure_logs(read_flags(LogSettings, arguments, log_level="warn"))
     operands = [*arguments.operands, *batch.audio]
-    formats = tuple(dict.fromkeys(batch.format)) or ("srt" if batch.beside else "text",)
+    asked = [_FORMATS_BY_EXTENSION.get(format, format) for format in batch.format]
+    implied = format_of_file(batch.output_dir) or ("srt" if batch.beside else "text")
+    formats = tuple(dict.fromkeys(asked or [implied]))
     _check_combination(batch, operands, formats)
     interrupt_on_sigterm()
     from earful.speakers.references import with_references_read
@@ -77,8 +83,6 @@ def _check_combination(batch: _Batch, operands: Sequence[str], formats: Sequence
         raise OptionError("name a file or folder to transcribe, or - for standard input")
     if batch.beside and (batch.output_dir or "-" in operands):
         raise OptionError("--beside takes neither --output-dir nor standard input")
-    if batch.overwrite and not batch.beside:
-        raise OptionError("--overwrite needs --beside; in --output-dir, files are always replaced")
     if not (batch.output_dir or batch.beside) and (len(formats) > 1 or batch.skip_existing):
         raise OptionError("several formats and --skip-existing need --output-dir")
 
@@ -94,18 +98,19 @@ def _transcribe_files(
     import asyncio
 
     from earful.cli.batch import Batch, make_output_folders
-    from earful.cli.inputs import plan_inputs
     from earful.cli.library import Library
+    from earful.cli.outputs import without_existing
 
-    inputs = plan_inputs(operands, flags.output_dir, formats)
-    if flags.skip_existing and flags.output_dir:
-        inputs = [each for each in inputs if not all(p.exists() for p in each.outputs.values())]
+    inputs, refused = plan_inputs(operands, flags.output_dir, formats), 0
+    if flags.output_dir and not flags.overwrite:
+        lacking = [without_existing(each, flags.skip_existing) for each in inputs]
+        refused = 0 if flags.skip_existing else sum(map(operator.ne, inputs, lacking))
+        inputs = [each for each in lacking if each.outputs]
     if not inputs:
-        return 0
+        return refused
     make_output_folders(inputs)
-    batch = Batch(inputs, flags.model, engine, options, formats)
+    batch = Batch(inputs, flags.model, engine, options, formats, flags.overwrite)
     with batch.progress:
         if flags.beside:
-            sources = [each.source for each in inputs]
-            return asyncio.run(Library(batch, formats, flags.overwrite).run(sources))
-        return asyncio.run(batch.run())
+            return asyncio.run(Library(batch, formats).run([each.source for each in inputs]))
+        return refused + asyncio.run(batch.run())

@@ -15,12 +15,13 @@ from earful.errors import OptionError, quoted
 
 T = TypeVar("T")
 
-_TRUE = frozenset({"true", "1", "yes", "y", "on"})
-_FALSE = frozenset({"false", "0", "no", "n", "off"})
+SWITCH_WORDS = dict.fromkeys(("true", "1", "yes", "y", "on"), True)
+SWITCH_WORDS |= dict.fromkeys(("false", "0", "no", "n", "off"), False)
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+[a-z ]*")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}(?!\d)")
 _LONGEST_NAME = 60
+_LEAST_LIKENESS = 0.75  # that of "prot" and "port"
 _SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([kmgt])(ib|b|i)?")
 
 
@@ -40,6 +41,10 @@ class Field:
     rare: bool  # left out of the main --help
     is_size: bool  # in bytes; takes units, as in 500MiB
 
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return self.name, *self.aliases
+
     def parse(self, value: object, label: str | None = None) -> Any:
         """Turns one typed or JSON value into this field's type. `label` is the name it came by."""
         label = label or self.name
@@ -51,9 +56,9 @@ class Field:
             return self.check(spellings.get(text.strip().lower(), text), label)
         text = text.strip().lower()
         if self.kind is bool:
-            if text not in _TRUE | _FALSE:
+            if text not in SWITCH_WORDS:
                 raise OptionError(f"{label} must be true or false, not {quoted(value)}", label)
-            return text in _TRUE
+            return SWITCH_WORDS[text]
         if _MAYBE_THOUSANDS.match(text):
             raise OptionError(
                 f"{label} is {quoted(value)}, whose comma could mark thousands or decimals: "
@@ -139,7 +144,8 @@ def _read_fields(declared: type) -> dict[str, Field]:
 def did_you_mean(name: str, meanings: Mapping[str, str]) -> str:
     """The end of a message about an unknown name. `meanings` gives the name for each spelling."""
     folded = name[:_LONGEST_NAME].lower().replace("-", "_")
-    nearest = difflib.get_close_matches(folded, meanings, n=1)
+    nearest = difflib.get_close_matches(folded, meanings, cutoff=_LEAST_LIKENESS)
+    nearest.sort(key=lambda each: sorted(each) != sorted(folded))  # swapped letters come first
     return f"; did you mean '{meanings[nearest[0]]}'?" if nearest else ""
 
 
@@ -152,7 +158,7 @@ class Declared:
         fields = fields_of(cls)
         for name in given:
             if name not in fields:
-                meanings = {each: f.name for f in fields.values() for each in (*f.aliases, f.name)}
+                meanings = {each: f.name for f in fields.values() for each in f.spellings}
                 hint = did_you_mean(name, meanings)
                 raise OptionError(f"there is no option {quoted(name)}{hint}", name)
         return super().__new__(cls)

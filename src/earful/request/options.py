@@ -38,8 +38,8 @@ WITHOUT_SPEAKERS: dict[str, Any] = WITHOUT_REFERENCES | {
 }  # fmt: skip
 _MAX_NAME_CHARACTERS = 100
 _DAY_MS = 86_400_000
-# Commas and line breaks end a keyword, except for the commas in a number such as 10,000.
-_KEYWORD = re.compile(r"(?:\b\d{1,3}(?:,\d{3})++\b|[^,，、\r\n])++")
+# Commas, semicolons, tabs and line breaks end a keyword, but not the comma in 10,000.
+_KEYWORD = re.compile(r"(?:\b\d{1,3}(?:,\d{3})++\b|[^,;，、\t\r\n])++")
 
 
 class Needs(Flag):
@@ -193,7 +193,7 @@ class Options(Declared):
 
     def __post_init__(self) -> None:
         if isinstance(pairs := self.replacements, Mapping):
-            self._settle("replacements", [f"{heard}={written}" for heard, written in pairs.items()])
+            self._settle("replacements", [f"{heard}= {new}" for heard, new in pairs.items()])
         super().__post_init__()
         self._settle("replacements", checked_pairs(self.replacements))
         self._settle("region", region_of(self.language or "") or self.region)

@@ -13,7 +13,8 @@ from earful.text.words import UNSPACED_CHARACTERS
 MAX_PAIRS = 1000
 _MAX_PAIR_CHARACTERS = 200
 _FIELD = "replacements"
-
+# The sign may be an arrow, as in "light => Lampe". "greater than=>" has none.
+_SIGN = re.compile(r"=(?:>(?=.*\w))?")
 _LETTER = rf"[^\W{UNSPACED_CHARACTERS}]"
 # "don't" and "3.5" are one word each, but a name stands apart from the 's after it and from the
 # l' or d' before it. In scripts without spaces, each character is a word.
@@ -31,7 +32,7 @@ def checked_pairs(items: Iterable[str]) -> tuple[str, ...]:
         raise OptionError(f"{_FIELD} takes at most {MAX_PAIRS} pairs", _FIELD)
     pairs = []
     for pair in typed:
-        heard, _, written = (" ".join(part.split()) for part in pair.partition("="))
+        heard, written = _sides(pair)
         if not (heard and written):
             raise OptionError(
                 f"{_FIELD} takes pairs such as 'cube cuddle=kubectl', not {quoted(pair)}", _FIELD
@@ -41,8 +42,13 @@ def checked_pairs(items: Iterable[str]) -> tuple[str, ...]:
                 f"{_FIELD} has a pair of over {_MAX_PAIR_CHARACTERS} characters: {quoted(pair)}",
                 _FIELD,
             )
-        pairs.append(f"{heard}={written}")
+        pairs.append(f"{heard}={' ' * written.startswith('>')}{written}")  # which is no arrow
     return tuple(pairs)
+
+
+def _sides(pair: str) -> tuple[str, str]:
+    heard, written, *_ = (" ".join(side.split()) for side in [*_SIGN.split(pair, 1), ""])
+    return heard, written
 
 
 def _split_pairs(items: Iterable[str]) -> Iterator[str]:
@@ -66,7 +72,7 @@ class Replacer:
     def __init__(self, pairs: Iterable[str]) -> None:
         self._written: dict[tuple[str, ...], str] = {}
         self._lengths_by_first: defaultdict[str, set[int]] = defaultdict(set)
-        for heard, _, written in (pair.partition("=") for pair in pairs):
+        for heard, written in map(_sides, pairs):
             keys, _ = _tokens(heard)
             self._written[keys] = written
             self._lengths_by_first[keys[0]].add(len(keys))
