@@ -1,6 +1,8 @@
 import asyncio
+import re
+import subprocess
+import sys
 import threading
-import typing
 
 import numpy as np
 import pytest
@@ -8,24 +10,31 @@ import pytest
 import earful
 from earful.audio.decode import Recording
 from earful.audio.files.opening import open_audio
-from earful.python.arguments import EngineArguments, OptionArguments, as_raw_audio
-from earful.request.settings import EngineSettings
+from earful.python.arguments import as_raw_audio
 from harness import spoken
 from harness.audio import read_samples, wav
 
-WIDER_THAN_DECLARED = ("replacements", "known_speaker_references", "sample_rate")
+PROGRAM = """
+import pathlib, earful
+transcriber = earful.Transcriber("tiny", threads=1)
+text: str = transcriber.transcribe("a.wav", keywords=["a"], replacements={"a": "b"}).text
+transcriber.stream(b"", earful.Options(languages=["de"]), progress=print, sample_rate=8e3)
+transcriber.transcribe(audio="a.wav", known_speaker_references=[pathlib.Path()])
+earful.Transcriber(thread=1)  # wrong
+earful.Transcriber(gpu="fast")  # wrong
+transcriber.transcribe("a.wav", langauge="de")  # wrong
+transcriber.stream_async("a.wav", beam_size="5")  # wrong
+number: int = transcriber.transcribe("a.wav").text  # wrong
+"""
 
 
-@pytest.mark.parametrize(
-    ("arguments", "declared"),
-    [(OptionArguments, earful.Options), (EngineArguments, EngineSettings)],
-)
-def test_editors_know_every_field_with_its_type(arguments, declared):
-    offered, wanted = typing.get_type_hints(arguments), typing.get_type_hints(declared)
-    assert list(offered) == list(wanted), "add the new field to earful/arguments.py"
-    for name in wanted.keys() - WIDER_THAN_DECLARED:
-        is_list = typing.get_origin(wanted[name]) is tuple
-        assert offered[name] == wanted[name] or (is_list and offered[name].__args__ == (str,)), name
+@pytest.mark.slow
+def test_mypy_checks_the_keyword_arguments(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "program.py"]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
+    wrong = {n for n, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
+    assert set(map(int, re.findall(r"program.py:(\d+): error", output))) == wrong, output
 
 
 def test_a_misspelt_argument_is_told_the_nearest_name(tiny):

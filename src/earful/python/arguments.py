@@ -1,92 +1,53 @@
-"""What Python callers may pass: keyword arguments that editors and mypy know, and arrays.
-
-A type checker cannot derive these dictionaries from the declared fields, so a test compares them.
-"""
+"""What Python callers may pass: keyword arguments that editors and mypy know, and arrays."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal, TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, BinaryIO, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earful.errors import AudioError
 from earful.request.options import MAX_RAW_CHANNELS, Options, RawEncoding
-from earful.text.languages import Script
+from earful.request.settings import DEFAULT_MODEL, EngineSettings
+from earful.speakers.references import Reference
 from earful.window import SAMPLE_RATE
 
 _ENCODINGS: dict[str, RawEncoding] = {"uint8": "u8", "int16": "s16le", "int32": "s32le"}
 
-
-class EngineArguments(TypedDict, total=False):
-    """The fields of `EngineSettings`."""
-
-    threads: int | None
-    workers: int
-    precision: Literal["int8", "float32"]
-    kernels: Literal["auto", "amx", "avx512", "avx512bw", "avx2", "neon", "portable"]
-    fold: bool
-    gpu: Literal["auto", "cuda", "metal", "vulkan", "none"]
-    no_gpu: bool
-    device: int | None
-    engine: Literal["auto", "gguf", "torch"]
-    auto_fallback: str
-    cache_dir: str | None
-    vad_model: str | None
-    speaker_model: str | None
-    max_duration: float
+Audio = str | os.PathLike[str] | bytes | BinaryIO | NDArray[np.floating[Any] | np.integer[Any]]
+Progress = Callable[[float], object]
+P = ParamSpec("P")
+Owner = TypeVar("Owner")
+Result = TypeVar("Result")
 
 
-class OptionArguments(TypedDict, total=False):
-    """The fields of `Options`."""
+@dataclass(frozen=True)
+class Opening(EngineSettings):
+    """Never made: its constructor is the signature of `Transcriber`."""
 
-    language: str | None
-    languages: Sequence[str]
-    script: Script | None
-    region: str | None
-    multilingual: bool
-    detect_language: bool
-    translate: bool
-    prompt: str
-    keywords: Sequence[str]
-    replacements: Sequence[str] | Mapping[str, str]
-    verbatim: bool
-    segment_timestamps: bool
-    word_timestamps: bool
-    temperature: float
-    temperature_inc: float
-    beam_size: int
-    best_of: int
-    max_context: int
-    max_tokens: int
-    compression_ratio_threshold: float
-    entropy_threshold: float
-    logprob_threshold: float
-    no_speech_threshold: float
-    suppress_non_speech: bool
-    vad: bool
-    vad_threshold: float
-    vad_min_speech_duration_ms: int
-    vad_min_silence_duration_ms: int
-    vad_max_speech_duration_s: float
-    vad_speech_pad_ms: int
-    vad_samples_overlap: float
-    track: str | int | None
-    split_channels: bool
-    diarize: bool
-    speakers: Literal["auto", "channels", "voices"] | None
-    min_speakers: int | None
-    max_speakers: int | None
-    known_speaker_names: Sequence[str]
-    known_speaker_references: Sequence[str | bytes | os.PathLike[str]]
-    offset_ms: int
-    duration_ms: int
-    encoding: RawEncoding | None
-    sample_rate: float | None
-    channels: int
-    max_line_length: int
-    max_line_count: int
+    model: str | os.PathLike[str] = DEFAULT_MODEL
+
+
+@dataclass(frozen=True)
+class Call(Options):
+    """Never made: its constructor is the signature of the methods that transcribe."""
+
+    audio: Audio
+    options: Options | None = None
+    _: KW_ONLY
+    progress: Progress | None = None
+    if TYPE_CHECKING:  # these are converted before they reach `Options`
+        known_speaker_references: Sequence[Reference] = ()  # type: ignore[assignment]
+        sample_rate: float | None = None  # type: ignore[assignment]
+
+
+def takes(
+    _signature: Callable[P, object],
+) -> Callable[[Callable[Concatenate[Owner, ...], Result]], Callable[Concatenate[Owner, P], Result]]:
+    """Shows a method to type checkers with the parameters of a constructor."""
+    return lambda method: cast(Any, method)
 
 
 def with_plain_numbers(arguments: Mapping[str, Any]) -> dict[str, Any]:

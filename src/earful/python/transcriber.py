@@ -8,10 +8,9 @@ import threading
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator
 from dataclasses import replace
-from typing import Any, BinaryIO, Self, Unpack
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from earful.audio.files.opening import open_audio
 from earful.errors import UnavailableError
@@ -20,9 +19,12 @@ from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription, Update
 from earful.python.arguments import (
-    EngineArguments,
-    OptionArguments,
+    Audio,
+    Call,
+    Opening,
+    Progress,
     as_raw_audio,
+    takes,
     with_plain_numbers,
 )
 from earful.python.transcript import Transcript
@@ -30,9 +32,6 @@ from earful.request.options import Options
 from earful.request.settings import DEFAULT_MODEL, EngineSettings
 from earful.speakers import references
 from earful.transcript import Segment
-
-Audio = str | os.PathLike[str] | bytes | BinaryIO | NDArray[np.floating[Any] | np.integer[Any]]
-Progress = Callable[[float], object]
 
 _reopening = lock_free_in_children()
 
@@ -43,9 +42,8 @@ class Transcriber:
     Keyword arguments are the command's engine flags: `threads`, `workers`, `precision`, `fold`.
     """
 
-    def __init__(
-        self, model: str | os.PathLike[str] = DEFAULT_MODEL, **settings: Unpack[EngineArguments]
-    ) -> None:
+    @takes(Opening)
+    def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL, **settings: Any) -> None:
         self._settings = EngineSettings(**with_plain_numbers(settings))
         self._model = os.fspath(model)
         self._open()
@@ -54,13 +52,14 @@ class Transcriber:
         self._pool, self._pid = open_pool(self._model, self._settings), os.getpid()
         self._close = weakref.finalize(self, _close_if_own, self._pool.close, self._pid)
 
+    @takes(Call)
     def transcribe(
         self,
         audio: Audio,
         options: Options | None = None,
         *,
         progress: Progress | None = None,
-        **changes: Unpack[OptionArguments],
+        **changes: Any,
     ) -> Transcript:
         """`audio` is a path, a file's bytes, an open file, or an array (at 16 kHz by default).
 
@@ -75,13 +74,14 @@ class Transcriber:
                 transcript: Transcript = finished.value
                 return transcript
 
+    @takes(Call)
     def stream(
         self,
         audio: Audio,
         options: Options | None = None,
         *,
         progress: Progress | None = None,
-        **changes: Unpack[OptionArguments],
+        **changes: Any,
     ) -> Generator[Segment, None, Transcript]:
         """Yields each segment as soon as it is final. Closing the generator drops the work."""
         with contextlib.ExitStack() as stack:
@@ -92,13 +92,14 @@ class Transcriber:
                 yield from update.segments
             return Transcript.of(transcription.transcript())
 
+    @takes(Call)
     async def transcribe_async(
         self,
         audio: Audio,
         options: Options | None = None,
         *,
         progress: Progress | None = None,
-        **changes: Unpack[OptionArguments],
+        **changes: Any,
     ) -> Transcript:
         """Like `transcribe`, without blocking the event loop. Cancelling it drops the work."""
         report = _reporter(progress)
@@ -107,13 +108,14 @@ class Transcriber:
                 report(update)
             return Transcript.of(transcription.transcript())
 
+    @takes(Call)
     async def stream_async(
         self,
         audio: Audio,
         options: Options | None = None,
         *,
         progress: Progress | None = None,
-        **changes: Unpack[OptionArguments],
+        **changes: Any,
     ) -> AsyncGenerator[Segment, None]:
         """Like `stream`, for `async for`."""
         report = _reporter(progress)
@@ -127,7 +129,7 @@ class Transcriber:
         self,
         audio: Audio,
         options: Options | None,
-        arguments: OptionArguments,
+        arguments: dict[str, Any],
         stack: contextlib.ExitStack,
     ) -> Transcription:
         """The audio stays open until `stack` is closed."""
@@ -148,7 +150,7 @@ class Transcriber:
 
     @contextlib.asynccontextmanager
     async def _begun_async(
-        self, audio: Audio, options: Options | None, arguments: OptionArguments
+        self, audio: Audio, options: Options | None, arguments: dict[str, Any]
     ) -> AsyncIterator[tuple[Transcription, AsyncIterator[Update]]]:
         with contextlib.ExitStack() as stack:
             # Spooling a pipe, or copying a large array, would block the loop.

@@ -7,7 +7,7 @@ import math
 import re
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
@@ -128,7 +128,7 @@ def _read_fields(declared: type) -> dict[str, Field]:
     found = {}
     for field in dataclasses.fields(declared):
         hint = hints[field.name]
-        is_list = typing.get_origin(hint) is tuple
+        is_list = typing.get_origin(hint) in (tuple, Sequence, Collection)
         takes_number = {str, int} <= set(typing.get_args(hint))
         if is_list or typing.get_origin(hint) in (types.UnionType, typing.Union):
             hint = typing.get_args(hint)[0]

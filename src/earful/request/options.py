@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any, Literal
@@ -58,7 +58,7 @@ class Options(Declared):
     language: str | None = declare(
         None, "Spoken language, as a code or an English name. Detected unless given.", short="-l"
     )
-    languages: tuple[str, ...] = declare((), "Detect only among these languages.")
+    languages: Sequence[str] = declare((), "Detect only among these languages.")
     script: Script | None = declare(
         None, "Characters for Chinese text. A language such as zh-TW sets this.", rare=True
     )
@@ -74,11 +74,11 @@ class Options(Declared):
         "", "Text that sets spelling and style for the whole recording.",
         aliases=("initial_prompt",),
     )  # fmt: skip
-    keywords: tuple[str, ...] = declare(
+    keywords: Sequence[str] = declare(
         (), f"Names and terms to favour, set apart by commas; at most {MAX_KEYWORDS}.",
         aliases=("context_bias", "hotwords"),
     )  # fmt: skip
-    replacements: tuple[str, ...] = declare(
+    replacements: Collection[str] = declare(
         (), f"Pairs of heard=written, for words that always come out wrong; at most {MAX_PAIRS}."
     )
     verbatim: bool = declare(False, "Keep English fillers such as 'um'. Only Parakeet writes them.")
@@ -163,7 +163,7 @@ class Options(Declared):
     )
     min_speakers: int | None = declare(None, "Find at least this many voices.", low=1, high=100)
     max_speakers: int | None = declare(None, "Find at most this many voices.", low=1, high=100)
-    known_speaker_names: tuple[str, ...] = declare((), "The name of a known voice.", rare=True)
+    known_speaker_names: Sequence[str] = declare((), "The name of a known voice.", rare=True)
     known_speaker_references: tuple[str, ...] = declare(
         (), "For each name, 2 to 10 s of that voice: a data URL, or in a flag also a path.",
         rare=True,
