@@ -20,6 +20,7 @@ from pyannote.metrics.diarization import DiarizationErrorRate
 
 import earful
 from benchmarks.common.measure import expect, report, run_parts
+from earful.pipeline.settling import SpeakerPlan
 from earful.pipeline.survey import Survey
 from earful.pools.base import Account
 from earful.request.settings import EngineSettings
@@ -123,7 +124,9 @@ def conversations(arguments):
 
 async def _surveyed(file, speaker_model):
     settings = EngineSettings(speaker_model=speaker_model)
-    survey = Survey(file, earful.Options(speakers="voices"), settings, Account())
+    survey = Survey(
+        file, earful.Options(), SpeakerPlan(None, True, 1, None, ()), settings, Account()
+    )
     await survey.prepare(may_download=True)
     return await survey.voices()
 

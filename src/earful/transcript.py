@@ -15,6 +15,10 @@ class Token(NamedTuple):
     piece: bytes  # may be part of a character
     logprob: float
 
+    @property
+    def is_spoken(self) -> bool:
+        return any(map(str.isalnum, self.piece.decode(errors="ignore")))
+
 
 @dataclass(frozen=True, slots=True)
 class Word:
@@ -85,6 +89,13 @@ def divided(segment: Segment, word_groups: Iterable[Sequence[Word]]) -> list[Seg
         part = replace(segment, text=text, start=words[0].start, end=words[-1].end)
         parts.append(replace(part, tokens=tuple(own), words=tuple(words) if segment.words else ()))
     return parts
+
+
+def clock(time_s: float) -> str:
+    """As in 0:07.5 and 1:02:07.5."""
+    minutes, tenths = divmod(round(time_s * 10), 600)
+    hours, minutes = divmod(minutes, 60)
+    return (f"{hours}:{minutes:02}" if hours else str(minutes)) + f":{tenths / 10:04.1f}"
 
 
 def text_of(segments: Iterable[Segment]) -> str:

@@ -1,8 +1,10 @@
 """The unit of work: at most 30 s of one channel, and its result. Both are plain and picklable."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,9 +35,12 @@ class Window:
     channel: int = 0
     priority: Priority = Priority.INTERACTIVE
     language: str | None = None  # None to detect it
+    may_change_language: bool = False  # if the speech is clearly in another one
     language_only: bool = False  # only the probabilities of its languages are wanted
     context: str = ""  # the text before this window
-    prefix: str = ""  # text that the result must start with
+    prefix: str = ""  # text that the result must start with, for a model that takes a prompt
+    needs_words: bool = False  # with their times, even if the options do not ask for them
+    max_decodes: int = 32  # for an engine that can try again on the audio that it has encoded
     speech: tuple[Span, ...] = ()  # where the detector heard speech, from the window's start
     speech_probability: float = 1.0  # the detector's mean over that speech
     gain: float = 1.0  # by which the samples were scaled, to bring them to a usual level
@@ -43,6 +48,21 @@ class Window:
     @property
     def duration_s(self) -> float:
         return len(self.samples) / SAMPLE_RATE
+
+    @property
+    def is_guess(self) -> bool:
+        """It gets one greedy try, since another guess follows soon."""
+        return self.priority == Priority.PARTIAL
+
+    @property
+    def times_words(self) -> bool:
+        return self.needs_words or self.options.word_timestamps
+
+    @property
+    def pauses(self) -> list[Span]:
+        """Between its speech, the longest first."""
+        pauses = ((before[1], after[0]) for before, after in itertools.pairwise(self.speech))
+        return sorted(pauses, key=lambda pause: pause[0] - pause[1])
 
     @property
     def speech_end_s(self) -> float:
@@ -86,16 +106,18 @@ class Window:
 
 @dataclass(frozen=True)
 class WindowResult:
-    """Times count from the window's start."""
+    """An engine's evidence, on which `recognition` decides. Times count from the window's start."""
 
     segments: tuple[Segment, ...] = ()
-    language: str | None = None
+    language: str | None = None  # that it was decoded in, if the model takes one
     language_probabilities: Mapping[str, float] = field(default_factory=dict)
-    missed: tuple[Span, ...] = ()  # speech that the decoder passed over, to be decoded on its own
-    cut_short: bool = False  # the decoder left some speech out, and cannot tell where
-    skipped: tuple[Skipped, ...] = ()  # what a guard dropped, and no further decode would save
-    is_doubtful: bool = False  # the model is so unsure of its text that the user should be told
-    warnings: tuple[str, ...] = ()  # about options that the model chosen for it could not use
+    gaps: tuple[Span, ...] = ()  # speech that the decoder passed over
+    dropped: tuple[Skipped, ...] = ()  # text that a guard threw away
+    # "unfinished": the decoder stopped before the speech did, and cannot tell where.
+    # "unsound": none of its tries passed all of the engine's guards.
+    ending: Literal["complete", "unfinished", "unsound"] = "complete"
+    is_reviewed: bool = False  # the engine has held its text against the audio itself
+    decodes: int = 1  # how many of `max_decodes` it used
 
 
 def spans_within(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:

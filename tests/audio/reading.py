@@ -8,9 +8,11 @@ import numpy as np
 
 from earful import Options
 from earful.audio.decode import Recording
+from earful.pipeline.settling import settle
 from earful.pipeline.source import FileSource
 from earful.request.settings import EngineSettings
 from harness import spoken
+from tests.pools.fake_engine import FakeModel
 
 
 class Reading(NamedTuple):
@@ -32,7 +34,9 @@ class Reading(NamedTuple):
 
 def read(data, **options):
     async def all_windows():
-        source, windows = FileSource(io.BytesIO(data), Options(**options), EngineSettings()), []
+        request, windows = settle(Options(**options), FakeModel.capabilities), []
+        use = request.channel_use
+        source = FileSource(io.BytesIO(data), request.options, EngineSettings(), channel_use=use)
         try:
             while not source.has_ended:
                 windows += [piece.window for piece in await source.read()]

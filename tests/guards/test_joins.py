@@ -11,9 +11,10 @@ from earful.engines.whisper.search.hypotheses import Hypothesis
 from earful.live.lead_in import LeadIn
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
-from earful.pipeline.spelling import Joiner
+from earful.recognition.recognised import Recognised
+from earful.text.joining import Joiner
 from earful.text.words import split_words
-from earful.window import Window, WindowResult
+from earful.window import Window
 from harness.audio import RATE
 
 
@@ -29,6 +30,7 @@ from harness.audio import RATE
         (" They will ask Will,", " Will said.", True, " Will said."),
         (" It was late...", " and dark.", True, " and dark."),
         (" It broke.", " iPhones do.", True, " iPhones do."),
+        (" We met Sgt.", " pepper there.", True, " pepper there."),
         (" all in lower case.", " as prompted.", True, " as prompted."),
     ],
 )
@@ -66,7 +68,7 @@ def test_a_forced_prefix_does_not_make_text_look_likely():
 def test_a_false_turn_gives_back_the_padding_of_the_next(segments, gap_s, added_s):
     options, samples = Options(vad_speech_pad_ms=600), np.arange(3 * RATE, dtype=np.float32)
     lead_in = LeadIn()
-    lead_in.remember(Window(samples[:RATE], options, 5 - gap_s), WindowResult(segments))
+    lead_in.remember(Window(samples[:RATE], options, 5 - gap_s), Recognised(segments))
     padded = lead_in.padded(Window(samples[RATE:], options, 6, speech=((0.1, 1.5),)))
     assert padded.offset_s == 6 - added_s
     assert padded.speech == ((0.1 + added_s, 1.5 + added_s),)

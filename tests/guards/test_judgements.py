@@ -3,6 +3,7 @@
 import pytest
 
 from earful.engines import judgements
+from earful.recognition import language
 
 SPEECH = [(1.0, 4.0), (6.0, 9.0)]
 
@@ -20,38 +21,6 @@ SPEECH = [(1.0, 4.0), (6.0, 9.0)]
 )
 def test_which_speech_gave_no_text(covered, expected):
     assert list(judgements.uncovered(SPEECH, covered, 10)) == expected
-
-
-@pytest.mark.parametrize(
-    ("token_count", "speech_s", "expected"),
-    [(3, 0, True), (12, 0, True), (3, 0.3, False), (13, 0, False), (0, 0, False)],
-)
-def test_a_short_phrase_needs_the_detector(token_count, speech_s, expected):
-    assert judgements.is_invented(token_count, speech_s) == expected
-
-
-@pytest.mark.parametrize(
-    ("part_s", "window_s", "expected"), [(5, 30, True), (29.5, 30, True), (29.9, 30, False)]
-)
-def test_tries_get_shorter(part_s, window_s, expected):
-    assert judgements.is_worth_another_try(part_s, window_s) == expected
-
-
-@pytest.mark.parametrize(("window_s", "expected"), [(3.9, False), (4, True)])
-def test_a_very_short_window_stays_whole(window_s, expected):
-    assert judgements.can_be_halved(window_s) == expected
-
-
-@pytest.mark.parametrize(
-    ("speech_s", "probability", "expected"), [(0.5, 0.4, False), (0.5, 0.9, True), (5, 0.4, True)]
-)
-def test_what_fixes_the_language(speech_s, probability, expected):
-    assert judgements.fixes_language(speech_s, probability) == expected
-
-
-@pytest.mark.parametrize(("speech_s", "expected"), [(0.6, True), (2.5, False)])
-def test_a_word_or_two_has_no_language_of_its_own(speech_s, expected):
-    assert judgements.is_too_short_to_detect(speech_s) == expected
 
 
 @pytest.mark.parametrize(
@@ -83,7 +52,7 @@ def test_without_the_detector_only_silence_goes_unlisted(vad, peak, expected):
 def test_a_window_that_should_be_german(german, english, speech_s, followed, warned):
     probabilities = {"de": german, "en": english}
     assert judgements.other_language(probabilities, "de", speech_s) == followed
-    assert judgements.contradicts(probabilities, "de", speech_s) == warned
+    assert language.contradicts(probabilities, "de", speech_s) == warned
 
 
 @pytest.mark.parametrize(
@@ -97,15 +66,15 @@ def test_a_window_that_should_be_german(german, english, speech_s, followed, war
     ],
 )
 def test_signs_of_two_languages(probabilities, by_default, if_expected):
-    assert judgements.may_mix_languages(probabilities, False) == by_default
-    assert judgements.may_mix_languages(probabilities, True) == if_expected
+    assert language.may_mix_languages(probabilities, False) == by_default
+    assert language.may_mix_languages(probabilities, True) == if_expected
 
 
 def test_a_doubtful_phrase_lowers_the_bar_for_two_languages():
-    assert judgements.has_doubtful_phrase([-0.1] * 50 + [-0.9] * 12)
-    assert not judgements.has_doubtful_phrase([-0.1] * 25 + [-3, -3] + [-0.1] * 25)
+    assert language.has_doubtful_phrase([-0.1] * 50 + [-0.9] * 12)
+    assert not language.has_doubtful_phrase([-0.1] * 25 + [-3, -3] + [-0.1] * 25)
     some_french, all_german = {"de": 0.96, "fr": 0.02, "en": 0.005}, {"de": 0.998, "es": 0.001}
-    assert not judgements.may_mix_languages(some_french, False)
-    assert judgements.may_mix_languages(some_french, False, is_doubtful=True)
-    assert not judgements.may_mix_languages(all_german, False, is_doubtful=True)
-    assert judgements.may_mix_languages(all_german, True, is_doubtful=True)
+    assert not language.may_mix_languages(some_french, False)
+    assert language.may_mix_languages(some_french, False, is_doubtful=True)
+    assert not language.may_mix_languages(all_german, False, is_doubtful=True)
+    assert language.may_mix_languages(all_german, True, is_doubtful=True)

@@ -5,36 +5,51 @@ import pytest
 from earful import Options
 from earful.engines.whisper.search import guards, loops, misleading
 from earful.engines.whisper.search.attention import Look, advancing, attended_s
-from earful.engines.whisper.search.guards import Hearing, Saying
+from earful.engines.whisper.search.guards import TextEvidence, WindowEvidence
 from earful.engines.whisper.search.loops import Cut, WordToken
 from earful.engines.whisper.search.misleading import Hinting, Wording
 
 
 def said(logprob, tokens=20, speech_s=4.0, focus=0.7, steps=12, loops=False, first=None):
-    return Saying(logprob, first or logprob, tokens, speech_s, focus, steps, loops)
+    return TextEvidence(logprob, first or logprob, tokens, speech_s, focus, steps, loops)
 
 
-CLEAR, CLEAR_BUT_SILENT = Hearing(0.95, 0.01, 0.99, True), Hearing(0.95, 0.9, 0.5, True)
+CLEAR, CLEAR_BUT_SILENT = (
+    WindowEvidence(0.95, 0.01, 0.99, True),
+    WindowEvidence(0.95, 0.9, 0.5, True),
+)
 INVENTED = {
     "poor text where Whisper hears no speech": (CLEAR_BUT_SILENT, said(-1.5)),
     "a loop where Whisper hears no speech": (CLEAR_BUT_SILENT, said(-0.2, steps=1, loops=True)),
-    "a word for a blip of music": (Hearing(0.67, 0.42, 0.37, True), said(-1.9, 1, 0.4, steps=1)),
-    "thanks for a blip of music": (Hearing(0.62, 0.52, 0.34, True), said(-0.6, 3, 0.5, steps=2)),
-    "likely words for long music": (Hearing(0.6, 0.12, 0.46, True), said(-0.3, 3, 0.2, 0.1, 1)),
+    "a word for a blip of music": (
+        WindowEvidence(0.67, 0.42, 0.37, True),
+        said(-1.9, 1, 0.4, steps=1),
+    ),
+    "thanks for a blip of music": (
+        WindowEvidence(0.62, 0.52, 0.34, True),
+        said(-0.6, 3, 0.5, steps=2),
+    ),
+    "likely words for long music": (
+        WindowEvidence(0.6, 0.12, 0.46, True),
+        said(-0.3, 3, 0.2, 0.1, 1),
+    ),
     "thanks in the pause after speech": (CLEAR, said(-0.3, 3, 0.0, 0.3, 1)),
-    "a wild guess in loud noise": (Hearing(0.7, 0.38, 0.12, True), said(-1.4)),
-    "turbo's thanks": (Hearing(0.6, 0.0, 0.4, False), said(-0.3, 3, 0.4, steps=2, first=-1.0)),
+    "a wild guess in loud noise": (WindowEvidence(0.7, 0.38, 0.12, True), said(-1.4)),
+    "turbo's thanks": (
+        WindowEvidence(0.6, 0.0, 0.4, False),
+        said(-0.3, 3, 0.4, steps=2, first=-1.0),
+    ),
 }
 SPOKEN = {
     "clear speech": (CLEAR, said(-0.2)),
     "hard speech": (CLEAR, said(-1.5, focus=0.1, steps=1)),
     "sure words, though Whisper expected none": (CLEAR_BUT_SILENT, said(-0.2)),
     "real repetition": (CLEAR_BUT_SILENT, said(-0.3, loops=True)),
-    "speech under music": (Hearing(0.73, 0.4, 0.48, True), said(-0.64)),
-    "a synthetic voice": (Hearing(0.57, 0.41, 0.37, True), said(-0.5, speech_s=0.1)),
-    "a faint okay": (Hearing(0.58, 0.35, 0.48, True), said(-0.22, 2, 0.3, steps=1)),
+    "speech under music": (WindowEvidence(0.73, 0.4, 0.48, True), said(-0.64)),
+    "a synthetic voice": (WindowEvidence(0.57, 0.41, 0.37, True), said(-0.5, speech_s=0.1)),
+    "a faint okay": (WindowEvidence(0.58, 0.35, 0.48, True), said(-0.22, 2, 0.3, steps=1)),
     "a word that the detector missed": (CLEAR, said(-0.3, 2, 0.0, 0.8, 1)),
-    "turbo's faint yes": (Hearing(0.6, 0.0, 0.9, False), said(-0.1, 2, 0.4, steps=1)),
+    "turbo's faint yes": (WindowEvidence(0.6, 0.0, 0.9, False), said(-0.1, 2, 0.4, steps=1)),
 }
 
 
@@ -48,11 +63,11 @@ def test_invented_text(case):
 @pytest.mark.parametrize(
     ("hearing", "speech_s", "expected"),
     [
-        (Hearing(0.7, 0.2, 0.5, True), 0.3, True),
-        (Hearing(0.7, 0.8, 0.1, True), 0.9, False),
-        (Hearing(0.7, 0.8, 0.1, True), 3.0, True),
-        (Hearing(0.7, 0.0, 0.1, False), 0.9, False),
-        (Hearing(0.0, 0.2, 0.6, True), 0.0, False),
+        (WindowEvidence(0.7, 0.2, 0.5, True), 0.3, True),
+        (WindowEvidence(0.7, 0.8, 0.1, True), 0.9, False),
+        (WindowEvidence(0.7, 0.8, 0.1, True), 3.0, True),
+        (WindowEvidence(0.7, 0.0, 0.1, False), 0.9, False),
+        (WindowEvidence(0.0, 0.2, 0.6, True), 0.0, False),
     ],
 )
 def test_what_sounded_like_speech(hearing, speech_s, expected):
@@ -80,14 +95,6 @@ def test_speech_that_no_token_attends_to(times_s, expected):
 )
 def test_when_a_gap_in_attention_is_believed(steps, word_count, expected):
     assert guards.is_attention_reliable(steps, word_count) == expected
-
-
-@pytest.mark.parametrize(
-    ("avg_logprob", "probabilities", "expected"),
-    [(-0.8, (0.4, 0.4), -0.8), (-0.1, (0.4, 0.4), None), (-0.8, (0.9, 0.05), None)],
-)
-def test_when_a_second_language_gets_a_try(avg_logprob, probabilities, expected):
-    assert guards.score_for_rival_to_beat(avg_logprob, *probabilities) == expected
 
 
 @pytest.mark.parametrize(
@@ -172,7 +179,7 @@ HELPED = {
 @pytest.mark.parametrize("case", MISLED | HELPED)
 def test_hints_that_mislead(case):
     hints, language, text, logprob, plain_text, plain_logprob = (MISLED | HELPED)[case]
-    hinting = Hinting(hints, plain_text.split()[0], language == "en")
+    hinting = Hinting(hints, plain_text.split()[0], language)
     hinted, plain = Wording(text, logprob, 0.0), Wording(plain_text, plain_logprob, 0.0)
     assert misleading.is_suspected(hinted, hinting)
     assert misleading.is_confirmed(hinted, plain, hinting) == (case in MISLED)
@@ -183,5 +190,5 @@ def test_hints_that_mislead(case):
     [(" We left early.", " We", "en"), (" Der Zug kam.", " Der", "de")],
 )
 def test_harmless_hints_cost_no_second_decode(text, piece, language):
-    hinting = Hinting(" We met Siobhan.", piece, language == "en")
+    hinting = Hinting(" We met Siobhan.", piece, language)
     assert not misleading.is_suspected(Wording(text, -0.2, 0.1), hinting)

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,6 +18,21 @@ def test_a_final_that_spells_a_word_otherwise_does_not_repeat_it():
     for _ in range(2):
         agreement.take_partial(" It cost twenty pounds in")
     assert agreement.take_final(" It cost 20 pounds in all.", False) == " in all."
+
+
+@pytest.mark.parametrize(
+    ("shown", "new"),
+    [
+        (" The children played", " in the"),
+        (" the kids plaid", " in the"),
+        (" Well the children played in", " the"),
+        (" The children played in the garden too", ""),
+    ],
+)
+def test_a_guess_goes_on_from_the_words_already_shown(shown, new):
+    agreement, whole = Agreement(), " The children played, in the garden."
+    given = [agreement.take_partial(text) for text in (f"{shown} x", f"{shown} y", whole, whole)]
+    assert given == ["", shown, "", new]
 
 
 def test_text_without_spaces_is_agreed_by_character():

@@ -50,7 +50,8 @@ def test_openais_client_gets_words_sentences_and_a_stream(server, text):
     *deltas, done = client.audio.transcriptions.create(**asked, stream=True)
     assert "".join(event.delta for event in deltas) == done.text == text
     scored = client.audio.transcriptions.create(**asked, include=["logprobs"])
-    assert "".join(token.token for token in scored.logprobs).strip() == text
+    spoken = server.transcribe(STORY, verbatim=True)["text"]  # tokens stay the model's own
+    assert "".join(token.token for token in scored.logprobs).strip() == spoken
 
 
 def test_inference_jobs_and_subtitles(server, text):

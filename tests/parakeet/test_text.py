@@ -1,42 +1,47 @@
 """From tokens to a window's result: words, sentences, fillers, language and lost speech."""
 
-import asyncio
 import math
 import re
-from concurrent.futures import Future
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earful.engines.parakeet.language import LanguageGuesser
-from earful.engines.parakeet.results import result_of
 from earful.engines.parakeet.search import Emission
-from earful.engines.parakeet.words import words_of
+from earful.engines.parakeet.words import result_of
 from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
-from earful.pipeline.recognition import recognise
+from earful.pipeline.assembly import Assembly
+from earful.pipeline.settling import settle
+from earful.pipeline.windowing import Piece
+from earful.pools.lineup import Lineup
 from earful.request.options import Options
 from earful.transcript import text_of
 from earful.window import Window
+from tests.recognition.scripted import Scripted, recognised
 
 
-@pytest.fixture(scope="module")
-def guesser():
-    return LanguageGuesser(EUROPEAN_LANGUAGES)
-
-
-def heard(guesser, text, logprob=-0.01, options=None, sure_tokens=0, **window):
+def evidence(text, logprob=-0.01, sure_tokens=0, **window):
     """Each token takes two frames, and each underscore stands for 0.8 s without tokens."""
     pieces, emissions, frame = re.findall(r" ?[^\W_]{1,3}|.", f" {text}"), [], 0
     for token, piece in enumerate(pieces):
         emissions += [Emission(token, frame, 2, logprob * (token >= sure_tokens))] * (piece != "_")
         frame += 10 if piece == "_" else 2
-    duration_s, options = frame * 0.08, Options(word_timestamps=True, **options or {})
-    window = {"speech": ((0.0, duration_s),)} | window
-    window = Window(np.resize(np.float32([0.1, -0.1]), frame * 1280), options, **window)
-    return result_of(window, words_of(emissions, pieces, duration_s), guesser)
+    window = {"speech": ((0.0, frame * 0.08),)} | window
+    window = Window(np.resize(np.float32([0.1, -0.1]), frame * 1280), **window)
+    return window, result_of(window, emissions, pieces)
+
+
+def heard(text, logprob=-0.01, options=None, sure_tokens=0, **window):
+    """The transcript that these tokens give."""
+    window, result = evidence(text, logprob, sure_tokens, **window)
+    pool = Scripted("parakeet", lambda _: replace(result, gaps=()))
+    pool.capabilities = replace(pool.capabilities, languages=EUROPEAN_LANGUAGES, verbatim=True)
+    request = settle(Options(word_timestamps=True, **options or {}), pool.capabilities)
+    window, assembly = replace(window, options=request.options), Assembly(request)
+    assembly.add(Piece(window, 0.0, None, False), recognised(Lineup(pool), window))
+    return assembly.transcript(window.duration_s)
 
 
 @pytest.mark.parametrize(
@@ -63,11 +68,11 @@ def heard(guesser, text, logprob=-0.01, options=None, sure_tokens=0, **window):
         ("Um.", ""),
     ],
 )  # fmt: skip
-def test_english_fillers_go_and_leave_no_scar(guesser, said, written):
-    result = heard(guesser, said)
+def test_english_fillers_go_and_leave_no_scar(said, written):
+    result = heard(said)
     assert text_of(result.segments).strip() == (said if written is None else written)
-    assert result.segments and not result.missed and not result.skipped
-    assert text_of(heard(guesser, said, options={"verbatim": True}).segments).strip() == said
+    assert not result.skipped
+    assert text_of(heard(said, options={"verbatim": True}).segments).strip() == said
 
 
 WORDS = [
@@ -89,12 +94,11 @@ WORDS = [
 
 
 @given(st.lists(st.sampled_from(WORDS), max_size=25))
-def test_tokens_words_and_segments_always_spell_the_same_text(guesser, words):
-    result = heard(guesser, " ".join(["Well", *words]), options={"keywords": ["the/go"]})
+def test_words_and_segments_always_spell_the_same_text(words):
+    result = heard(" ".join(["Well", *words]), options={"keywords": ["the/go"]})
     edges_s = []
     for segment in result.segments:
         assert "".join(word.text for word in segment.words) == segment.text
-        assert b"".join(token.piece for token in segment.tokens).decode() == segment.text
         edges_s += [edge for word in segment.words for edge in (word.start, word.end)]
     assert edges_s == sorted(edges_s)
 
@@ -114,16 +118,16 @@ def test_tokens_words_and_segments_always_spell_the_same_text(guesser, words):
         ("The files are linked in it, plus more.", None),
     ],
 )
-def test_a_keyword_with_symbols_is_written_as_typed(guesser, said, written):
+def test_a_keyword_with_symbols_is_written_as_typed(said, written):
     keywords = ["TCP/IP", "C#", "C++", "AT&T", "A/B", "LinkedIn", "+", "/"]
-    (segment,) = heard(guesser, said, options={"keywords": keywords}).segments
+    (segment,) = heard(said, options={"keywords": keywords}).segments
     assert segment.text.strip() == (written or said)
     assert "".join(word.text for word in segment.words) == segment.text
 
 
-def test_sentences_are_segments_with_times_and_confidence(guesser):
+def test_sentences_are_segments_with_times_and_confidence():
     said = "Mr. Smith met J. Doe at 5 p.m. today. So did I. Why? It is 3.5 miles."
-    segments = heard(guesser, said, logprob=math.log(0.9)).segments
+    segments = heard(said, logprob=math.log(0.9)).segments
     expected = [
         " Mr. Smith met J. Doe at 5 p.m. today.",
         " So did I.",
@@ -136,27 +140,27 @@ def test_sentences_are_segments_with_times_and_confidence(guesser):
     assert second.probability == pytest.approx(0.9)
 
 
-def test_the_language_is_the_given_one_or_else_that_of_the_text(guesser):
+def test_the_language_is_the_given_one_or_else_that_of_the_text():
     german = "Das Wetter ist heute sehr schön."
-    assert heard(guesser, german).language == "de"
-    assert heard(guesser, german, options={"language": "fr"}, language="fr").language == "fr"
-    assert heard(guesser, german, options={"languages": ["nl", "ja"]}).language == "nl"
-    assert heard(guesser, german, language="en").language == "de"  # the recording has switched
-    assert heard(guesser, "Okay.", language="de").language == "de"  # too short to say otherwise
-    assert heard(guesser, "Hello.").language == "en"  # too short to tell at all
-    assert heard(guesser, "Да.").language != "en"
-    mixed = heard(guesser, f"{german} The weather is very fine today.")
+    assert heard(german).language == "de"
+    assert heard(german, options={"language": "fr"}, language="fr").language == "fr"
+    assert heard(german, options={"languages": ["nl", "ja"]}).language == "nl"
+    assert heard(german, language="en").language == "de"  # the recording has switched
+    assert heard("Okay.", language="de").language == "de"  # too short to say otherwise
+    assert heard("Hello.").language == "en"  # too short to tell at all
+    assert heard("Да.").language != "en"
+    mixed = heard(f"{german} The weather is very fine today.")
     assert [segment.language for segment in mixed.segments] == ["de", "en"]
 
 
-def test_speech_that_was_passed_over_is_decoded_again(guesser):
-    result = heard(guesser, "We met ___ and left")
+def test_speech_that_was_passed_over_is_a_gap():
+    _, result = evidence("We met ___ and left")
     assert [segment.text for segment in result.segments] == [" We met", " and left"]
-    ((start_s, end_s),) = result.missed
+    ((start_s, end_s),) = result.gaps
     assert (start_s, end_s) == (result.segments[0].end, result.segments[1].start)
-    pause = heard(guesser, "We met ___ and left", speech=((0, start_s), (end_s, end_s + 0.5)))
-    assert (len(pause.segments), pause.missed) == (1, ())
-    assert heard(guesser, "___").missed == ((0.0, 2.56),)
+    _, pause = evidence("We met ___ and left", speech=((0, start_s), (end_s, end_s + 0.5)))
+    assert (len(pause.segments), pause.gaps) == (1, ())
+    assert evidence("___")[1].gaps == ((0.0, 2.56),)
 
 
 @pytest.mark.parametrize(
@@ -169,55 +173,22 @@ def test_speech_that_was_passed_over_is_decoded_again(guesser):
         ("We go on, slowly", 3, None),
     ],
 )
-def test_only_a_guess_at_what_follows_the_audio_is_dropped(guesser, said, sure_tokens, written):
-    result = heard(guesser, said, -0.8, sure_tokens=sure_tokens)
+def test_only_a_guess_at_what_follows_the_audio_is_dropped(said, sure_tokens, written):
+    result = heard(said, -0.8, sure_tokens=sure_tokens)
     assert text_of(result.segments).strip() == (written or said)
 
 
-def test_a_long_unsure_text_is_kept_and_marked(guesser):
+def test_a_long_unsure_text_is_kept_and_marked():
     nonsense = "Hukko dode kone surve, Dibara Hakara Hihan Dewa."
-    assert heard(guesser, nonsense, -0.7).is_doubtful and heard(guesser, nonsense, -0.7).segments
-    assert not heard(guesser, nonsense, -0.2).is_doubtful
-    assert not heard(guesser, "Yeah.", -0.7).is_doubtful
-    assert heard(guesser, "We go on. " * 20 + nonsense, -0.7, sure_tokens=80).is_doubtful
+    assert heard(nonsense, -0.7).warnings and heard(nonsense, -0.7).segments
+    assert not heard(nonsense, -0.2).warnings
+    assert not heard("Yeah.", -0.7).warnings
+    assert heard("We go on. " * 20 + nonsense, -0.7, sure_tokens=80).warnings
 
 
-def test_halves_that_were_decoded_again_give_their_language_and_their_doubt(guesser):
-    results = iter(
-        [
-            heard(guesser, "______"),
-            heard(guesser, "Das Wetter ist heute sehr schön."),
-            heard(guesser, "Hukko dode kone surve, Dibara Hakara Hihan Dewa.", -0.7),
-        ]
-    )
-
-    def submit(window, account):
-        future = Future()
-        future.set_result(next(results))
-        return future
-
-    window = Window(np.ones(16000 * 5, np.float32), Options(), speech=((0.0, 5.0),))
-    whole = asyncio.run(recognise(SimpleNamespace(submit=submit), window, None))
-    assert (len(whole.segments), whole.language, whole.is_doubtful) == (2, "de", True)
-
-
-def test_a_phrase_is_dropped_only_if_both_model_and_detector_doubt_it(guesser):
-    assert not heard(guesser, "Yeah.", -0.6, speech_probability=0.6).segments
-    assert heard(guesser, "Yeah.", -0.6, speech_probability=0.9).segments
-    assert heard(guesser, "Yeah.", -0.05, speech_probability=0.6).segments
-    without_detector = heard(guesser, "Yeah.", -0.6, {"vad": False}, speech=())
+def test_a_phrase_is_dropped_only_if_both_model_and_detector_doubt_it():
+    assert not heard("Yeah.", -0.6, speech_probability=0.6).segments
+    assert heard("Yeah.", -0.6, speech_probability=0.9).segments
+    assert heard("Yeah.", -0.05, speech_probability=0.6).segments
+    without_detector = heard("Yeah.", -0.6, {"vad": False}, speech=())
     assert (without_detector.segments, len(without_detector.skipped)) == ((), 1)
-
-
-@pytest.mark.parametrize(
-    ("prefix", "continued"),
-    [
-        (" The children played", " The children played, in the garden."),
-        (" the kids plaid", " the kids plaid, in the garden."),
-        (" Well the children played in", " Well the children played in the garden."),
-        (" The children played in the garden too", " The children played in the garden too."),
-    ],
-)  # fmt: skip
-def test_a_live_guess_goes_on_from_the_words_already_shown(guesser, prefix, continued):
-    result = heard(guesser, "The children played, in the garden.", prefix=prefix)
-    assert text_of(result.segments) == continued

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earful import OptionError, Options, Segment, Word
-from earful.pipeline.spelling import with_replacements
 from earful.text.replacements import Replacer
+from earful.text.writing import Writer
 from harness import spoken
 
 
@@ -52,7 +52,7 @@ def test_text_and_words_agree_even_where_a_name_spans_segments(spellings):
     for texts in spellings:
         words = tuple(Word(text, now_s + i, now_s + i + 1, 0.5) for i, text in enumerate(texts))
         segments.append(Segment("".join(texts), now_s, now_s := now_s + len(texts), words=words))
-    done = with_replacements(segments, replacer("a b=X, c=Y Z"))
+    done = Writer(replacer=replacer("a b=X, c=Y Z")).written(segments)
     whole = "".join(segment.text for segment in segments)
     expected = whole.replace("a b", "X").replace("c", "Y Z").replace("C", "Y Z")
     assert "".join(segment.text for segment in done) == expected

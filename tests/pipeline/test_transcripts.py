@@ -34,7 +34,7 @@ def test_works_inside_an_event_loop_and_a_stream_can_be_abandoned(tiny):
         return next(tiny.stream(wav(*[spoken.in_a_row(spoken.SENTENCES, 3)] * 5)))
 
     assert spoken.landmarks_in(asyncio.run(first_segment()).text) == ["garden"]
-    assert tiny._pool.running == tiny._pool.waiting == 0
+    assert tiny._lineup.main.running == tiny._lineup.waiting == 0
 
 
 @pytest.mark.parametrize(

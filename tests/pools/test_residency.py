@@ -12,6 +12,7 @@ import pytest
 from earful.errors import LoadError, ModelError, UnavailableError
 from earful.pools import local, on_demand, residency
 from earful.pools.base import Account
+from earful.pools.lineup import Lineup
 from earful.pools.local import LocalPool
 from earful.pools.registry import Registry
 from earful.request.settings import MemorySettings
@@ -27,7 +28,7 @@ class Models:
         self.may_load = threading.Event()
         self.may_load.set()
         self.registry = Registry(
-            lambda source, resident: resident.open(source, lambda: self._load(source)),
+            lambda source, resident: Lineup(resident.open(source, lambda: self._load(source))),
             MemorySettings(**limits),
         )
         self.registry.load_all(loaded, offered)
@@ -45,11 +46,11 @@ class Models:
         return LocalPool(model)
 
     def submit(self, name):
-        return self.registry.find(name).pool.submit(window("text"), Account())
+        return self.registry.find(name).lineup.main.submit(window("text"), Account())
 
     def ask(self, name):
-        with self.registry.pool(name) as pool:
-            assert pool.submit(window(name, 3), Account()).result(30).language == name
+        with self.registry.lineup(name) as lineup:
+            assert lineup.main.submit(window(name, 3), Account()).result(30).language == name
 
     def states(self):
         return {served.name: served.resident.state for served in self.registry.served}
@@ -74,7 +75,7 @@ def test_requests_share_one_load_while_other_models_serve(open_models):
     abandoned.cancel()
     models.ask("first")
     assert models.states()["second"] == "loading"
-    assert models.registry.find("second").pool.waiting == 3
+    assert models.registry.find("second").lineup.main.waiting == 3
     models.may_load.set()
     assert [future.result(30).language for future in awaited] == ["text"] * 3
     assert models.loads == {"second": 1}
@@ -85,7 +86,7 @@ def test_a_failed_load_is_explained_and_tried_again_later(open_models, monkeypat
     clock = SimpleNamespace(monotonic=lambda: 0.0)
     monkeypatch.setattr(on_demand, "time", clock)
     models = open_models([], ["/srv/tuned"])
-    pool = models.registry.find(None).pool
+    pool = models.registry.find(None).lineup.main
     models.broken.add("/srv/tuned")
     for _ in range(3):
         with pytest.raises(LoadError, match="'tuned': its file is gone"):

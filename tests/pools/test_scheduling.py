@@ -11,6 +11,7 @@ import pytest
 from earful.errors import EngineError, ModelError, NotFoundError, UnavailableError
 from earful.pools import local
 from earful.pools.base import Account
+from earful.pools.lineup import Lineup
 from earful.pools.local import LocalPool
 from earful.pools.registry import Registry
 from earful.request.settings import MemorySettings
@@ -155,11 +156,11 @@ def test_every_request_ends_exactly_once_and_nothing_leaks(seed, monkeypatch):
         return LocalPool(models[-1])
 
     def open_pool(source, resident):
-        return resident.open(source, lambda: load(source))
+        return Lineup(resident.open(source, lambda: load(source)))
 
     def submit(name):
         lease = contextlib.ExitStack()
-        pool = lease.enter_context(registry.lease(None)).pool
+        pool = lease.enter_context(registry.lease(None)).lineup.main
         work = window(name, dice.randint(1, 8), dice.choice(list(Priority)), dice.randint(1, 3))
         audio.append(weakref.ref(work))
         requests[name] = pool.submit(work, dice.choice(accounts))

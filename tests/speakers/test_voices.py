@@ -114,7 +114,7 @@ def test_silence_has_no_speakers(transcriber, seconds):
 
 
 def test_without_word_times_windows_are_cut_at_the_changes(transcriber, interview):
-    pool = transcriber._pool
+    pool = transcriber._lineup
     untimed = replace(pool.capabilities, word_timestamps=False)
     request = settle(earful.Options(diarize=True), untimed)
     transcription = Transcription(pool, io.BytesIO(interview.audio), request, transcriber._settings)

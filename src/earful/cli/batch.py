@@ -16,9 +16,9 @@ from earful.cli.outputs import report, save, unless_growing
 from earful.cli.progress import BatchProgress
 from earful.errors import EarfulError, OptionError, quoted
 from earful.formats.openai import Reply
-from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
+from earful.pools.opening import open_model
 from earful.request.options import WITHOUT_SPEAKERS, Options
 from earful.request.settings import EngineSettings
 from earful.transcript import Transcript
@@ -43,11 +43,11 @@ class Batch:
         overwrites: bool,
     ) -> None:
         self._inputs, self._settings, self._printed_format = inputs, settings, formats[0]
-        self._pool = open_pool(model, settings)
+        self._lineup = open_model(model, settings)
         self._needs = functools.reduce(operator.or_, (Reply(format).needs for format in formats))
-        self._slots = asyncio.Semaphore(self._pool.read_ahead)
+        self._slots = asyncio.Semaphore(self._lineup.read_ahead)
         self._failures = 0
-        self.capabilities = self._pool.capabilities
+        self.capabilities = self._lineup.capabilities
         self.options, self.overwrites = options, overwrites
         self._settled_options = settle(options, self.capabilities, self._needs).options
         self.progress = BatchProgress([each.source for each in inputs])
@@ -95,7 +95,7 @@ class Batch:
     @contextlib.contextmanager
     def _opened(self, source: str, request: Settled) -> Iterator[Transcription]:
         with open_audio(sys.stdin.buffer if source == STANDARD_INPUT else source) as file:
-            yield Transcription(self._pool, file, request, self._settings, may_download=True)
+            yield Transcription(self._lineup, file, request, self._settings, may_download=True)
 
     def rendered(
         self, transcript: Transcript, source: str, format: str, is_labelled: bool = False

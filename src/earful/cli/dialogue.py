@@ -8,9 +8,9 @@ import sys
 from earful.audio.files.opening import open_audio
 from earful.errors import EarfulError, quoted
 from earful.formats.openai import Reply
-from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription
+from earful.pools.opening import open_model
 from earful.request.options import Options
 from earful.request.settings import EngineSettings
 
@@ -22,8 +22,8 @@ def hold_dialogue(model: str, settings: EngineSettings, options: Options, format
 
     A parent process may never read our standard error, and writing to a full pipe would block us.
     """
-    pool, reply = open_pool(model, settings), Reply(format)
-    request = settle(options, pool.capabilities, reply.needs)
+    lineup, reply = open_model(model, settings), Reply(format)
+    request = settle(options, lineup.capabilities, reply.needs)
     _say(b"__VOXTRAL_READY__")
     for line in sys.stdin.buffer:
         path = line.removeprefix("\ufeff".encode()).rstrip(b" \t\r\n")
@@ -31,7 +31,7 @@ def hold_dialogue(model: str, settings: EngineSettings, options: Options, format
             continue
         try:
             with open_audio(os.fsdecode(path)) as file:
-                transcription = Transcription(pool, file, request, settings, may_download=True)
+                transcription = Transcription(lineup, file, request, settings, may_download=True)
                 transcript = asyncio.run(transcription.run())
             for warning in transcript.warnings:
                 log.info("%s: %s", quoted(os.fsdecode(path), 200), warning)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
+from earful.text.sentences import has_final_mark, last_word, leads_on
 from earful.transcript import Word
 
 SENTENCE_END_COST = -1.7
@@ -14,26 +15,12 @@ _PHRASE_END_COST = 2.0
 MID_PHRASE_COST = 3.0
 _SHORT_PAUSE_S = 0.3
 
-_SENTENCE_ENDS = tuple(".!?…。！？؟।")
 _CLAUSE_ENDS = tuple(",;:—–、，；：،")
-_CLOSERS = "\"'”’»›)]」』）】》〉"
 # French sets these apart with a space. Japanese also starts no line with a small kana.
 _NO_LINE_START = re.compile(
     r"[.,;:!?…%»›”)\]]+[\"'”’]*$|[。、，；：！？」』）】》〉・ー々ぁぃぅぇぉっゃゅょァィゥェォッャュョ]"
 )
 _NO_LINE_END = re.compile(r"(?:^[«‹„¿¡(\[]+|[「『（【《〈])$")
-_TITLES = """
-    Mr Mrs Ms Dr St Prof Mt Gen Col Capt Lt Sgt Rev Sen Gov vs cf Hr Fr Nr bzw ca vgl ggf evtl inkl
-    sog Mme Mlle MM Sr Sra Srta Dra Av Sig Dott
-"""
-# A title, or a row of initials such as "J.K." or "z.B.".
-_ABBREVIATION = re.compile(rf"\W*(?:(?:{'|'.join(_TITLES.split())})\.|(?:[^\W\d]\.-?){{2,}})")
-_LONE_LETTER = re.compile(r"\W*[^\W\d]\.")
-_ORDINAL = re.compile(r"\W*\d{1,3}\.")
-_LANGUAGES_WITH_DOTTED_ORDINALS = frozenset({
-    "bs", "cs", "da", "de", "et", "eu", "fi", "fo", "hr", "hu", "is", "lb", "lv", "nn", "no", "pl",
-    "sk", "sl", "sr", "tr",
-})  # fmt: skip
 # Japanese phrases end in hiragana, and mostly begin in kanji or katakana.
 # In Chinese and Japanese, Whisper often writes a space in place of a comma.
 _PHRASE_END = re.compile(r"[ぁ-ん][ァ-ヶ一-鿿]|[ぁ-ヶ一-鿿] [ぁ-ヶ一-鿿]")
@@ -62,7 +49,7 @@ def unbreakable(words: Sequence[Word], language: str | None, line_length: int) -
                 start_s = units[-1].start if follows_soon else word.start
                 units[-1] = replace(word, text=text, start=start_s)
                 continue
-            if _NO_LINE_START.match(after) or (follows_soon and _leads_on(before, after, language)):
+            if _NO_LINE_START.match(after) or (follows_soon and leads_on(before, after, language)):
                 end_s = word.end if follows_soon else units[-1].end
                 units[-1] = replace(units[-1], text=text, end=end_s)
                 continue
@@ -71,31 +58,11 @@ def unbreakable(words: Sequence[Word], language: str | None, line_length: int) -
 
 
 def break_cost(before: Word, after: Word) -> float:
-    last = before.text.strip().rstrip(_CLOSERS + " ")
-    if _has_final_mark(last, after.text.strip()):
+    last = last_word(before.text)
+    if has_final_mark(last, after.text.strip()):
         return SENTENCE_END_COST
     if last.endswith(_CLAUSE_ENDS):
         return 0.0
     if after.start - before.end >= _SHORT_PAUSE_S:
         return _PAUSE_COST
     return _PHRASE_END_COST if _PHRASE_END.match(last[-1:] + after.text) else MID_PHRASE_COST
-
-
-def ends_sentence(text: str, following: str, language: str | None) -> bool:
-    last, following = text.strip().rstrip(_CLOSERS + " ").rpartition(" ")[2], following.strip()
-    return _has_final_mark(last, following) and not _leads_on(last, following, language)
-
-
-def _has_final_mark(word: str, following: str) -> bool:
-    is_abbreviation = word.endswith(".") and following[:1].islower() and not word.endswith("..")
-    return word.endswith(_SENTENCE_ENDS) and not is_abbreviation
-
-
-def _leads_on(word: str, following: str, language: str | None) -> bool:
-    """Whether the word ends in a dot that ends no sentence."""
-    if _ORDINAL.fullmatch(word):
-        return language is None or language in _LANGUAGES_WITH_DOTTED_ORDINALS
-    if _LONE_LETTER.fullmatch(word):  # the "F." of a name or the "z." of "z. B.", but not "il y a."
-        is_initial = word.isupper() and (word, language) != ("I.", "en")
-        return is_initial or (word.islower() and _LONE_LETTER.match(following) is not None)
-    return _ABBREVIATION.fullmatch(word) is not None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from earful.formats.breaks import columns, ends_sentence
+from earful.formats.breaks import columns
+from earful.text.sentences import ends_sentence
 from earful.transcript import Segment
 
 # After a sentence, this pause ends even the shortest paragraph. The longer a paragraph grows, the

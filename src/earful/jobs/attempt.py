@@ -14,9 +14,10 @@ from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.base import Account
 from earful.pools.registry import Registry, Served
+from earful.recognition.recognised import Recognised
 from earful.request.settings import EngineSettings
 from earful.speakers.turns import Voices
-from earful.window import Window, WindowResult
+from earful.window import Window
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ class Attempt:
         store, job = self.store, self.job
         with storage_errors_explained(), store.files.open_audio(job.id) as file:
             transcription = Transcription(
-                served.pool, file, settled, self.engine, Account(job.client), journal=self
+                served.lineup, file, settled, self.engine, Account(job.client), journal=self
             )
             position_s, segments = 0.0, []
             async with contextlib.aclosing(transcription.updates()) as updates:
@@ -71,10 +72,10 @@ class Attempt:
                         position_s, segments = update.position_s, []
         return transcription
 
-    async def recall(self, window: Window) -> WindowResult | None:
+    async def recall(self, window: Window) -> Recognised | None:
         return await off_loop(self.store.recall, self.job.id, window)
 
-    async def record(self, window: Window, result: WindowResult) -> None:
+    async def record(self, window: Window, result: Recognised) -> None:
         await off_loop(self.store.record, self.job.id, window, result)
         self.on_progress()
 
@@ -87,10 +88,10 @@ class Attempt:
 
 
 def _settled(request: Request, served: Served) -> Settled:
-    if failure := served.pool.failure:
+    if failure := served.lineup.failure:
         raise OutageError(failure)
     try:
-        return settle(request.options, served.pool.capabilities)
+        return settle(request.options, served.lineup.capabilities)
     except OptionError as error:
         raise SetUpError(
             f"the job waits, since {served.name} cannot run it here: {error}"

@@ -2,13 +2,13 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
+from earful.recognition.recognised import Recognised
 from earful.request.options import WITHOUT_REFERENCES, Options
 from earful.speakers.turns import Voices, VoiceTurn
 from earful.transcript import Segment, Skipped, Token, Transcript, Turn, Word
-from earful.window import WindowResult
 
 UNFINISHED = ("queued", "running")
 NOBODY = ""  # in place of a server, for a job that any server with its model may take
@@ -72,12 +72,13 @@ class Job:
         return 1.0 if self.status == "done" else round(min(share, 0.99), 3)
 
 
-def dump_result(result: WindowResult | Transcript | Voices) -> str:
+def dump_result(result: Recognised | Transcript | Voices) -> str:
     return json.dumps(asdict(result), default=bytes.hex, separators=(",", ":"))
 
 
-def load_window(text: str) -> WindowResult:
-    return replace(WindowResult(**_loaded(text)), missed=())
+def load_window(text: str) -> Recognised:
+    stored = _loaded(text)
+    return Recognised(**{f.name: stored[f.name] for f in fields(Recognised) if f.name in stored})
 
 
 def load_transcript(text: str) -> Transcript:

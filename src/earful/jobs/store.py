@@ -16,9 +16,10 @@ from earful.jobs import records
 from earful.jobs.database import Database, storage_errors_explained
 from earful.jobs.files import Files
 from earful.jobs.records import NOBODY, UNFINISHED, Job, Request
+from earful.recognition.recognised import Recognised
 from earful.speakers.turns import Voices
 from earful.transcript import Segment, Transcript
-from earful.window import Span, Window, WindowResult
+from earful.window import Span, Window
 
 _IS_UNFINISHED = f"status IN {UNFINISHED}"
 _IS_OWNED = "owner = coalesce(?, owner)"  # no owner stands for the admin, who sees every job
@@ -159,7 +160,7 @@ class Store:
                 db.executemany("INSERT INTO segments VALUES (?, ?, ?, ?, ?)", rows)
         return True
 
-    def recall(self, job_id: str, window: Window) -> WindowResult | None:
+    def recall(self, job_id: str, window: Window) -> Recognised | None:
         with self.database.transaction(writes=False) as db:
             row = db.execute(
                 "SELECT result FROM windows "
@@ -168,7 +169,7 @@ class Store:
             ).fetchone()
         return records.load_window(row[0]) if row else None
 
-    def record(self, job_id: str, window: Window, result: WindowResult) -> None:
+    def record(self, job_id: str, window: Window, result: Recognised) -> None:
         place = (job_id, window.offset_s, window.channel, len(window.samples))
         with self.database.transaction() as db:
             if _updated(db, job_id, "deaths = 0"):

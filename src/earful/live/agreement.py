@@ -1,13 +1,8 @@
 """Decides which words of a growing utterance are safe to show."""
 
-import difflib
 import itertools
 
-from earful.text.words import split_words
-
-
-def _bare(word: str) -> str:
-    return "".join(filter(str.isalnum, word)).casefold()
+from earful.text.words import bare, count_covered, split_words
 
 
 class Agreement:
@@ -24,14 +19,11 @@ class Agreement:
 
     def take_partial(self, text: str) -> str:
         """The new words on which this decode and the last agree."""
-        if not text.startswith(self.prefix):
-            return ""
-        words = split_words(text.removeprefix(self.prefix))
+        words = split_words(text)
+        words = words[count_covered(self._given, words) :]
         # The last word may be cut off, and gets a full stop whether it ends a sentence or not.
         pairs = zip(words[:-1], self._guessed, strict=False)
-        agreed = [
-            new for new, _ in itertools.takewhile(lambda p: _bare(p[0]) == _bare(p[1]), pairs)
-        ]
+        agreed = [new for new, _ in itertools.takewhile(lambda p: bare(p[0]) == bare(p[1]), pairs)]
         self._given += agreed
         self._guessed = words[len(agreed) :]
         return "".join(agreed)
@@ -41,14 +33,10 @@ class Agreement:
 
         A window that `continues` was cut in the past, so given words may belong to the next.
         """
-        words, given = split_words(text), self._given
-        matcher = difflib.SequenceMatcher(None, [*map(_bare, given)], [*map(_bare, words)], False)
-        given_stop, stop = 0, 0
-        for match in matcher.get_matching_blocks()[:-1]:
-            # A lone common word far from its place matches only by chance.
-            if match.size > 2 or abs((match.a - given_stop) - (match.b - stop)) <= 2:
-                given_stop, stop = match.a + match.size, match.b + match.size
-        unmatched = given[given_stop:]  # taken as other spellings of as many words
-        self._given = unmatched[len(words) - stop :] if continues else []
+        words = split_words(text)
+        covered = count_covered(self._given, words)
+        self._given = (
+            self._given[len(words) - covered :] if continues and covered > len(words) else []
+        )
         self._guessed = []
-        return "".join(words[stop + len(unmatched) :])
+        return "".join(words[covered:])

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from earful.engines import judgements
+from earful.recognition.recognised import Recognised
 from earful.transcript import Token, text_of
-from earful.window import SAMPLE_RATE, Span, Window, WindowResult
+from earful.window import SAMPLE_RATE, Span, Window
 
 _REACH_S = 10.0  # this and the longest live window together fill Whisper's 30 s
 _TOUCHING_S = 0.001
@@ -19,10 +20,10 @@ _CLOSING_MARKS = ".,;:?!。，、？！"
 
 class LeadIn:
     def __init__(self) -> None:
-        self._recent: list[tuple[Window, WindowResult]] = []
+        self._recent: list[tuple[Window, Recognised]] = []
         self._wordless: Window | None = None  # the last window, if it gave no text
 
-    def remember(self, window: Window, result: WindowResult) -> None:
+    def remember(self, window: Window, result: Recognised) -> None:
         self._recent = [*self._before(window), (window, result)] if result.segments else []
         self._wordless = None if result.segments else window
 
@@ -72,13 +73,13 @@ class LeadIn:
             prefix=text.rstrip(".。"),  # Whisper ends every fragment with a full stop
         )
 
-    def _before(self, window: Window) -> list[tuple[Window, WindowResult]]:
+    def _before(self, window: Window) -> list[tuple[Window, Recognised]]:
         return [pair for pair in self._recent if window.offset_s - pair[0].offset_s <= _REACH_S]
 
 
-def own_part(result: WindowResult, prefix: str, window: Window) -> WindowResult | None:
+def own_part(result: Recognised, prefix: str, window: Window) -> Recognised | None:
     """`window`'s share of a joined result; None if it should rather be decoded alone."""
-    if result.cut_short or result.missed or result.skipped or len(result.segments) != 1:
+    if len(result.segments) != 1:
         return None
     (segment,) = result.segments
     tokens, unmatched = list(segment.tokens), prefix.encode()

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from earful.live import events
-from earful.live.lead_in import LeadIn
 from earful.live.listener import Listener
-from earful.live.turn import Lease, Turn
+from earful.live.turn import Lease, Shared, Turn
 from earful.pipeline.readers import short_readers
 from earful.pipeline.settling import Settled
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account
+from earful.recognition.tracker import LanguageTracker
 from earful.request.settings import EngineSettings
 from earful.window import Window
 
@@ -33,13 +33,12 @@ class LiveSession:
         emit: Callable[[events.Event], Awaitable[None]],
         guesses: bool = True,
     ) -> None:
-        self._lease, self._account, self._emit, self._guesses = lease, account, emit, guesses
+        self._emit, self._guesses = emit, guesses
+        self._shared = Shared(lease, account, LanguageTracker(request.options))
         self.configure(request, detects_turns=False)
         self._listener = Listener(self._options, settings)
         self._turn: Turn | None = None
         self._turn_count = 0
-        self._lead_in = LeadIn()
-        self._language: str | None = None
         self._waiting: asyncio.Queue[tuple[Turn, Piece | None]] = asyncio.Queue(_MAX_WAITING)
         self._unsettled = 0
         self._guessing: asyncio.Task[None] | None = None
@@ -84,7 +83,7 @@ class LiveSession:
         self._stop_guessing()
         await self._computed(self._listener.restart, self._options)
         self._listener.drop_partial_sample()
-        self._lead_in.forget()
+        self._shared.lead_in.forget()
         turn, self._turn, self._committed_at_s = self._turn, None, self.audio_s
         if turn:
             turn.is_cleared = True
@@ -101,7 +100,6 @@ class LiveSession:
         try:
             while True:
                 turn, piece = await self._waiting.get()
-                turn.earlier_language = self._language
                 if not turn.is_cleared:
                     await self._settle(turn, piece)
                 self._unsettled -= 1
@@ -114,9 +112,8 @@ class LiveSession:
         if piece:
             await self._say(turn, await turn.settle(piece))
             return
-        self._language = turn.language or self._language
         if not self._detects_turns:  # the client's next turn may come much later
-            self._lead_in.forget()
+            self._shared.lead_in.forget()
         await self._emit(turn.outcome())
 
     async def _take(self, pieces: list[Piece]) -> None:
@@ -136,9 +133,7 @@ class LiveSession:
 
     def _open_turn(self, start_s: float) -> Turn:
         self._turn_count += 1
-        self._turn = Turn(
-            self._turn_count, start_s, self._request, self._lease, self._account, self._lead_in
-        )
+        self._turn = Turn(self._turn_count, start_s, self._request, self._shared)
         self._guessed_at_s = self.audio_s
         return self._turn
 
@@ -166,7 +161,7 @@ class LiveSession:
                 # Words that were agreed on must go out, even if the window ends meanwhile.
                 await asyncio.shield(self._say(turn, await turn.guess(window)))
 
-            turn.earlier_language, self._guessed_at_s = self._language, self.audio_s
+            self._guessed_at_s = self.audio_s
             self._guessing = asyncio.create_task(guess())
 
     def _stop_guessing(self) -> None:
@@ -178,5 +173,5 @@ class LiveSession:
             await self._emit(events.Words(turn.number, text))
 
     async def _computed(self, work: Callable[..., T], *arguments: object) -> T:
-        client = self._account.client
+        client = self._shared.account.client
         return await asyncio.wrap_future(short_readers.submit(work, *arguments, client=client))

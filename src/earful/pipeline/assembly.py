@@ -2,31 +2,27 @@
 
 import math
 import string
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from earful.engines import judgements
 from earful.pipeline.settling import Settled
-from earful.pipeline.spelling import Joiner, segment_in_script, with_replacements
 from earful.pipeline.windowing import LOUDNESS_STEP_SAMPLES, Piece
+from earful.recognition.recognised import Recognised
+from earful.recognition.tracker import LanguageTracker
 from earful.speakers.words import Labeller
-from earful.text.languages import LANGUAGE_NAMES
+from earful.text.joining import Joiner
 from earful.text.replacements import Replacer
-from earful.transcript import Segment, Skipped, Transcript, text_of
-from earful.window import SAMPLE_RATE, Window, WindowResult
+from earful.text.terms import Terms
+from earful.text.writing import Writer
+from earful.transcript import Segment, Skipped, Transcript, clock, text_of
+from earful.window import SAMPLE_RATE, Window
 
 _CONTEXT_SEGMENTS = 50  # more than any prompt has room for
 _LOUDER_BY = 1.1
 _TOUCHING_S = 0.3  # skipped spans this close together are listed as one
 _SPANS_IN_WARNING = 5  # the warning also goes in a header, which must stay short
-
-
-def is_convincing(window: Window, result: WindowResult) -> bool:
-    """Whether the detected language can be trusted."""
-    probability = result.language_probabilities.get(result.language or "", 1)
-    return judgements.fixes_language(window.speech_s(), probability)
 
 
 class _Held(NamedTuple):
@@ -38,52 +34,40 @@ class _Held(NamedTuple):
 class Assembly:
     """Follows one recording, or one live turn."""
 
-    def __init__(self, request: Settled, labeller: Labeller | None = None) -> None:
-        self._labeller = labeller
+    def __init__(
+        self,
+        request: Settled,
+        labeller: Labeller | None = None,
+        tracker: LanguageTracker | None = None,
+    ) -> None:
+        self._request, self._labeller = request, labeller
         self._options = options = request.options
-        self._warnings = request.warnings
-        self._replacer = Replacer(options.replacements) if options.replacements else None
+        self._channel_use = "mixed" if labeller else request.channel_use
         self._held: list[_Held] = []  # another channel may still have something earlier
         self._tokens_left = options.max_tokens or math.inf
         self._joiners: defaultdict[int, Joiner] = defaultdict(Joiner)  # by channel, as are the next
         self._recent: defaultdict[int, list[Segment]] = defaultdict(list)
         self._continues: dict[int, bool] = {}
         self._skipped: list[Skipped] = []
-        self._likeliest_language: str | None = None
-        self._characters: Counter[str] = Counter()  # by language, as is the next
-        self._probabilities: dict[str, Mapping[str, float]] = {}
-        self._language_warning: str | None = None
+        tidies = request.can.verbatim and not options.verbatim
+        replacer = Replacer(options.replacements) if options.replacements else None
+        self.writer = Writer(
+            options.language, options.script, tidies, Terms(options.keywords), replacer
+        )
+        self.tracker = tracker or LanguageTracker(options)
         self.segments: list[Segment] = []
-        self.fixed_language = options.language  # that later windows are expected to be in
         self.truncated = False
 
-    @property
-    def language(self) -> str | None:
-        """The given one, or else the one that most of the text is in."""
-        most = max(self._characters, key=self._characters.__getitem__, default=None)
-        return self._options.language or most or self.fixed_language or self._likeliest_language
-
-    @property
-    def language_probabilities(self) -> Mapping[str, float]:
-        """Of the first clear speech in that language."""
-        first = next(iter(self._probabilities.values()), {})
-        return self._probabilities.get(self.language or "", first)
-
-    def informed(self, window: Window, likely_language: str | None = None) -> Window:
-        """The window with what earlier ones have taught: the language, and the text before it.
-
-        `likely_language` is used as long as this recording has fixed none of its own.
-        """
-        options = self._options
-        fixed = options.language if options.multilingual else self.fixed_language
-        context = text_of(self._recent[window.channel]) if options.max_context else ""
-        return replace(window, options=options, language=fixed or likely_language, context=context)
+    def informed(self, window: Window) -> Window:
+        """The window with what earlier ones have taught: the language, and the text before it."""
+        context = text_of(self._recent[window.channel]) if self._options.max_context else ""
+        needs_words = bool(self._labeller) and self._request.can.word_timestamps
+        window = replace(window, options=self._options, context=context, needs_words=needs_words)
+        return self.tracker.informed(window)
 
     def transcript(self, duration_s: float, audio_warnings: Sequence[str] = ()) -> Transcript:
         skipped = _merged(self._skipped)
-        warnings = [*self._warnings, *audio_warnings]
-        if self._language_warning:
-            warnings.append(self._language_warning)
+        warnings = [*self._request.warnings, *audio_warnings, *filter(None, [self.tracker.warning])]
         if skipped:
             warnings.append(_skipped_warning(skipped))
         if self.truncated:
@@ -91,8 +75,8 @@ class Assembly:
         return Transcript(
             tuple(self.segments),
             duration_s,
-            self.language,
-            self.language_probabilities,
+            self.tracker.language,
+            self.tracker.probabilities,
             tuple(warnings),
             self.truncated,
             skipped,
@@ -100,54 +84,31 @@ class Assembly:
             self._options.translate,
         )
 
-    def add(self, piece: Piece, result: WindowResult) -> list[Segment]:
+    def add(self, piece: Piece, heard: Recognised) -> list[Segment]:
         """Returns the segments that are now final."""
         channel = piece.window.channel
-        self._note_language(piece.window, result)
-        self._skipped += result.skipped
-        self._warnings = tuple(dict.fromkeys([*self._warnings, *result.warnings]))
-        self._recent[channel] = [*self._recent[channel], *result.segments][-_CONTEXT_SEGMENTS:]
-        for index, spoken in enumerate(self._with_speakers(result.segments, piece)):
+        self.tracker.note(piece.window, heard)
+        self._skipped += heard.skipped
+        self._recent[channel] = [*self._recent[channel], *heard.segments][-_CONTEXT_SEGMENTS:]
+        for index, spoken in enumerate(self._with_speakers(heard.segments, piece)):
             is_cut_in_speech = index == 0 and self._continues.get(channel, False)
             self._held.append(_Held(spoken, channel, is_cut_in_speech))
         self._continues[channel] = piece.continues
-        return self.release(piece.horizon_s if self._options.has_parallel_windows else math.inf)
+        is_parallel = self._channel_use in ("tracks", "apart")
+        return self.release(piece.horizon_s if is_parallel else math.inf)
 
     def release(self, horizon_s: float = math.inf) -> list[Segment]:
         self._held.sort(key=lambda held: held.segment.start)
-        first = len(self.segments)
+        spoken = []
         while self._held and self._held[0].segment.start <= horizon_s and not self.truncated:
             segment, channel, is_cut_in_speech = self._held.pop(0)
-            segment = segment_in_script(self._within_limit(segment), self._options)
-            if segment.text.strip():
-                self.segments.append(self._joiners[channel].joined(segment, is_cut_in_speech))
-        if self._replacer:
-            self.segments[first:] = with_replacements(self.segments[first:], self._replacer)
-        return self.segments[first:]
-
-    def _note_language(self, window: Window, result: WindowResult) -> None:
-        language, probabilities = result.language, result.language_probabilities
-        if language is None or not result.segments:
-            return
-        for segment in result.segments:
-            self._characters[segment.language or language] += len(segment.text.encode())
-        if not self.fixed_language or language not in self._probabilities:
-            self._likeliest_language = language
-            self._probabilities[language] = probabilities
-        if is_convincing(window, result):
-            self.fixed_language = self.fixed_language or language
-        if result.is_doubtful and not self._language_warning:
-            self._language_warning = (
-                f"the text at {_clock(window.offset_s)} may be nonsense: the speech is unclear, "
-                "or in a language that this model does not know"
-            )
-        given = self._options.language
-        heard = given and judgements.contradicts(probabilities, given, window.speech_s())
-        if heard and not self._language_warning:
-            self._language_warning = (
-                f"language is '{given}', but the speech at {_clock(window.offset_s)} sounds like "
-                f"{LANGUAGE_NAMES[heard].title()}; leave language out to have it detected"
-            )
+            if (segment := self._within_limit(segment)).text.strip():
+                spoken.append(self._joiners[channel].joined(segment, is_cut_in_speech))
+        written = self.writer.written(spoken)
+        if not (self._options.word_timestamps or self._labeller):
+            written = [replace(segment, words=()) for segment in written]
+        self.segments += written
+        return written
 
     def _with_speakers(self, segments: Sequence[Segment], piece: Piece) -> list[Segment]:
         if self._labeller:
@@ -155,7 +116,7 @@ class Assembly:
         return [replace(each, speaker=self._channel_letter(each, piece)) for each in segments]
 
     def _channel_letter(self, segment: Segment, piece: Piece) -> str | None:
-        if self._options.split_channels:
+        if self._channel_use == "apart":
             return string.ascii_uppercase[piece.window.channel]
         if piece.loudness is None:
             return None
@@ -200,13 +161,6 @@ def _merged(spans: Iterable[Skipped]) -> tuple[Skipped, ...]:
 
 def _skipped_warning(spans: Sequence[Skipped]) -> str:
     shown = spans[:_SPANS_IN_WARNING]
-    places = ", ".join(f"{_clock(s.start)} to {_clock(s.end)} ({s.reason})" for s in shown)
+    places = ", ".join(f"{clock(s.start)} to {clock(s.end)} ({s.reason})" for s in shown)
     more = f", and {len(spans) - len(shown)} more" if len(spans) > len(shown) else ""
     return f"sound that may be speech was skipped: {places}{more}"
-
-
-def _clock(time_s: float) -> str:
-    """As in 0:07.5 and 1:02:07.5."""
-    minutes, tenths = divmod(round(time_s * 10), 600)
-    hours, minutes = divmod(minutes, 60)
-    return (f"{hours}:{minutes:02}" if hours else str(minutes)) + f":{tenths / 10:04.1f}"

@@ -5,12 +5,13 @@ The pipeline, the pools and the engines only read what comes out.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from earful.engines.base import Capabilities
 from earful.errors import OptionError
-from earful.request.options import WITHOUT_REFERENCES, WITHOUT_SPEAKERS, Needs, Options
+from earful.request.options import ALL_TRACKS, WITHOUT_REFERENCES, WITHOUT_SPEAKERS, Needs, Options
 
+_PLAIN = Options()
 # A model that gives no times is timed by its windows, so they are cut about a sentence long.
 _SENTENCE_WINDOWS = {"vad_min_silence_duration_ms": 400, "vad_max_speech_duration_s": 15.0}
 # A live window is decoded again and again while it grows, so it is kept shorter than a file's.
@@ -22,28 +23,54 @@ _WITHOUT_FILE_OPTIONS = WITHOUT_SPEAKERS | {
 }  # fmt: skip
 
 
+# All channels as one; each track on its own; each channel as a speaker; or all as one, with the
+# louder channel as the speaker.
+ChannelUse = Literal["mixed", "tracks", "apart", "louder"]
+
+
+@dataclass(frozen=True)
+class SpeakerPlan:
+    """What a request's fields about speakers come to. If both ways are open, the audio decides."""
+
+    by_channel: Literal["apart", "louder"] | None
+    by_voice: bool
+    least: int
+    most: int | None
+    references: tuple[tuple[str, str], ...]  # each known voice's name and data URL
+
+
 @dataclass(frozen=True)
 class Settled:
     wanted: Options  # with the reply's needs; a job stores these, since its model may change
     options: Options  # as this model will run them
-    warnings: tuple[str, ...] = ()
-    # In place of `options`, if the audio turns out to need its speakers told apart by voice.
-    by_voice: Options | None = None
+    can: Capabilities
+    speakers: SpeakerPlan | None
+    warnings: tuple[str, ...]
 
     @property
-    def for_guess(self) -> Options:
-        """Options for a guess at unfinished speech: one greedy try, since another follows soon."""
-        return replace(self.options, temperature_inc=0.0, beam_size=1, best_of=1)
+    def channel_use(self) -> ChannelUse:
+        """Unless speakers turn out to be told apart by voice."""
+        if self.speakers:
+            return self.speakers.by_channel or "mixed"
+        return "tracks" if self.options.track == ALL_TRACKS else "mixed"
 
 
 def settle(asked: Options, can: Capabilities, needs: Needs = Needs.NOTHING) -> Settled:
     """A result that the model cannot give is refused. A hint that it cannot use gets a warning."""
     wanted = _with_needs(asked, can, needs)
     _refuse_the_impossible(wanted, can)
+    speakers = _plan_speakers(wanted) if wanted.wants_speakers else None
     changes: dict[str, Any] = {}
-    if wanted.wants_times and not can.segment_timestamps:
-        is_default = (n for n in _SENTENCE_WINDOWS if getattr(wanted, n) == getattr(Options, n))
-        changes |= {name: _SENTENCE_WINDOWS[name] for name in is_default}
+    if (
+        wanted.segment_timestamps
+        or wanted.word_timestamps
+        or speakers
+        or wanted.track == ALL_TRACKS
+    ):
+        changes["segment_timestamps"] = True
+        if not can.segment_timestamps:
+            is_default = (n for n in _SENTENCE_WINDOWS if getattr(wanted, n) == getattr(_PLAIN, n))
+            changes |= {name: _SENTENCE_WINDOWS[name] for name in is_default}
     warnings = []
     if wanted.language and wanted.language not in can.languages:
         warnings.append(f"this model does not know language '{wanted.language}', so it was ignored")
@@ -56,14 +83,10 @@ def settle(asked: Options, can: Capabilities, needs: Needs = Needs.NOTHING) -> S
             f"this model detects no language, so '{assumed}' was assumed: give language"
         )
         changes |= {"language": assumed, "languages": ()}
-    options, by_voice = replace(wanted, **changes, **WITHOUT_REFERENCES), None
-    if wanted.wants_speakers and not wanted.split_channels and wanted.speakers != "channels":
-        by_voice = replace(options, diarize=False, word_timestamps=can.word_timestamps)
-    elif wanted.min_speakers or wanted.max_speakers:
+    if speakers and not speakers.by_voice and (wanted.min_speakers or wanted.max_speakers):
         warnings.append("min_speakers and max_speakers have no effect on speakers by channel")
-    if wanted.wants_speakers and not wanted.diarize and not wanted.needs_voices:
-        options = replace(options, split_channels=True)
-    return Settled(wanted, options, (*warnings, *_unused_hints(options, can)), by_voice)
+    options = replace(wanted, **changes, **WITHOUT_REFERENCES)  # each window carries these
+    return Settled(wanted, options, can, speakers, (*warnings, *_unused_hints(options, can)))
 
 
 def for_live(asked: Options, detects_turns: bool) -> Options:
@@ -84,6 +107,19 @@ def _with_needs(asked: Options, can: Capabilities, needs: Needs) -> Options:
     if (Needs.SPEAKERS in needs or asked.wants_speakers) and not asked.split_channels:
         changes["speakers"] = "voices" if asked.needs_voices else asked.speakers or "auto"
     return replace(asked, **changes)
+
+
+def _plan_speakers(wanted: Options) -> SpeakerPlan:
+    is_louder = wanted.diarize and not wanted.split_channels
+    return SpeakerPlan(
+        by_channel=None if wanted.needs_voices else "louder" if is_louder else "apart",
+        by_voice=not wanted.split_channels and wanted.speakers != "channels",
+        least=wanted.min_speakers or 1,
+        most=wanted.max_speakers,
+        references=tuple(
+            zip(wanted.known_speaker_names, wanted.known_speaker_references, strict=True)
+        ),
+    )
 
 
 def _refuse_the_impossible(options: Options, can: Capabilities) -> None:

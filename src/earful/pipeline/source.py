@@ -10,6 +10,7 @@ from earful.audio.tracks import Soundtrack
 from earful.audio.vad import open_vad_model
 from earful.pipeline.channel_budget import ORDINARY_CHANNELS, return_channels, take_channels
 from earful.pipeline.readers import long_readers, short_readers
+from earful.pipeline.settling import ChannelUse
 from earful.pipeline.windowing import Piece, Windower
 from earful.request.options import Options
 from earful.request.settings import EngineSettings
@@ -28,10 +29,15 @@ class FileSource:
     """It holds a thread only during `read`, so a recording that waits for the model holds none."""
 
     def __init__(
-        self, file: BinaryIO, options: Options, settings: EngineSettings, client: str = ""
+        self,
+        file: BinaryIO,
+        options: Options,
+        settings: EngineSettings,
+        client: str = "",
+        channel_use: ChannelUse = "mixed",
     ) -> None:
         self._client, self._settings = client, settings
-        self._windower = Windower(options, settings)
+        self._windower = Windower(options, settings, channel_use)
         model = open_vad_model(settings.vad_model)
         self._soundtrack = Soundtrack(file, options, model, settings.max_duration)
         self._blocks = self._soundtrack.blocks()

@@ -19,6 +19,7 @@ from earful.errors import ModelError
 from earful.host.readers import Readers
 from earful.host.threads import in_background
 from earful.pipeline.readers import long_readers, voice_readers
+from earful.pipeline.settling import SpeakerPlan
 from earful.pipeline.source import POSITION_SLACK_S, TURN_S
 from earful.pools.base import Account
 from earful.request.options import MAX_SPEAKER_CHANNELS, Options
@@ -36,10 +37,15 @@ Steps = Generator[None, None, T]  # work that yields wherever it may be paused o
 
 class Survey:
     def __init__(
-        self, file: BinaryIO, options: Options, settings: EngineSettings, account: Account
+        self,
+        file: BinaryIO,
+        options: Options,
+        plan: SpeakerPlan,
+        settings: EngineSettings,
+        account: Account,
     ) -> None:
         self._file, self._options, self._settings = file, options, settings
-        self._account = account
+        self._plan, self._account = plan, account
         self._models: VoiceModels | None = None
         self._known: list[KnownVoice] = []
         self.duration_s = 0.0  # a guess
@@ -47,12 +53,8 @@ class Survey:
 
     async def prepare(self, may_download: bool) -> bool:
         """Whether to go by voice, and not by channel. Raises whatever would prevent that."""
-        options = self._options
         channels, are_separate = await self._in_turns(self._compare_channels(), long_readers)
-        is_count_allowed = (
-            (options.min_speakers or 1) <= channels <= (options.max_speakers or channels)
-        )
-        if are_separate and is_count_allowed:
+        if are_separate and self._plan.least <= channels <= (self._plan.most or channels):
             return False
         opening = in_background(
             lambda: open_voice_models(self._settings.speaker_model, may_download), "voice-models"
@@ -66,8 +68,7 @@ class Survey:
                 raise
             self.warnings.append(f"speakers were told apart only by channel, since {error}")
             return False
-        names, urls = options.known_speaker_names, options.known_speaker_references
-        for name, url in zip(names, urls, strict=True):
+        for name, url in self._plan.references:
             steps = embed_reference(name, url, self._models)
             self._known.append(await self._in_turns(steps, voice_readers))
         return True
@@ -77,7 +78,7 @@ class Survey:
         return await self._in_turns(self._find_voices(), voice_readers)
 
     def _may_use_channels(self, channels: int) -> bool:
-        return not self._options.needs_voices and 2 <= channels <= MAX_SPEAKER_CHANNELS
+        return bool(self._plan.by_channel) and 2 <= channels <= MAX_SPEAKER_CHANNELS
 
     def _compare_channels(self) -> Steps[tuple[int, bool]]:
         """The number of channels, and whether each is one speaker's and may be used as such."""
@@ -106,7 +107,7 @@ class Survey:
                 yield from finder.push(mono)
             yield
         yield from finder.finish()
-        least, most = options.min_speakers or 1, options.max_speakers
+        least, most = self._plan.least, self._plan.most
         return (yield from find_voices(finder.stretches, least, most, self._known))
 
     def _blocks(self) -> Iterator[Block]:

@@ -8,19 +8,20 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO, Protocol
 
 from earful.pipeline.assembly import Assembly
-from earful.pipeline.language_poll import LanguagePoll
-from earful.pipeline.recognition import recognise
-from earful.pipeline.settling import Settled
+from earful.pipeline.settling import Settled, SpeakerPlan
 from earful.pipeline.source import FileSource
 from earful.pipeline.survey import Survey
 from earful.pipeline.windowing import Piece
-from earful.pools.base import Account, Pool
-from earful.request.options import Options
+from earful.pools.base import Account
+from earful.pools.lineup import Lineup
+from earful.recognition.ladder import recognise
+from earful.recognition.recognised import Recognised
+from earful.recognition.tracker import LanguagePoll
 from earful.request.settings import EngineSettings
 from earful.speakers.turns import Voices
 from earful.speakers.words import Labeller
 from earful.transcript import Segment, Transcript
-from earful.window import Priority, Window, WindowResult
+from earful.window import Priority, Window
 
 _SHORT_RECORDING_S = 60.0
 _SURVEY_UPDATE_S = 2.0  # an update is also the moment at which a job learns that it was cancelled
@@ -40,9 +41,9 @@ class Update:
 class Journal(Protocol):
     """Keeps finished windows. A second run cuts the same windows, and so can reuse them."""
 
-    async def recall(self, window: Window) -> WindowResult | None: ...
+    async def recall(self, window: Window) -> Recognised | None: ...
 
-    async def record(self, window: Window, result: WindowResult) -> None: ...
+    async def record(self, window: Window, result: Recognised) -> None: ...
 
     async def recall_voices(self) -> Voices | None: ...
 
@@ -52,7 +53,7 @@ class Journal(Protocol):
 class Transcription:
     def __init__(
         self,
-        pool: Pool,
+        lineup: Lineup,
         file: BinaryIO,
         request: Settled,
         settings: EngineSettings,
@@ -63,17 +64,15 @@ class Transcription:
         """With `may_download`, the models for voices are fetched if the audio needs them."""
         self._file, self._request, self._settings = file, request, settings
         self._may_download = may_download
-        self._labeller: Labeller | None = None
         self._speaker_warnings: list[str] = []
         self._journal = journal
-        self._pool = pool
+        self._lineup = lineup
         self._options = request.options
         self._account = account or Account()
-        self._source = FileSource(file, self._options, settings, self._account.client)
-        self._assembly = Assembly(request)
-        self._poll = LanguagePoll() if self._options.detect_language else None
+        self._poll = LanguagePoll(self._options) if self._options.detect_language else None
+        self._begin(labeller=None)
         self._unsent: deque[Piece] = deque()
-        self._in_flight: deque[tuple[Piece, asyncio.Task[WindowResult]]] = deque()
+        self._in_flight: deque[tuple[Piece, asyncio.Task[Recognised]]] = deque()
         self._finished_windows = 0
 
     async def run(self) -> Transcript:
@@ -95,8 +94,8 @@ class Transcription:
 
         Closing the generator, or cancelling its task, drops the work.
         """
-        if self._request.by_voice:
-            async with contextlib.aclosing(self._survey(self._request.by_voice)) as updates:
+        if (plan := self._request.speakers) and plan.by_voice:
+            async with contextlib.aclosing(self._survey(plan)) as updates:
                 async for update in updates:
                     yield update
         source, assembly = self._source, self._assembly
@@ -105,7 +104,7 @@ class Transcription:
             yield Update([], 0.0, source.duration_s)
             while not self._has_enough() and await self._fill():
                 piece, task = self._in_flight[0]
-                segments = self._take(piece, await task)
+                segments = assembly.add(piece, await task)
                 self._in_flight.popleft()
                 self._finished_windows += 1
                 yield Update(segments, piece.horizon_s, source.duration_s)
@@ -119,26 +118,16 @@ class Transcription:
 
     def transcript(self) -> Transcript:
         warnings = [*self._source.warnings, *self._speaker_warnings]
-        transcript = self._assembly.transcript(self._source.duration_s, warnings)
-        if poll := self._poll:
-            language = self._options.language or poll.language
-            return replace(transcript, language=language, language_probabilities=poll.probabilities)
-        return transcript
+        return self._assembly.transcript(self._source.duration_s, warnings)
 
-    def _take(self, piece: Piece, result: WindowResult) -> list[Segment]:
-        if self._poll:
-            self._poll.count(piece.window, result)
-            return []
-        return self._assembly.add(piece, result)
-
-    async def _survey(self, by_voice: Options) -> AsyncGenerator[Update, None]:
+    async def _survey(self, plan: SpeakerPlan) -> AsyncGenerator[Update, None]:
         """Finds who speaks when, unless the recording's channels say so already."""
-        wanted, journal = self._request.wanted, self._journal
+        journal = self._journal
         voices = await journal.recall_voices() if journal else None
-        if wanted.detect_language:  # there will be no words to label
+        if self._poll:  # there will be no words to label
             voices = Voices()
         if voices is None:
-            survey = Survey(self._file, wanted, self._settings, self._account)
+            survey = Survey(self._file, self._options, plan, self._settings, self._account)
             if not await survey.prepare(self._may_download):
                 self._speaker_warnings = survey.warnings
                 return
@@ -152,10 +141,14 @@ class Transcription:
             voices = listening.result()
             if journal:
                 await journal.record_voices(voices)
-        self._options = by_voice
-        self._labeller = Labeller(voices, wanted.known_speaker_names)
-        self._source = FileSource(self._file, by_voice, self._settings, self._account.client)
-        self._assembly = Assembly(replace(self._request, options=by_voice), self._labeller)
+        self._begin(Labeller(voices, (name for name, _ in plan.references)))
+
+    def _begin(self, labeller: Labeller | None) -> None:
+        """With a labeller, voices tell the speakers apart, and the channels are mixed."""
+        use, client = "mixed" if labeller else self._request.channel_use, self._account.client
+        self._labeller = labeller
+        self._source = FileSource(self._file, self._options, self._settings, client, use)
+        self._assembly = Assembly(self._request, labeller, self._poll)
 
     async def _read(self) -> None:
         """If the model cannot time words, a window is cut wherever the speaker changes."""
@@ -163,7 +156,7 @@ class Transcription:
             window, cuts_s = piece.window, []
             if self._poll and not self._poll.takes(window, self._source.duration_s):
                 continue
-            if self._labeller and not self._options.word_timestamps:
+            if self._labeller and not self._request.can.word_timestamps:
                 end_s = window.offset_s + window.duration_s
                 cuts_s = self._labeller.changes_s(window.offset_s, end_s)
             self._unsent += piece.divided(cuts_s) if cuts_s else [piece]
@@ -183,17 +176,17 @@ class Transcription:
         return bool(self._in_flight)
 
     def _read_ahead(self) -> int:
-        options, pool = self._options, self._pool
+        options, lineup = self._options, self._lineup
         awaits_language = (
-            self._assembly.fixed_language is None
+            self._assembly.tracker.settled is None
             and not options.multilingual
-            and pool.capabilities.detects_language
+            and lineup.capabilities.detects_language
         )
         # With a backlog, more windows would only wait in memory.
-        if awaits_language or options.max_context or pool.waiting >= pool.read_ahead:
+        if awaits_language or options.max_context or lineup.waiting >= lineup.read_ahead:
             return 1
         # Few windows are sent at first, so that the first words do not wait for a large batch.
-        return min(pool.read_ahead, 2 + 2 * self._finished_windows)
+        return min(lineup.read_ahead, 2 + 2 * self._finished_windows)
 
     def _send(self, piece: Piece) -> None:
         is_awaited = self._source.duration_s <= _SHORT_RECORDING_S and not self._journal
@@ -201,10 +194,10 @@ class Transcription:
         window = self._assembly.informed(replace(piece.window, priority=priority))
         self._in_flight.append((piece, asyncio.create_task(self._result_of(window))))
 
-    async def _result_of(self, window: Window) -> WindowResult:
+    async def _result_of(self, window: Window) -> Recognised:
         if self._journal and (result := await self._journal.recall(window)):
             return result
-        result = await recognise(self._pool, window, self._account)
+        result = await recognise(self._lineup, window, self._account)
         if self._journal:
             await self._journal.record(window, result)
         return result

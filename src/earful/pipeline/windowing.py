@@ -14,11 +14,13 @@ from earful.audio.mixing import Mixer
 from earful.audio.quiet_speech import QuietSpeechRaiser
 from earful.audio.vad import SpeechDetector, open_vad_model
 from earful.errors import OptionError
+from earful.pipeline.settling import ChannelUse
 from earful.request.options import MAX_SPEAKER_CHANNELS, Options
 from earful.request.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Floats, Window
 
 LOUDNESS_STEP_SAMPLES = SAMPLE_RATE // 10
+_LABELLING = ("apart", "louder")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,14 @@ class Windower:
     The raiser must see some seconds ahead, so a live stream goes without it.
     """
 
-    def __init__(self, options: Options, settings: EngineSettings, is_live: bool = False) -> None:
+    def __init__(
+        self,
+        options: Options,
+        settings: EngineSettings,
+        channel_use: ChannelUse = "mixed",
+        is_live: bool = False,
+    ) -> None:
+        self._use = channel_use
         self._is_live = is_live
         self._options = options
         self._settings = settings
@@ -68,7 +77,7 @@ class Windower:
     @property
     def separate_channels(self) -> int:
         """How many channels' samples are held; 0 before the first block."""
-        return self._channels if self._options.diarize else len(self._cutters)
+        return self._channels if self._use == "louder" else len(self._cutters)
 
     def push(self, block: Floats, centre: int | None = None) -> list[Piece]:
         """`block` has shape (channels, samples). In surround sound, `centre` is one of them."""
@@ -83,10 +92,10 @@ class Windower:
         block = block[:, max(0, -start) : stop]
         if not block.size:
             return []
-        if self._options.labels_channels and len(block) != self._channels:  # the layout changed
+        if self._use in _LABELLING and len(block) != self._channels:  # the layout changed
             block = np.pad(block, ((0, self._channels), (0, 0)))[: self._channels]
         block = self._offset_filter.filtered(block)
-        if self._options.diarize:
+        if self._use == "louder":
             self._recent_blocks.append((max(0, start), block))
         signals = self._gate.push(block) if self._gate else self._mixer.mixed(block, centre)[None]
         return self._pieces([self._cut(channel, signal) for channel, signal in enumerate(signals)])
@@ -115,7 +124,7 @@ class Windower:
 
     def _begin(self, channels: int) -> None:
         options = self._options
-        if options.labels_channels and not 2 <= channels <= MAX_SPEAKER_CHANNELS:
+        if self._use in _LABELLING and not 2 <= channels <= MAX_SPEAKER_CHANNELS:
             raise OptionError(
                 f"speakers are told apart by channel, which takes 2 to {MAX_SPEAKER_CHANNELS} "
                 f"channels, but this audio {'is mono' if channels == 1 else f'has {channels}'}; "
@@ -123,7 +132,7 @@ class Windower:
                 "speakers" if options.speakers else "split_channels",
             )
         self._channels = channels
-        count = channels if options.has_parallel_windows else 1
+        count = channels if self._use in ("tracks", "apart") else 1
         self._gate = CrosstalkGate(count) if count > 1 else None
         self._raisers = [QuietSpeechRaiser(self._model) for _ in range(count) if not self._is_live]
         self._cutters = [

@@ -1,4 +1,4 @@
-"""What the pipeline needs from any pool."""
+"""What `recognition` needs from any pool."""
 
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Account:
     client: str = ""  # turns go to clients first, and then to each client's requests
     started_at_s: float | None = None  # monotonic; when a worker took its first window
     compute_s: float = 0.0  # its share of the steps that it was in
-    models: frozenset[str] = frozenset()  # that wrote its text, if the pool chooses among several
+    models: frozenset[str] = frozenset()  # that wrote its text, if there is a choice
 
 
 class Pool(Protocol):

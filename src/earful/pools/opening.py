@@ -1,33 +1,43 @@
-"""Turns what a user calls a model into a pool."""
+"""Turns what a user calls a model into its pools."""
 
 import contextlib
 from collections.abc import Callable
 
+from earful.audio.vad import open_vad_model
 from earful.engines.families import find_model, load_model
 from earful.errors import ModelError, quoted
 from earful.models.store.locate import AUTO_DETECTOR, AUTO_MAIN, blaming_model, is_auto
-from earful.pools.auto.pool import AutoPool
-from earful.pools.auto.route import Parts
 from earful.pools.base import Pool
+from earful.pools.lineup import Lineup
 from earful.pools.local import LocalPool
 from earful.pools.on_demand import OnDemandPool
-from earful.pools.residency import Resident
+from earful.pools.residency import Residency, Resident
 from earful.pools.worker import StepObserver
 from earful.request.settings import ClusterSettings, EngineSettings
+from earful.speakers.loading import open_voice_models
+from earful.text.identifying import identifier
 
 
 def open_model(
     model: str,
     settings: EngineSettings,
-    observe_step: StepObserver,
-    cluster: ClusterSettings | None,
-    resident: Resident,
-) -> Pool:
+    observe_step: StepObserver = lambda size: None,
+    cluster: ClusterSettings | None = None,
+    resident: Resident | None = None,
+) -> Lineup:
+    open_vad_model(settings.vad_model)  # a bad one should stop the start, not each request
+    if settings.speaker_model:
+        open_voice_models(settings.speaker_model, may_download=True)
+    resident = resident or Resident(Residency())
+
     def open_part(source: str, on_demand: bool = False) -> OnDemandPool:
-        return resident.open(source, _loader(source, settings, observe_step, cluster), on_demand)
+        pool = resident.open(source, _loader(source, settings, observe_step, cluster), on_demand)
+        if pool.capabilities.language_from_text:
+            identifier()  # or the first request would hold up the event loop while it loads
+        return pool
 
     if not is_auto(model):
-        return open_part(model)
+        return Lineup(open_part(model))
     whisper = open_part(settings.auto_fallback, on_demand=True)
     can = whisper.capabilities
     if not (can.language_hint and can.detects_language and len(can.languages) > 1):
@@ -37,7 +47,7 @@ def open_model(
         detector = on_failure.enter_context(contextlib.closing(open_part(AUTO_DETECTOR)))
         parakeet = open_part(AUTO_MAIN)
         on_failure.pop_all()
-    return AutoPool(Parts(detector, parakeet, whisper))
+    return Lineup(parakeet, whisper, detector)
 
 
 def _loader(

@@ -11,6 +11,7 @@ from earful.errors import EngineError, NotFoundError, UnavailableError, quoted
 from earful.host.threads import in_background
 from earful.models.store.locate import full_name, public_name
 from earful.pools.base import Account, Pool
+from earful.pools.lineup import Lineup
 from earful.pools.probe import probe_window
 from earful.pools.residency import Residency, Resident
 from earful.request.settings import MemorySettings
@@ -25,7 +26,7 @@ _PROBE_PATIENCE_S = 60.0  # time for Ray to replace a replica by itself
 class Served:
     source: str  # as given to --model, --on-demand or /load
     name: str
-    pool: Pool
+    lineup: Lineup
     resident: Resident
     loaded_at: int = field(default_factory=lambda: int(time.time()))
     users: int = 1  # the registry itself, and each request under way
@@ -46,22 +47,23 @@ def _distinct_names(sources: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _probe(pool: Pool) -> None:
+def _probe(lineup: Lineup) -> None:
+    pool = next((pool for pool in lineup.pools if pool.failure), lineup.main)
     probing = pool.submit(probe_window(), Account())
     try:
         probing.result(_PROBE_PATIENCE_S)
     except TimeoutError:
         probing.cancel()
         raise EngineError(f"it gave no result within {_PROBE_PATIENCE_S:g} s") from None
-    if pool.failure:  # of another worker than the one that took the probe
-        raise EngineError(pool.failure)
+    if lineup.failure:  # of another worker than the one that took the probe
+        raise EngineError(lineup.failure)
 
 
 class Registry:
     def __init__(
-        self, open_pool: Callable[[str, Resident], Pool], limits: MemorySettings | None = None
+        self, open_model: Callable[[str, Resident], Lineup], limits: MemorySettings | None = None
     ) -> None:
-        self._open_pool = open_pool
+        self._open_model = open_model
         self._residency = Residency(limits, self._is_held)
         self._lock = threading.RLock()
         self._loading = threading.Lock()  # one change to `served` at a time
@@ -73,7 +75,7 @@ class Registry:
     @property
     def pools(self) -> list[Pool]:
         with self._lock:
-            return [served.pool for served in self._open]
+            return [pool for served in self._open for pool in served.lineup.pools]
 
     @property
     def loaded_count(self) -> int:
@@ -111,16 +113,16 @@ class Registry:
         Meanwhile `failed` stays in its place, so /health and requests go on giving its failure.
         """
         with contextlib.suppress(Exception):
-            _probe(failed.pool)
+            _probe(failed.lineup)
             return
         with self._loading:
             if failed not in self.served:  # /load has replaced it
                 return
-            log.warning("reloading %s: %s", quoted(failed.name), failed.pool.failure)
-            failed.pool.close()  # the device may have no room for two copies
+            log.warning("reloading %s: %s", quoted(failed.name), failed.lineup.failure)
+            failed.lineup.close()  # the device may have no room for two copies
             new = self._load(failed.source, failed.name)
             try:
-                _probe(new.pool)
+                _probe(new.lineup)
             except Exception:
                 self._release(new)
                 raise
@@ -156,9 +158,9 @@ class Registry:
             self._release(served)
 
     @contextlib.contextmanager
-    def pool(self, name: str | None) -> Iterator[Pool]:
+    def lineup(self, name: str | None) -> Iterator[Lineup]:
         with self.lease(name) as served:
-            yield served.pool
+            yield served.lineup
 
     @contextlib.contextmanager
     def holding(self, name: Callable[[], str | None]) -> Iterator[None]:
@@ -183,11 +185,11 @@ class Registry:
     def _load(self, source: str, name: str, is_on_demand: bool = False) -> Served:
         began_s = time.monotonic()
         resident = Resident(self._residency, is_on_demand)
-        served = Served(source, name, self._open_pool(source, resident), resident)
+        served = Served(source, name, self._open_model(source, resident), resident)
         with self._lock:
             self._open.add(served)
         done, spent_s = "prepared" if is_on_demand else "loaded", time.monotonic() - began_s
-        log.info("%s %s in %.1f s: %s", done, quoted(name), spent_s, served.pool.description)
+        log.info("%s %s in %.1f s: %s", done, quoted(name), spent_s, served.lineup.description)
         return served
 
     def _serve_only(self, served: tuple[Served, ...]) -> None:
@@ -203,4 +205,4 @@ class Registry:
             if served.users == 0:
                 self._open.remove(served)
                 # Closing waits for a step to end, and the caller may be the event loop.
-                in_background(served.pool.close, "unload")
+                in_background(served.lineup.close, "unload")

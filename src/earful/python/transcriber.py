@@ -15,9 +15,9 @@ import numpy as np
 from earful.audio.files.opening import open_audio
 from earful.errors import UnavailableError
 from earful.host.threads import lock_free_in_children
-from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription, Update
+from earful.pools.opening import open_model
 from earful.python.arguments import (
     Audio,
     Call,
@@ -49,8 +49,8 @@ class Transcriber:
         self._open()
 
     def _open(self) -> None:
-        self._pool, self._pid = open_pool(self._model, self._settings), os.getpid()
-        self._close = weakref.finalize(self, _close_if_own, self._pool.close, self._pid)
+        self._lineup, self._pid = open_model(self._model, self._settings), os.getpid()
+        self._close = weakref.finalize(self, _close_if_own, self._lineup.close, self._pid)
 
     @takes(Call)
     def transcribe(
@@ -145,8 +145,8 @@ class Transcriber:
         if isinstance(audio, np.ndarray):
             audio, asked = as_raw_audio(audio, asked)
         file = stack.enter_context(open_audio(audio))
-        request = settle(asked, self._pool.capabilities)
-        return Transcription(self._pool, file, request, self._settings, may_download=True)
+        request = settle(asked, self._lineup.capabilities)
+        return Transcription(self._lineup, file, request, self._settings, may_download=True)
 
     @contextlib.asynccontextmanager
     async def _begun_async(

@@ -217,27 +217,18 @@ class Options(Declared):
 
     @property
     def wants_speakers(self) -> bool:
-        counts = self.min_speakers or self.max_speakers
-        return bool(self.labels_channels or self.speakers or counts or self.known_speaker_names)
-
-    @property
-    def labels_channels(self) -> bool:
-        """In a settled request's options, whether the channels are the speakers."""
-        return self.split_channels or self.diarize
+        asks = (
+            self.split_channels,
+            self.diarize,
+            self.speakers,
+            self.min_speakers,
+            self.max_speakers,
+        )
+        return any(asks) or self.needs_voices
 
     @property
     def needs_voices(self) -> bool:
         return self.speakers == "voices" or bool(self.known_speaker_names)
-
-    @property
-    def has_parallel_windows(self) -> bool:
-        """Channels or tracks are cut apart, so their segments must be merged by time."""
-        return self.split_channels or (self.track == ALL_TRACKS and not self.wants_speakers)
-
-    @property
-    def wants_times(self) -> bool:
-        is_asked = self.segment_timestamps or self.word_timestamps
-        return is_asked or self.wants_speakers or self.has_parallel_windows
 
 
 def keywords_within_limits(items: Iterable[str]) -> tuple[str, ...]:

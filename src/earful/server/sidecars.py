@@ -55,7 +55,7 @@ class Sidecars:
         while True:
             await asyncio.sleep(pause_s)
             is_still_broken = False
-            for failed in [served for served in models.served if served.pool.failure]:
+            for failed in [served for served in models.served if served.lineup.failure]:
                 repairing = in_background(functools.partial(models.repair, failed), "repair")
                 try:
                     await asyncio.wrap_future(repairing)

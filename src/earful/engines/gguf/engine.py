@@ -10,7 +10,7 @@ from earful.engines.base import Capabilities, Outcomes
 from earful.engines.gguf.devices import choose_devices
 from earful.engines.gguf.languages import Languages
 from earful.engines.gguf.pieces import Splitter
-from earful.engines.gguf.results import judged, timed_segments, whole_window
+from earful.engines.gguf.results import evidence, timed_segments, whole_window
 from earful.host.resources import usable_cores
 from earful.host.transcribe_cpp import library
 from earful.models.voxtral.layout import REALTIME
@@ -124,8 +124,8 @@ class GgufEngine:
                     stream.feed(window.samples[start : start + _FED_SAMPLES].tobytes())
                 stream.finalize()
                 segments = whole_window(stream.text().full, None, window, splitter)
-            return judged(segments, window, None)
-        cut_short = has_looped = False
+            return evidence(segments, window, None)
+        is_unfinished = has_looped = False
         try:
             result = self._session.run(window.samples.tobytes(), **self._arguments(window))
         except library.InputTooShort:
@@ -133,10 +133,10 @@ class GgufEngine:
         except library.OutputTruncated as error:
             assert error.partial_result is not None
             result, has_looped = error.partial_result, isinstance(error, library.OutputRepetition)
-            cut_short = not has_looped
+            is_unfinished = not has_looped
         heard = languages.heard(result.language)
         language = window.language or heard
-        if window.options.detect_language:
+        if window.language_only:
             return WindowResult(
                 language=heard, language_probabilities={heard: 1.0} if heard else {}
             )
@@ -145,12 +145,13 @@ class GgufEngine:
             if result.timestamp_kind != "none" and result.segments
             else whole_window(result.text, language, window, splitter)
         )
-        return replace(judged(segments, window, language, has_looped), cut_short=cut_short)
+        found = evidence(segments, window, language, has_looped)
+        return replace(found, ending="unfinished") if is_unfinished else found
 
     def _arguments(self, window: Window) -> dict[str, Any]:
         options, can = window.options, self._model.capabilities
-        timestamps = "segment" if options.wants_times and can.segment_timestamps else "none"
-        if options.word_timestamps:  # only tokens have probabilities, and they come with the words
+        timestamps = "segment" if options.segment_timestamps and can.segment_timestamps else "none"
+        if window.times_words:  # only tokens have probabilities, and they come with the words
             timestamps = self._model.finest_timestamps
         arguments: dict[str, Any] = {
             "language": self._model.languages.tag_for(window.language, options.region),

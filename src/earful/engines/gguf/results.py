@@ -40,22 +40,16 @@ def timed_segments(
     return segments
 
 
-def judged(
+def evidence(
     segments: list[Segment], window: Window, language: str | None, has_looped: bool = False
 ) -> WindowResult:
-    """Drops invented text, and accounts for the speech that has none."""
-    whole = (0.0, window.duration_s)
-    if judgements.is_invented(sum(len(segment.tokens) for segment in segments), window.speech_s()):
-        is_listed = judgements.is_always_listed(window.options.vad, window.peak(*whole))
-        dropped = (Skipped(*whole, judgements.UNCLEAR),) if is_listed else ()
-        return WindowResult(language=language, skipped=dropped)
     said = tuple(segment for segment in segments if segment.text)
     spans = [(segment.start, segment.end) for segment in said]
-    missed = judgements.uncovered(window.speech, spans, window.duration_s) if said else ()
+    gaps = judgements.uncovered(window.speech, spans, window.duration_s) if said else ()
     # The library stops a loop, but without timestamps it cannot tell how much speech was left.
-    is_unaccounted = has_looped and not missed
-    skipped = (Skipped(*window.tightened(*whole), judgements.LOOPED),) if is_unaccounted else ()
-    return WindowResult(said, language, missed=missed, skipped=skipped)
+    looped = Skipped(*window.tightened(0.0, window.duration_s), judgements.LOOPED)
+    dropped = (looped,) if has_looped and not gaps else ()
+    return WindowResult(said, language, gaps=gaps, dropped=dropped)
 
 
 def _segment(

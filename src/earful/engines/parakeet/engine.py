@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from earful.engines.base import Capabilities, Outcomes
 from earful.engines.parakeet.encoder import Encoder
 from earful.engines.parakeet.features import MAX_FRAMES, MIN_SAMPLES, frames_in, log_mel
-from earful.engines.parakeet.language import LanguageGuesser
-from earful.engines.parakeet.results import result_of
-from earful.engines.parakeet.search import Emission, Search, Searching
+from earful.engines.parakeet.search import Search, Searching
 from earful.engines.parakeet.transducer import Query, Transducer
-from earful.engines.parakeet.words import words_of
+from earful.engines.parakeet.words import result_of
 from earful.kernels.interface import Backend, Operations, Weights
 from earful.models.parakeet.checkpoint import Checkpoint
 from earful.window import Floats, Window, WindowResult
@@ -27,7 +25,6 @@ class ParakeetModel:
     def __init__(self, checkpoint: Checkpoint, backend: Backend) -> None:
         self._checkpoint, self._backend = checkpoint, backend
         languages = checkpoint.vocabulary.languages
-        self._guesser = LanguageGuesser(languages)
         self.description = f"Parakeet on {backend.description}"
         self.workers = backend.workers
         self.capabilities = Capabilities(
@@ -50,7 +47,7 @@ class ParakeetModel:
 
     def new_engine(self, worker_index: int, max_rows: int | None = None) -> "ParakeetEngine":
         def make(operations: Operations, weights: Weights, rows: int) -> ParakeetEngine:
-            return ParakeetEngine(self._checkpoint, self._guesser, operations, weights, rows)
+            return ParakeetEngine(self._checkpoint, operations, weights, rows)
 
         return self._backend.new_worker(worker_index, _VALUES_PER_WINDOW, make, max_rows)
 
@@ -78,15 +75,10 @@ class _Task:
 
 class ParakeetEngine:
     def __init__(
-        self,
-        checkpoint: Checkpoint,
-        guesser: LanguageGuesser,
-        operations: Operations,
-        weights: Weights,
-        rows: int,
+        self, checkpoint: Checkpoint, operations: Operations, weights: Weights, rows: int
     ) -> None:
         self.capacity = rows
-        self._checkpoint, self._guesser, self._operations = checkpoint, guesser, operations
+        self._checkpoint, self._operations = checkpoint, operations
         self._encoder = Encoder(checkpoint.dimensions, operations, weights)
         self._transducer = Transducer(checkpoint.dimensions, operations, weights)
         self._tasks: dict[int, _Task] = {}
@@ -111,7 +103,7 @@ class ParakeetEngine:
         self._forget_dropped()
         tasks = {key: self._tasks[key] for key in keys if key in self._tasks}
         outcomes: Outcomes = {
-            key: WindowResult(language=task.window.language)
+            key: WindowResult()
             for key, task in tasks.items()
             if len(task.window.samples) < MIN_SAMPLES
         }
@@ -170,14 +162,11 @@ class ParakeetEngine:
                 try:
                     task.queries = task.searching.send([next(answers) for _ in task.queries])
                 except StopIteration as finished:
-                    outcomes[key] = self._result(task.window, finished.value)
+                    pieces = self._checkpoint.vocabulary.pieces
+                    outcomes[key] = result_of(task.window, finished.value, pieces)
                 except Exception as error:
                     outcomes[key] = error
         return outcomes
-
-    def _result(self, window: Window, emissions: Sequence[Emission]) -> WindowResult:
-        words = words_of(emissions, self._checkpoint.vocabulary.pieces, window.duration_s)
-        return result_of(window, words, self._guesser)
 
     def _failed(self, tasks: dict[int, _Task], error: Exception) -> Outcomes:
         """Running out of memory is no window's fault: the pool tries them again on fewer rows."""

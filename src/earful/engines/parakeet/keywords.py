@@ -6,9 +6,9 @@ tokens. A bonus is in the units of a log-probability.
 
 import bisect
 import functools
-import re
-import unicodedata
 from collections.abc import Iterable
+
+from earful.text.terms import as_said, tidied
 
 Matches = tuple[str, ...]  # each is an end of the text with which some keyword begins
 
@@ -17,18 +17,12 @@ Matches = tuple[str, ...]  # each is an end of the text with which some keyword 
 _BONUS_PER_CHARACTER = 0.7
 _FIRST_CHARACTERS = 4
 _MAX_BONUS = 6.0
-_LONGEST_KEYWORD = 100  # in characters. A longer one is a prompt, and would only slow the search.
-# The model has no tokens for most symbols, and writes "C#" as it is said.
-_SAID_AS = {"#": " sharp ", "+": " plus ", "&": " and ", "@": " at ", "/": " ", "_": " "}
-_SYMBOL = re.compile(f"[{''.join(_SAID_AS)}]")
 
 
 class Keywords:
     def __init__(self, keywords: Iterable[str]) -> None:
-        typed = [each for each in map(_tidied, keywords) if 0 < len(each) <= _LONGEST_KEYWORD]
-        said = {each: _as_said(each) for each in typed if _SYMBOL.search(each) and bare(each)}
-        self.by_sound = {bare(sound): each for each, sound in said.items()}  # those with symbols
-        self._whole = {f" {own}" for each in (*typed, *said.values()) for own in _spellings(each)}
+        said = {spelling for each in tidied(keywords) for spelling in (each, as_said(each))}
+        self._whole = {f" {own}" for each in said if each for own in _spellings(each)}
         self._sorted = sorted(self._whole)
 
     def __bool__(self) -> bool:
@@ -61,20 +55,6 @@ def promised(matches: Matches) -> float:
 def keywords_of(keywords: tuple[str, ...]) -> Keywords:
     """All windows of a request have the same ones."""
     return Keywords(keywords)
-
-
-def bare(text: str) -> str:
-    return "".join(filter(str.isalnum, text)).casefold()
-
-
-def _tidied(keyword: str) -> str:
-    visible = (each for each in keyword if unicodedata.category(each) != "Cf")
-    typed = unicodedata.normalize("NFKC", "".join(visible)).replace("’", "'")
-    return " ".join(typed.split()).strip("\"'“”„‘«» ")
-
-
-def _as_said(keyword: str) -> str:
-    return " ".join(_SYMBOL.sub(lambda symbol: _SAID_AS[symbol[0]], keyword).split())
 
 
 def _spellings(keyword: str) -> set[str]:

@@ -77,7 +77,8 @@ class WhisperEngine:
         self._dropped: deque[int] = deque()
 
     def rows_for(self, window: Window) -> int:
-        return min(self.capacity, max(1, window.options.beam_size))
+        beams = 1 if window.is_guess else window.options.beam_size
+        return min(self.capacity, max(1, beams))
 
     def admit(self, key: int, window: Window) -> None:
         self._forget_dropped()

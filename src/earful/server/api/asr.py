@@ -57,7 +57,7 @@ async def transcribe(request: Request) -> Response:
         output = "txt"
     if fields.return_speaker_embeddings:
         warnings.append("return_speaker_embeddings has no effect")
-    if fields.word_timestamps and not intake.pool.capabilities.word_timestamps:
+    if fields.word_timestamps and not intake.lineup.capabilities.word_timestamps:
         warnings.append("this model cannot time words")  # Obsidian's plugin always asks for them
         implied = implied | {"word_timestamps": False}
     if fields.diarize is not None:  # here, min_speakers alone does not ask for speakers

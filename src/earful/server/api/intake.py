@@ -14,7 +14,7 @@ from earful.errors import OptionError
 from earful.formats.whisper_cpp import split_segments
 from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
-from earful.pools.base import Pool
+from earful.pools.lineup import Lineup
 from earful.request.options import Needs
 from earful.request.whisper_cpp import WhisperCppOptions
 from earful.server.body.form import Form
@@ -30,7 +30,7 @@ class Intake:
     exchange: Exchange
     form: Form
     model: str
-    pool: Pool
+    lineup: Lineup
 
     @staticmethod
     async def of(request: Request, needs_engine: bool = True) -> "Intake":
@@ -40,7 +40,7 @@ class Intake:
         form = await read_form(request)
         served = exchange.cleanup.enter_context(service.models.lease(form.text("model")))
         exchange.model = served.name
-        return Intake(service, exchange, form, served.name, served.pool)
+        return Intake(service, exchange, form, served.name, served.lineup)
 
     @property
     def whisper_cpp(self) -> WhisperCppOptions:
@@ -50,7 +50,7 @@ class Intake:
         """`implied` holds what the route or its other fields mean for the options."""
         extra, defaults = self.whisper_cpp, self.service.configuration.options
         asked = self.form.options_over(defaults, **implied, **extra.implied_options)
-        return settle(asked, self.pool.capabilities, needs | extra.needs)
+        return settle(asked, self.lineup.capabilities, needs | extra.needs)
 
     def start(self, request: Settled) -> Transcription:
         if self.form.file is None:
@@ -61,7 +61,7 @@ class Intake:
             )
         self.exchange.queued_at_s = time.monotonic()
         engine = self.service.configuration.engine
-        return Transcription(self.pool, self.form.file, request, engine, self.exchange.account)
+        return Transcription(self.lineup, self.form.file, request, engine, self.exchange.account)
 
     def finish(self, transcript: Transcript, request: Settled) -> Transcript:
         self.exchange.audio_s = transcript.duration

@@ -142,7 +142,7 @@ async def _move(job: Job, model: str, service: Service) -> None:
     if served == service.models.named(job.model) or not job.request:
         return
     stored, store = records.Request.loads(job.request), await service.jobs.store()
-    options = settle(stored.options, served.pool.capabilities, NEEDS_OF_ANY_FORMAT).wanted
+    options = settle(stored.options, served.lineup.capabilities, NEEDS_OF_ANY_FORMAT).wanted
     if not await off_loop(store.move, job.id, served.name, replace(stored, options=options)):
         raise NotReadyError("only a job that waits or has failed can be moved to another model")
 

@@ -103,7 +103,7 @@ class _Connection:
         self._is_mid_turn = False  # audio has begun, and has not stopped
         self._has_failed = False  # this turn has had its error and its empty transcript
         self.session = LiveSession(
-            lambda: service.models.pool(self._model), self._settled(self._options),
+            lambda: service.models.lineup(self._model), self._settled(self._options),
             service.configuration.engine, account, self._emit, guesses=False,
         )  # fmt: skip
 
@@ -195,8 +195,8 @@ class _Connection:
     def _info(self) -> info.Info:
         models = [
             info.AsrModel(
-                served.name, _ATTRIBUTION, True, served.pool.description, None,
-                list(served.pool.capabilities.languages),
+                served.name, _ATTRIBUTION, True, served.lineup.description, None,
+                list(served.lineup.capabilities.languages),
             )
             for served in self._service.models.served
         ]  # fmt: skip

@@ -8,9 +8,9 @@ from starlette.requests import HTTPConnection
 
 from earful.errors import DeadlineError, OptionError, UnavailableError
 from earful.jobs.runner import Runner
-from earful.pipeline.opening import open_pool
 from earful.pipeline.settling import Settled, for_live, settle
-from earful.pools.base import Pool
+from earful.pools.lineup import Lineup
+from earful.pools.opening import open_model
 from earful.pools.registry import Registry
 from earful.pools.residency import Resident
 from earful.request.options import Options
@@ -50,7 +50,7 @@ class Service:
         self.metrics = metrics = Metrics()
         if configuration.cluster.ray and not importlib.util.find_spec("ray"):
             raise OptionError("--ray needs the ray extra: pip install '.[ray]'")
-        self.models = models = Registry(self._open_pool, configuration.memory)
+        self.models = models = Registry(self._open_model, configuration.memory)
         self.jobs = Runner(configuration.jobs, configuration.engine, models)
         self.live = LiveConnections(self.settings)
         self.is_stopping = False
@@ -71,9 +71,9 @@ class Service:
             open_voice_models(configuration.engine.speaker_model, may_download=True)
         self.models.load_all(configuration.models, configuration.on_demand)
 
-    def _open_pool(self, model: str, resident: Resident) -> Pool:
+    def _open_model(self, model: str, resident: Resident) -> Lineup:
         engine, cluster = self.configuration.engine, self.configuration.cluster
-        return open_pool(model, engine, self.metrics.batch_size.observe, cluster, resident)
+        return open_model(model, engine, self.metrics.batch_size.observe, cluster, resident)
 
     @staticmethod
     def of(request: HTTPConnection) -> "Service":
@@ -86,11 +86,11 @@ class Service:
             return {"status": "shutting down"}
         if not self.models.served:
             return {"status": "loading model"}
-        failures = [served.pool.failure for served in self.models.served if served.pool.failure]
+        failures = [served.lineup.failure for served in self.models.served if served.lineup.failure]
         return {"status": "engine failed", "error": failures[0]} if failures else None
 
     def settle_live(self, model: str | None, asked: Options, detects_turns: bool) -> Settled:
-        return settle(for_live(asked, detects_turns), self.models.find(model).pool.capabilities)
+        return settle(for_live(asked, detects_turns), self.models.find(model).lineup.capabilities)
 
     def check_ready(self) -> None:
         if self.is_stopping:
@@ -100,7 +100,7 @@ class Service:
     def admit(self, exchange: Exchange, needs_engine: bool = True) -> None:
         """Gives a request a place, before any of its body is read."""
         self.check_ready()
-        failures = [served.pool.failure for served in self.models.served]
+        failures = [served.lineup.failure for served in self.models.served]
         if needs_engine and all(failures):
             raise UnavailableError(f"{failures[0]}; the model is being reloaded")
         self.admission.admit(exchange)

@@ -1,4 +1,4 @@
-"""Decides how one encoded window is decoded: in which language, with which hints, and how often."""
+"""Decodes one encoded window, and again while the guards object and its budget lasts."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -38,38 +38,47 @@ class WindowDecoder:
         self._decoding = Decoding(window, rows, checkpoint, runtime)
         self._vocabulary = checkpoint.vocabulary
         self._room_for_hints = checkpoint.dimensions.text_positions // 2 - 1
-        self._language = "en"
+        self._decodes = 0
         reports_silence = runtime.traits.reports_silence
-        self._hearing = guards.Hearing(window.speech_probability, 0.0, 1.0, reports_silence)
+        self._evidence = guards.WindowEvidence(window.speech_probability, 0.0, 1.0, reports_silence)
 
     def run(self) -> Steps[WindowResult]:
         probabilities = yield from self._listen()
-        if self._options.detect_language or self._window.language_only:
-            return WindowResult(language=self._language, language_probabilities=probabilities)
-        attempt = yield from self._in_best_language(probabilities)
-        language, review = attempt.plan.language, attempt.review
-        segments, missed = self._reviewer.settled(review)
-        cut_short = review.found.ending == "length" and not missed
-        if self._window.prefix:  # which rules out the retry with timestamps
-            cut_short = self._is_suspect(review) or not self._is_sound(attempt)
-        if self._options.word_timestamps and segments:
+        language = self._language_for(probabilities)
+        if self._window.language_only:
+            return WindowResult(language=language, language_probabilities=probabilities)
+        attempt = yield from self._best_attempt(language)
+        review = attempt.review
+        segments, gaps = self._reviewer.settled(review)
+        if self._window.times_words and segments:
             segments = yield from self._decoding.with_words(segments, language, review.end_s)
+        is_sound = self._is_sound(attempt) and not self._is_suspect(review)
+        is_unfinished = review.found.ending == "length" and not (gaps or review.is_invented)
         return WindowResult(
             tuple(replace(segment, language=language) for segment in segments),
             language,
             probabilities,
-            missed=tuple(missed),
-            cut_short=cut_short and not review.is_invented,
-            skipped=self._skipped(review, missed),
+            tuple(gaps),
+            self._dropped(review, gaps),
+            "unfinished" if is_unfinished else "complete" if is_sound else "unsound",
+            is_reviewed=True,
+            decodes=self._decodes,
         )
+
+    def _language_for(self, probabilities: dict[str, float]) -> str:
+        window = self._window
+        if window.language is None:
+            return judgements.likeliest(probabilities)
+        other = judgements.other_language(probabilities, window.language, window.speech_s())
+        return other if other and window.may_change_language else window.language
 
     def _listen(self) -> Steps[dict[str, float]]:
         """The first token tells the language, and whether there is speech."""
         vocabulary, options = self._vocabulary, self._options
         logprobs = yield from self._decoding.first_logprobs()
         scores = {code: logprobs[token] for code, token in vocabulary.languages.items()}
-        self._hearing = replace(
-            self._hearing,
+        self._evidence = replace(
+            self._evidence,
             no_speech_prob=math.exp(logprobs[vocabulary.no_speech]),
             top_language_prob=math.exp(max(scores.values(), default=0.0)),
         )
@@ -80,87 +89,66 @@ class WindowDecoder:
         if vocabulary.own_language and not (options.language or shortlist or wants_detection):
             shortlist = [vocabulary.own_language]  # tuning on one language spoils the detection
         scores = {code: scores[code] for code in shortlist or scores}
-        likeliest = max(scores, key=scores.__getitem__)
-        self._language = self._window.language or likeliest
-        weights = {code: math.exp(score - scores[likeliest]) for code, score in scores.items()}
+        best = max(scores.values())
+        weights = {code: math.exp(score - best) for code, score in scores.items()}
         total = sum(weights.values())
         return {code: weight / total for code, weight in weights.items()}
 
-    def _in_best_language(self, probabilities: dict[str, float]) -> Steps[_Attempt]:
-        """If the text in the likeliest language is doubtful, a second language may get a try."""
-        first, rival, odds = self._contenders(probabilities)
-        attempt = yield from self._best_attempt(first)
-        if rival is None or attempt.review.is_invented:
-            return attempt
-        to_beat = guards.score_for_rival_to_beat(attempt.avg_logprob, *odds)
-        if to_beat is None:
-            return attempt
-        other = yield from self._best_attempt(rival, may_warm=False)
-        wins = other.avg_logprob > to_beat and other.review.segments and not other.review.loops
-        return other if wins else attempt
-
-    def _contenders(
-        self, probabilities: dict[str, float]
-    ) -> tuple[str, str | None, tuple[float, float]]:
-        """The language to try first, its rival if it has one, and the odds between the two."""
-        window, language = self._window, self._language
-        if not window.language and len(probabilities) > 1:
-            rival = max(probabilities.keys() - {language}, key=probabilities.__getitem__)
-            return language, rival, (probabilities[language], probabilities[rival])
-        may_change = not self._options.language and not window.prefix
-        own = judgements.other_language(probabilities, language, window.speech_s())
-        if own and may_change:
-            return own, language, (probabilities[own], guards.EARLIER_LANGUAGE_PROBABILITY)
-        return language, None, (1.0, 1.0)
-
-    def _best_attempt(self, language: str, may_warm: bool = True) -> Steps[_Attempt]:
+    def _best_attempt(self, language: str) -> Steps[_Attempt]:
         window, options = self._window, self._options
         can_time = not window.prefix
         hints = hints_for(options, window.context, self._vocabulary, self._room_for_hints)
-        plan = Plan(language, hints, options.temperature, options.wants_times and can_time)
+        plan = Plan(language, hints, options.temperature, options.segment_timestamps and can_time)
         attempts: list[_Attempt] = []
-        for temperature in self._temperatures() if may_warm else [options.temperature]:
+        for temperature in self._temperatures():
             attempt = yield from self._attempt(replace(plan, temperature=temperature))
             if not attempts:
                 attempt = yield from self._unless_misled(attempt)
             plan = attempt.plan
-            if can_time and not plan.timestamps and self._is_suspect(attempt.review):
+            may_time = can_time and self._may_retry and not plan.timestamps
+            if may_time and self._is_suspect(attempt.review):
                 # Timestamps keep the decoder moving, and show what it passes over.
                 plan = replace(plan, timestamps=True)
                 attempt = yield from self._attempt(plan)
             if self._is_sound(attempt) or (attempt.review.is_invented and not attempts):
                 return attempt
             attempts.append(attempt)
+            if not self._may_retry:
+                break
         return max(
             attempts, key=lambda a: (bool(a.review.segments), not a.review.loops, a.avg_logprob)
         )
 
+    @property
+    def _may_retry(self) -> bool:
+        return self._decodes < self._window.max_decodes
+
     def _temperatures(self) -> Iterator[float]:
         temperature, rise = self._options.temperature, self._options.temperature_inc
         yield temperature
+        rise = 0.0 if self._window.is_guess else rise
         while rise and (temperature := round(temperature + rise, 6)) <= _MAX_FALLBACK_TEMPERATURE:
             yield temperature
 
     def _attempt(self, plan: Plan) -> Steps[_Attempt]:
+        self._decodes += 1
         found, looks = yield from self._decoding.decode(plan)
         return _Attempt(plan, self._reviewer.review(found, looks, plan.temperature))
 
     def _unless_misled(self, attempt: _Attempt) -> Steps[_Attempt]:
         """The same attempt, or one with fewer hints if those cost words or changed the language."""
         plan = attempt.plan
-        is_speech = guards.sounded_like_speech(self._hearing, self._window.speech_s())
+        is_speech = guards.sounded_like_speech(self._evidence, self._window.speech_s())
         if not plan.hints.tokens or not (is_speech or attempt.review.segments):
             return attempt
         piece = (
             "" if self._window.prefix else (yield from self._decoding.first_piece(plan.language))
         )
-        wants_english = plan.language == "en" or self._options.translate
-        hinting = misleading.Hinting(
-            self._vocabulary.decode(plan.hints.tokens), piece, wants_english
-        )
+        wanted = "en" if self._options.translate else plan.language
+        hinting = misleading.Hinting(self._vocabulary.decode(plan.hints.tokens), piece, wanted)
         for hints in plan.hints.weaker():
             hinted = self._wording(attempt)
-            if not misleading.is_suspected(hinted, hinting):
+            if not (self._may_retry and misleading.is_suspected(hinted, hinting)):
                 break
             other = yield from self._attempt(replace(plan, hints=hints))
             if misleading.is_confirmed(hinted, self._wording(other), hinting):
@@ -177,7 +165,7 @@ class WindowDecoder:
 
     @property
     def _reviewer(self) -> Reviewer:
-        return Reviewer(self._window, self._vocabulary, self._hearing)
+        return Reviewer(self._window, self._vocabulary, self._evidence)
 
     def _is_suspect(self, review: Review) -> bool:
         is_unfinished = review.loops or review.found.ending == "length"
@@ -187,17 +175,17 @@ class WindowDecoder:
         is_likely = attempt.avg_logprob >= self._options.logprob_threshold
         return is_likely and not attempt.review.loops and not attempt.review.is_invented
 
-    def _skipped(self, review: Review, missed: Sequence[Span]) -> tuple[Skipped, ...]:
-        """What the guards dropped, apart from what gets another decode."""
+    def _dropped(self, review: Review, gaps: Sequence[Span]) -> tuple[Skipped, ...]:
+        """What the guards dropped, apart from what lies in a gap, which can be decoded again."""
         window = self._window
         dropped = review.dropped
         if review.is_invented:
-            whole = (0.0, missed[0][0] if missed else window.duration_s)
+            whole = (0.0, gaps[0][0] if gaps else window.duration_s)
             dropped = [window.tightened(*whole) if self._options.vad else whole]
         skipped = [
             Skipped(*span, judgements.UNCLEAR)
             for span in dropped
-            if self._is_worth_listing(span) and not spans_within(missed, *span)
+            if self._is_worth_listing(span) and not spans_within(gaps, *span)
         ]
         if review.loops and not review.is_invented:
             end_s = window.speech_end_s if window.speech_end_s > review.end_s else window.duration_s
@@ -205,5 +193,5 @@ class WindowDecoder:
         return tuple(skipped)
 
     def _is_worth_listing(self, span: Span) -> bool:
-        is_speech = guards.sounded_like_speech(self._hearing, self._window.speech_s(*span))
+        is_speech = guards.sounded_like_speech(self._evidence, self._window.speech_s(*span))
         return is_speech or judgements.is_always_listed(self._options.vad, self._window.peak(*span))

@@ -60,11 +60,12 @@ class Decoding:
     def decode(self, plan: Plan) -> Steps[tuple[Hypothesis, list[Look]]]:
         """The best text, and where the decoder looked at each of its tokens."""
         row, opening = self._rows[0], self._opening(plan)
-        sample_count = max(1, self._options.best_of) if plan.temperature else 1
+        is_guess = self._window.is_guess
+        sample_count = max(1, self._options.best_of) if plan.temperature and not is_guess else 1
         uses_beams = plan.temperature == 0 and len(self._rows) > 1
         if uses_beams:
             found = yield from self._search(plan, opening).beams(self._rows, self._runtime)
-        elif plan.temperature == 0 and self._options.temperature_inc:  # 0 asks for one plain try
+        elif plan.temperature == 0 and self._options.temperature_inc and not is_guess:
             found = yield from self._search(plan, opening).looking_ahead(row)
         else:
             samples = []

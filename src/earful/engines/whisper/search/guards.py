@@ -9,14 +9,11 @@ from dataclasses import dataclass
 
 from earful.engines import judgements
 from earful.request.options import Options
-from earful.text.words import split_words
+from earful.text.words import bare_words
 from earful.window import Span
 
 # Attention jumps over a slow word or a breath, which is up to about 1.1 s of speech.
 _UNATTENDED_SPEECH_S = 1.5
-_CONFIDENT_LOGPROB = -0.3  # a mean that another language would hardly beat
-# The language of the earlier windows counts as this likely, against a window's own.
-EARLIER_LANGUAGE_PROBABILITY = 0.45
 
 # The median focus is 0.45 to 0.9 for spoken words, and 0.1 to 0.2 for words put to long music.
 _DIFFUSE_FOCUS = 0.25
@@ -27,7 +24,7 @@ _ONE_WORD_S = 0.2
 
 
 @dataclass(frozen=True)
-class Hearing:
+class WindowEvidence:
     """What the detector and Whisper's first token say about a window, before any text."""
 
     speech_probability: float  # the detector's mean over the speech that it heard
@@ -37,7 +34,7 @@ class Hearing:
 
 
 @dataclass(frozen=True)
-class Saying:
+class TextEvidence:
     """What is known about one segment's text."""
 
     avg_logprob: float
@@ -49,29 +46,29 @@ class Saying:
     loops: bool = False
 
 
-def is_invented(hearing: Hearing, saying: Saying, options: Options) -> bool:
+def is_invented(window: WindowEvidence, text: TextEvidence, options: Options) -> bool:
     """Whether nobody said a segment's text."""
-    reports_no_speech = hearing.no_speech_prob > options.no_speech_threshold
-    is_poor = saying.avg_logprob < options.logprob_threshold
-    follows_audio = saying.steps >= _FOLLOWING_STEPS and saying.focus >= _SHARP_FOCUS
-    if judgements.is_clear(hearing.speech_probability) and saying.speech_s:
-        return reports_no_speech and (is_poor or (saying.loops and not follows_audio))
+    reports_no_speech = window.no_speech_prob > options.no_speech_threshold
+    is_poor = text.avg_logprob < options.logprob_threshold
+    follows_audio = text.steps >= _FOLLOWING_STEPS and text.focus >= _SHARP_FOCUS
+    if judgements.is_clear(window.speech_probability) and text.speech_s:
+        return reports_no_speech and (is_poor or (text.loops and not follows_audio))
     # The detector is as unsure of music as it is of a synthetic voice, or of speech under music.
     # So Whisper must either be sure, or be seen to follow the audio from word to word.
-    if 1 - _sureness(hearing, saying) <= options.no_speech_threshold:
+    if 1 - _sureness(window, text) <= options.no_speech_threshold:
         return False
-    has_witness = hearing.reports_silence or saying.speech_s >= _SOME_SPEECH_S
+    has_witness = window.reports_silence or text.speech_s >= _SOME_SPEECH_S
     return reports_no_speech or is_poor or not (follows_audio and has_witness)
 
 
-def _sureness(hearing: Hearing, saying: Saying) -> float:
-    if saying.focus < (_DIFFUSE_FOCUS if saying.speech_s else _SHARP_FOCUS):
+def _sureness(window: WindowEvidence, text: TextEvidence) -> float:
+    if text.focus < (_DIFFUSE_FOCUS if text.speech_s else _SHARP_FOCUS):
         return 0.0  # however likely the words are, they were not heard at any one place
-    sureness = (1 - hearing.no_speech_prob) * math.exp(saying.avg_logprob)
-    if not hearing.reports_silence and judgements.could_be_stock_phrase(saying.token_count):
+    sureness = (1 - window.no_speech_prob) * math.exp(text.avg_logprob)
+    if not window.reports_silence and judgements.could_be_stock_phrase(text.token_count):
         # Such a model says "Thank you." to anything. It hesitates only over the language and the
         # first word, since the rest follows from those.
-        return min(sureness, hearing.top_language_prob * math.exp(saying.first_logprob))
+        return min(sureness, window.top_language_prob * math.exp(text.first_logprob))
     return sureness
 
 
@@ -85,11 +82,11 @@ def is_echo(text: str, text_before: str, advance_s: float) -> bool:
     return is_its_end and abs(advance_s) < _ONE_WORD_S
 
 
-def sounded_like_speech(hearing: Hearing, speech_s: float) -> bool:
+def sounded_like_speech(window: WindowEvidence, speech_s: float) -> bool:
     """A short faint sound counts too, if both the detector and Whisper took it for speech."""
-    whisper_agrees = hearing.reports_silence and hearing.no_speech_prob < 0.5
+    whisper_agrees = window.reports_silence and window.no_speech_prob < 0.5
     is_word = whisper_agrees and speech_s >= _ONE_WORD_S
-    return is_word or judgements.sounded_like_speech(speech_s, hearing.speech_probability)
+    return is_word or judgements.sounded_like_speech(speech_s, window.speech_probability)
 
 
 def is_too_long_to_jump(speech_s: float) -> bool:
@@ -109,19 +106,3 @@ def unattended(speech: Sequence[Span], attended_s: Iterable[float], end_s: float
     """Text can leave out a whole sentence. Then no token attends to that sentence."""
     points = ((time_s, time_s) for time_s in attended_s if time_s <= end_s)
     return list(judgements.uncovered(speech, points, end_s, _UNATTENDED_SPEECH_S))
-
-
-def score_for_rival_to_beat(
-    avg_logprob: float, probability: float, rival_probability: float
-) -> float | None:
-    """The mean log-probability that text in a second language needs in order to win.
-
-    The less likely that language is, the better its text must be. None if no try is worthwhile.
-    """
-    to_beat = avg_logprob + math.log(probability / max(rival_probability, 1e-9))
-    return None if to_beat > _CONFIDENT_LOGPROB else to_beat
-
-
-def bare_words(text: str) -> list[str]:
-    words = (word.strip(' .,;:?!"¿¡。，、').lower() for word in split_words(text))
-    return [word for word in words if word]

@@ -5,29 +5,26 @@ hints already hold, and it carries on in the hints' language.
 """
 
 import difflib
+import re
 from dataclasses import dataclass
 
-from earful.engines.whisper.search.guards import bare_words
+from earful.text.identifying import identify
+from earful.text.sentences import END_MARKS
+from earful.text.words import bare, bare_words
 
 _LATE_START_S = 0.35  # of speech before the first word
 _LESS_PASSED_OVER_S = 0.2
 _POOR_LOGPROB = -0.6
 _TRANSLATED_LOGPROB = -0.35  # Whisper is less sure of a translation than of a transcript
 _SIMILAR_TEXT = 0.6
-_ENGLISH_SHARE = 0.12
-# Frequent in English, and rare as words of other languages.
-_ENGLISH_WORDS = frozenset({
-    "the", "and", "you", "your", "that", "this", "these", "with", "they", "their", "there", "are",
-    "were", "have", "it", "it's", "its", "from", "which", "what", "how", "not", "would", "should",
-    "can", "been", "about", "she", "his", "i'm", "don't", "thank", "of", "is", "to", "for",
-})  # fmt: skip
+_SENTENCE = re.compile(f"[^{END_MARKS}]+")
 
 
 @dataclass(frozen=True)
 class Hinting:
     text: str
     first_piece: str  # the token that the window's text begins with when there are no hints
-    wants_english: bool
+    language: str  # that the text should be in
 
 
 @dataclass(frozen=True)
@@ -43,13 +40,12 @@ def is_suspected(hinted: Wording, hinting: Hinting) -> bool:
     """Whether to decode again without the hints."""
     if hinted.passed_over_s >= _LATE_START_S or hinted.avg_logprob < _POOR_LOGPROB:
         return True
-    piece = hinting.first_piece.strip().lower()
+    piece = bare(hinting.first_piece)
     opens_otherwise = not "".join(bare_words(hinted.text)).startswith(piece)
     if opens_otherwise and f" {piece}" in hinting.text.lower():
         return True
     is_doubtful = opens_otherwise or hinted.avg_logprob < _TRANSLATED_LOGPROB
-    looks_english = _english_share(bare_words(hinted.text)) >= _ENGLISH_SHARE
-    return not hinting.wants_english and (is_doubtful or looks_english)
+    return hinting.language != "en" and (is_doubtful or _strays_into_english(hinted, hinting))
 
 
 def is_confirmed(hinted: Wording, plain: Wording, hinting: Hinting) -> bool:
@@ -61,8 +57,7 @@ def is_confirmed(hinted: Wording, plain: Wording, hinting: Hinting) -> bool:
     hears_more = plain.passed_over_s <= hinted.passed_over_s - _LESS_PASSED_OVER_S
     if len(plain_words) > len(words) and (hears_more or _opens_with(hints, plain_words, words)):
         return True
-    more_english = _english_share(words) - _english_share(plain_words)
-    if not hinting.wants_english and more_english >= _ENGLISH_SHARE:
+    if _strays_into_english(hinted, hinting) and not _strays_into_english(plain, hinting):
         return True
     # A hinted name can differ wholly from the common words that it sounds like, and be right.
     uses_hints = 2 * sum(word in hints for word in words) >= len(words)
@@ -78,5 +73,7 @@ def _opens_with(hints: set[str], plain_words: list[str], words: list[str]) -> bo
     return bool(lacking) and 2 * sum(word in hints for word in lacking) > len(lacking)
 
 
-def _english_share(words: list[str]) -> float:
-    return sum(word in _ENGLISH_WORDS for word in words) / max(1, len(words))
+def _strays_into_english(wording: Wording, hinting: Hinting) -> bool:
+    among = {hinting.language, "en"}
+    sentences = (s for s in _SENTENCE.findall(wording.text) if len(among) > 1)
+    return any(identify(each, among, hinting.language)[0] == "en" for each in sentences)

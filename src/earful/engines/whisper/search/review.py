@@ -55,7 +55,7 @@ class Review:
 class Reviewer:
     window: Window
     vocabulary: Vocabulary
-    hearing: guards.Hearing
+    evidence: guards.WindowEvidence
 
     def review(self, found: Hypothesis, looks: Sequence[Look], temperature: float) -> Review:
         """`looks` has an entry for each token of `found`."""
@@ -65,17 +65,17 @@ class Reviewer:
         dropped = []
         for segment, places in read:
             own = [looks[place] for place in self._word_places(found, places) or places]
-            saying = self._saying(segment, own, is_loop)
+            text = self._text_evidence(segment, own, is_loop)
             if len(read) == 1:  # then the end token's doubt is about this segment too
-                saying = replace(saying, avg_logprob=found.avg_logprob)
-            if guards.is_invented(self.hearing, saying, self.window.options):
+                text = replace(text, avg_logprob=found.avg_logprob)
+            if guards.is_invented(self.evidence, text, self.window.options):
                 dropped.append((segment.start, segment.end))
             elif believed and self._is_echo(segment, own[-1].time_s, believed[-1]):
                 before, looks_before = believed[-1]
                 believed[-1] = Believed(replace(before, end=segment.end), looks_before)
             else:
                 believed.append(Believed(segment, own))
-        if is_loop and not read and not judgements.is_clear(self.hearing.speech_probability):
+        if is_loop and not read and not judgements.is_clear(self.evidence.speech_probability):
             dropped.append((0.0, self.window.duration_s))
         return Review(found, self._scored(believed, found, temperature), dropped, end_s, is_loop)
 
@@ -102,7 +102,7 @@ class Reviewer:
                 kept.append(segment)
         if not review.is_invented:
             missed += judgements.uncovered(window.speech, covered, review.end_s)
-        is_speech = review.believed or guards.sounded_like_speech(self.hearing, window.speech_s())
+        is_speech = review.believed or guards.sounded_like_speech(self.evidence, window.speech_s())
         if review.end_s < window.duration_s and not review.loops and is_speech:
             missed.append((review.end_s, window.duration_s))
         return kept, missed
@@ -118,12 +118,14 @@ class Reviewer:
         parts = itertools.pairwise([span[0], *cuts_s, span[1]])
         return [part for part in parts if self.window.speech_s(*part)]
 
-    def _saying(self, segment: Segment, looks: Sequence[Look], is_loop: bool) -> guards.Saying:
+    def _text_evidence(
+        self, segment: Segment, looks: Sequence[Look], is_loop: bool
+    ) -> guards.TextEvidence:
         window = self.window
         # A window that never met the detector has no spans, and counts as speech throughout.
         is_unchecked = not window.speech and window.speech_probability == 1
         speech_s = window.speech_s(segment.start, segment.end)
-        return guards.Saying(
+        return guards.TextEvidence(
             avg_logprob=statistics.fmean(token.logprob for token in segment.tokens),
             first_logprob=segment.tokens[0].logprob,
             token_count=len(segment.tokens),
@@ -149,7 +151,7 @@ class Reviewer:
                 temperature=temperature,
                 avg_logprob=found.avg_logprob,
                 compression_ratio=ratio,
-                no_speech_prob=self.hearing.no_speech_prob,
+                no_speech_prob=self.evidence.no_speech_prob,
             )
 
         return [Believed(scored(segment), looks) for segment, looks in believed]
@@ -172,7 +174,7 @@ class Reviewer:
         if cut.rest == "decode":
             return found.first(places[cut.kept]), self._edge_s(cut.time_s, _WORD_START_S), False
         heard = found.first(places[cut.kept - 1] + 1 if cut.kept else 0)
-        is_complete = cut.rest == "none" and judgements.is_clear(self.hearing.speech_probability)
+        is_complete = cut.rest == "none" and judgements.is_clear(self.evidence.speech_probability)
         return heard, window.duration_s if is_complete else cut.time_s, not is_complete
 
     def _word_places(self, found: Hypothesis, places: range) -> list[int]:

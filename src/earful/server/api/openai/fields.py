@@ -54,7 +54,7 @@ def read_request(
             raise OptionError(f"{name} is not supported: {reason}", name)
     fields = form.over(OpenAiFields())
     reply = read_reply(fields, form.recording, fields.stream)
-    if reply.logprobs and not intake.pool.capabilities.logprobs:
+    if reply.logprobs and not intake.lineup.capabilities.logprobs:
         raise OptionError("this model gives no logprobs", "include")
     if "word" in fields.timestamp_granularities:
         implied["word_timestamps"] = True

@@ -51,7 +51,7 @@ def _described(served: Served) -> Json:
         "created": served.loaded_at,
         "owned_by": "local",
         "state": served.resident.state,
-        "capabilities": asdict(served.pool.capabilities),
+        "capabilities": asdict(served.lineup.capabilities),
     }
 
 

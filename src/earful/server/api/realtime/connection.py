@@ -67,7 +67,7 @@ class _Connection:
         initial = grant.configuration if grant else Configuration.initial(defaults)
         self._configuration = initial.with_model(socket.query_params.get("model") or initial.model)
         self.session = LiveSession(
-            lambda: service.models.pool(self._configuration.model),
+            lambda: service.models.lineup(self._configuration.model),
             self._settled(self._configuration), engine, exchange.account, self._emit,
         )  # fmt: skip
         self._configure(self._configuration)
@@ -139,7 +139,7 @@ class _Connection:
         served = self._service.models.find(configuration.model)
         self.session.configure(self._settled(configuration), configuration.detects_turns)
         self._configuration, self._exchange.model = configuration, served.name
-        self._openai.logprobs = configuration.logprobs and served.pool.capabilities.logprobs
+        self._openai.logprobs = configuration.logprobs and served.lineup.capabilities.logprobs
 
     def _settled(self, configuration: Configuration) -> Settled:
         settled = self._service.settle_live(

@@ -1,62 +1,19 @@
 """Which model gets a window, given what the detector and Parakeet say about it."""
 
-import contextlib
+import asyncio
 import random
-from concurrent.futures import Future, wait
-from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from earful import Options
-from earful.errors import UnavailableError
-from earful.pools.auto.pool import AutoPool
-from earful.pools.auto.route import Parts
 from earful.pools.base import Account
-from earful.transcript import Segment, Token
-from earful.window import SAMPLE_RATE, Priority, Window, WindowResult
-from harness.server import wait_until
-from tests.pools.fake_engine import FakeModel
+from earful.pools.lineup import Lineup
+from earful.recognition.ladder import recognise
+from earful.window import Priority, WindowResult
+from tests.recognition.scripted import Scripted, recognised, sentence, speech
 
 ENGLISH, GERMAN, JAPANESE = ({"en": 0, "de": 0, "ja": 0} | {c: 1} for c in ("en", "de", "ja"))
 BARELY_ENGLISH = {"en": 0.4, "cy": 0.3, "ja": 0.3}
 NORWEGIAN_OR_SWEDISH = {"sv": 0.6, "no": 0.4}
-
-
-class Scripted:
-    """A pool that answers with `answer(window)`, or not at all if that is None."""
-
-    capabilities = replace(FakeModel.capabilities, languages=("en", "de", "sv", "cs", "sk"))
-    description = "scripted"
-    failure = None
-
-    def __init__(self, name, answer):
-        self.name, self._answer, self.futures = name, answer, []
-
-    def submit(self, window, account):
-        self.futures.append(future := Future())
-        if self.failure:
-            future.set_exception(UnavailableError(self.failure))
-        elif result := self._answer(window):
-            future.set_result(result)
-        return future
-
-    def close(self):
-        self.failure = "closed"
-        for future in self.futures:
-            if not future.done():
-                future.set_exception(UnavailableError(self.failure))
-
-
-def sentence(language, logprob=-0.05, start_s=0.0):
-    tokens = (Token(0, b" word", logprob),) * 20
-    return Segment(" text", start_s, start_s + 3, tokens, language=language, avg_logprob=logprob)
-
-
-def speech(seconds=7, earlier=None, priority=Priority.INTERACTIVE, **options):
-    samples = np.zeros(seconds * SAMPLE_RATE, np.float32)
-    asked, spans = Options(**options), ((0.0, float(seconds)),)
-    return Window(samples, asked, 0.0, 0, priority, earlier or asked.language, speech=spans)
 
 
 def routed(window, opening, sentences, later=None):
@@ -65,15 +22,12 @@ def routed(window, opening, sentences, later=None):
     def listen(part):
         return WindowResult(language_probabilities=later if later and part.offset_s else opening)
 
-    parts = Parts(
-        Scripted("tiny", listen),
-        Scripted("parakeet", lambda _: WindowResult(tuple(sentences), "en")),
-        Scripted("whisper", lambda _: WindowResult((sentence("ja"),), "ja")),
-    )
-    with contextlib.closing(AutoPool(parts)) as pool:
-        result = pool.submit(window, account := Account()).result(30)
+    tiny = Scripted("tiny", listen)
+    parakeet = Scripted("parakeet", lambda _: WindowResult(tuple(sentences)))
+    whisper = Scripted("whisper", lambda _: WindowResult((sentence("ja"),), "ja", is_reviewed=True))
+    result = recognised(Lineup(parakeet, whisper, tiny), window, account := Account())
     assert {segment.model for segment in result.segments} == account.models
-    return result, " ".join(part.name for part in parts if part.futures)
+    return result, " ".join(pool.name for pool in (tiny, parakeet, whisper) if pool.futures)
 
 
 SURE, UNSURE, NONSENSE = ([sentence("en", logprob)] for logprob in (-0.05, -0.4, -0.7))
@@ -111,7 +65,6 @@ def test_what_runs(case):
     result, ran = routed(*evidence)
     assert ran == expected
     assert {segment.model for segment in result.segments} == {ran.split()[-1]} - {"tiny"}
-    assert bool(result.warnings) == (case == "a prompt")
 
 
 @pytest.mark.parametrize(
@@ -134,27 +87,29 @@ def test_a_given_language_needs_no_detector_but_is_checked_for_drift():
     assert {result.language, *(segment.language for segment in result.segments)} == {"de"}
 
 
-def test_a_window_that_changes_language_is_sent_back_to_be_split():
-    result, ran = routed(speech(20), ENGLISH, SURE, later=JAPANESE)
-    assert (ran, result.cut_short) == ("tiny", True)
+def test_a_window_that_changes_language_is_split_between_the_models():
+    result, _ = routed(speech(20), ENGLISH, SURE, later=JAPANESE)
+    assert [(each.model, each.start) for each in result.segments] == [
+        ("parakeet", 0),
+        ("whisper", 10),
+    ]
+    assert result.language_probabilities["en"] > 0.9
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_cancelling_or_closing_ends_a_window_at_any_stage(seed):
-    dice = random.Random(seed)
-    answer = WindowResult(tuple(NONSENSE), "en", ENGLISH)
-    parts = Parts(
-        *(Scripted(name, lambda _: dice.choice([answer, answer, None])) for name in "abc")
-    )
-    pool = AutoPool(parts)
-    for future in [pool.submit(speech(1), Account()) for _ in range(30)]:
-        future.cancel()
-    with contextlib.suppress(TimeoutError):  # once this one has begun, so have the others
-        (last := pool.submit(speech(1), Account())).result(0.02)
-    last.cancel()
-    wait_until(lambda: all(future.done() for part in parts for future in part.futures), 30)
-    futures = [pool.submit(speech(1), Account()) for _ in range(30)]
-    pool.close()
-    futures.append(pool.submit(speech(1), Account()))
-    assert not wait(futures, 30).not_done
-    assert {type(future.exception()) for future in futures} <= {type(None), UnavailableError}
+def test_cancelling_drops_a_window_at_any_stage(seed):
+    dice, answer = random.Random(seed), WindowResult(tuple(NONSENSE), "en", ENGLISH)
+    pools = [
+        Scripted(name, lambda _: dice.choice([answer, None])) for name in ("parakeet", "b", "c")
+    ]
+
+    async def begin_and_cancel():
+        tasks = [
+            asyncio.create_task(recognise(Lineup(*pools), speech(), Account())) for _ in range(30)
+        ]
+        await asyncio.wait(tasks, timeout=0.05)
+        assert any([task.cancel() for task in tasks])  # noqa: C419
+        await asyncio.wait(tasks)
+
+    asyncio.run(begin_and_cancel())
+    assert all(future.done() for pool in pools for future in pool.futures)

@@ -37,7 +37,6 @@ def test_english_goes_to_parakeet_and_loads_no_whisper(auto):
     body = reply.json()
     assert reply.headers["x-earful-model"] == body["model"] == "parakeet"
     assert {segment["model"] for segment in body["segments"]} == {"parakeet"}
-    assert body["warnings"] == ["prompt has no effect on the text by parakeet; keywords do"]
     wait_until(lambda: "status=200 model=parakeet" in auto.log)
     samples = read_samples(GARDEN, realtime.RATE)
     assert realtime.final_text(asyncio.run(realtime.speak(auto, samples, paced=False)))

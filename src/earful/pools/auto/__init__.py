@@ -1,1 +1,0 @@
-"""`--model auto`: a pool that gives each window to the model that suits it."""

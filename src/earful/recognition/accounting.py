@@ -1,0 +1,93 @@
+"""Which text to believe, and what becomes of speech without text. All are pure functions."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from earful.engines import judgements
+from earful.transcript import Segment, Skipped, divided
+from earful.window import Span, Window, WindowResult
+
+# Mean log-probabilities of Parakeet's tokens. Clear speech is above -0.1. Down to the lower one it
+# makes fewer errors than whisper-small, even in loud noise. A language that it lacks gives -0.7.
+SURE_LOGPROB, NONSENSE_LOGPROB = -0.25, -0.5
+_GUESSED_LOGPROB = -0.35  # a probability of 0.7, where a word that was heard has about 0.99
+_MIN_PROGRESS_S = 0.5  # each further try must have less audio than the last, so that the tries end
+_MIN_HALVED_S = 4.0  # the halves of a shorter window would be too short to understand
+
+
+def mean_logprob(segments: Iterable[Segment]) -> float:
+    return statistics.fmean(_spoken_logprobs(segments) or [0.0])
+
+
+def may_be_nonsense(segments: Sequence[Segment]) -> bool:
+    """A model is often unsure of a few words that are right, so it takes more than a phrase."""
+    is_short = judgements.could_be_stock_phrase(len(_spoken_logprobs(segments)))
+    return not is_short and mean_logprob(segments) < NONSENSE_LOGPROB
+
+
+def reviewed(window: Window, result: WindowResult, has_logprobs: bool) -> WindowResult:
+    """Drops invented text, for an engine that has no guards of its own."""
+    said = result.segments
+    if said and not _is_invented(window, said, has_logprobs):
+        return replace(result, segments=(*said[:-1], _without_guessed_ending(said[-1])))
+    whole = (0.0, window.duration_s)
+    is_clear = window.speech and judgements.is_clear(window.speech_probability)
+    if is_clear or not judgements.is_always_listed(window.options.vad, window.peak(*whole)):
+        return replace(result, segments=(), gaps=result.gaps if is_clear else ())
+    dropped = Skipped(*whole, judgements.UNCLEAR if said else judgements.NO_TEXT)
+    return replace(result, segments=(), gaps=(), dropped=(dropped,))
+
+
+def next_steps(window: Window, result: WindowResult) -> WindowResult:
+    """Each of the new `gaps` is worth a decode. Other speech without text is `dropped`."""
+    duration_s, dropped = window.duration_s, result.dropped
+    gaps = tuple(gap for gap in result.gaps if gap[1] - gap[0] <= duration_s - _MIN_PROGRESS_S)
+    is_stuck = result.ending == "unfinished" or len(gaps) < len(result.gaps)
+    if is_stuck and duration_s >= _MIN_HALVED_S:  # a model may read the halves, if not the whole
+        return replace(result, segments=(), dropped=(), gaps=halves(window))
+    sounded = judgements.sounded_like_speech(window.speech_s(), window.speech_probability)
+    if sounded and not dropped and (is_stuck or not (result.segments or gaps)):
+        dropped = (without_text(window),)
+    return replace(result, gaps=gaps, dropped=dropped)
+
+
+def without_text(window: Window) -> Skipped:
+    return Skipped(*window.tightened(0.0, window.duration_s), judgements.NO_TEXT)
+
+
+def halves(window: Window) -> tuple[Span, Span]:
+    """Split at the longest pause near the middle."""
+    quarter_s = window.duration_s / 4
+    middles = (sum(pause) / 2 for pause in window.pauses)
+    at_s = next((each for each in middles if quarter_s < each < 3 * quarter_s), 2 * quarter_s)
+    return (0.0, at_s), (at_s, window.duration_s)
+
+
+def _is_invented(window: Window, said: Sequence[Segment], has_logprobs: bool) -> bool:
+    """Music and noise can give an unsure "Yeah.". The detector is unsure of those sounds too."""
+    if not has_logprobs:
+        token_count = sum(len(segment.tokens) for segment in said)
+        return judgements.could_be_stock_phrase(token_count) and not window.speech
+    token_count = len(_spoken_logprobs(said))
+    if token_count and mean_logprob(said) >= SURE_LOGPROB:
+        return False
+    is_faint = not judgements.is_clear(window.speech_probability)
+    is_short = judgements.could_be_stock_phrase(token_count)
+    return not (token_count and window.speech) or (is_short and is_faint)
+
+
+def _without_guessed_ending(last: Segment) -> Segment:
+    """Where the audio ends, Parakeet may guess that the sentence goes on, and add ", and"."""
+    if len(last.words) < 2 or len(last.tokens) < 3:
+        return last
+    *others, before, _ = last.words
+    *tokens, comma, guess = last.tokens
+    if comma.piece != b"," or max(comma.logprob, guess.logprob) > _GUESSED_LOGPROB:
+        return last
+    closed = replace(last, tokens=(*tokens, comma._replace(piece=b".")))
+    return divided(closed, [[*others, replace(before, text=f"{before.text[:-1]}.")]])[0]
+
+
+def _spoken_logprobs(segments: Iterable[Segment]) -> list[float]:
+    return [token.logprob for segment in segments for token in segment.tokens if token.is_spoken]
