@@ -31,7 +31,8 @@ def main() -> NoReturn:
         code = _run(sys.argv[1:])
     except EarfulError as error:
         print(f"earful: {error}", file=sys.stderr)
-        code = _EXIT_CODES.get(type(error), transcribe.FAILED)
+        codes = (code for kind, code in _EXIT_CODES.items() if isinstance(error, kind))
+        code = next(codes, transcribe.FAILED)
     except KeyboardInterrupt:
         code = _INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
