@@ -1,10 +1,11 @@
 """`earful transcribe --beside`."""
 
 import os
+import re
+import shutil
 
 import pysubs2
 
-from earful.cli.library import _subtitled_beside
 from harness import spoken
 from harness.audio import silence, wav
 from tests import programs
@@ -55,10 +56,10 @@ def test_a_library_gets_what_it_lacks_and_loses_nothing(tmp_path, ffmpeg):
 
 
 def test_subtitles_are_known_by_their_names(tmp_path):
-    names = """
-        Film.EN.srt Film.ger.sdh.ass Film.default.French.vtt Film.pt-BR.hi.srt Film.es.forced.srt
-        Film.srt Film.2.it.srt Film.nl.txt Films.ja.srt
-    """
-    for name in names.split():
+    english = ["a.EN.srt", "b.eng.sdh.ass", "c.default.English.vtt", "d.en-GB.hi.srt"]
+    others = ["e.en.forced.srt", "f.srt", "g.2.en.srt", "h.en.txt", "is.en.srt"]
+    for name in english + others:
         (tmp_path / name).touch()
-    assert _subtitled_beside(tmp_path / "Film.mkv") == {"en", "de", "fr", "pt"}
+        shutil.copy2(spoken.PATHS["yes"], tmp_path / f"{name[0]}.flac")
+    done = programs.earful("transcribe", "-m", "tiny", "--beside", "-l", "en", tmp_path)
+    assert sorted(re.findall(r"wrote .*(\w)\.en\.srt", done.stdout)) == list("efghi")

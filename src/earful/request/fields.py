@@ -1,4 +1,8 @@
-"""Declares a setting once. Flags, variables, form fields and API docs are derived from that."""
+"""Declares a setting once. Flags, variables, form fields and API docs are derived from that.
+
+pydantic would double the time that a command takes to start, and most of this file would stay: it
+reads numbers and sizes as people type them, and words the errors.
+"""
 
 import dataclasses
 import difflib
