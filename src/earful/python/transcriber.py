@@ -1,12 +1,12 @@
 """The Python API: the server's pipeline, without the server."""
 
 import asyncio
-import contextlib
 import os
 import queue
 import threading
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator
+from contextlib import ExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import replace
 from typing import Any, Self
 
@@ -53,20 +53,13 @@ class Transcriber:
         self._close = weakref.finalize(self, _close_if_own, self._lineup.close, self._pid)
 
     @takes(Call)
-    def transcribe(
-        self,
-        audio: Audio,
-        options: Options | None = None,
-        *,
-        progress: Progress | None = None,
-        **changes: Any,
-    ) -> Transcript:
+    def transcribe(self, audio: Audio, options: Options | None = None, **named: Any) -> Transcript:
         """`audio` is a path, a file's bytes, an open file, or an array (at 16 kHz by default).
 
-        `progress` is called with the share that is done, from 0 to 1, in the caller's thread.
-        Other keyword arguments are fields of `Options`.
+        The keyword argument `progress` is called with the share that is done, from 0 to 1, in the
+        caller's thread. The others are fields of `Options`.
         """
-        segments = self.stream(audio, options, progress=progress, **changes)
+        segments = self.stream(audio, options, **named)
         while True:
             try:
                 next(segments)
@@ -76,61 +69,42 @@ class Transcriber:
 
     @takes(Call)
     def stream(
-        self,
-        audio: Audio,
-        options: Options | None = None,
-        *,
-        progress: Progress | None = None,
-        **changes: Any,
+        self, audio: Audio, options: Options | None = None, **named: Any
     ) -> Generator[Segment, None, Transcript]:
         """Yields each segment as soon as it is final. Closing the generator drops the work."""
-        with contextlib.ExitStack() as stack:
-            transcription = self._begin(audio, options, changes, stack)
-            report = _reporter(progress)
-            for update in stack.enter_context(contextlib.closing(_in_own_thread(transcription))):
+        report = _reporter(named.pop("progress", None))
+        with ExitStack() as stack:
+            transcription = self._begin(audio, options, named, stack)
+            for update in stack.enter_context(closing(_in_own_thread(transcription))):
                 report(update)
                 yield from update.segments
             return Transcript.of(transcription.transcript())
 
     @takes(Call)
     async def transcribe_async(
-        self,
-        audio: Audio,
-        options: Options | None = None,
-        *,
-        progress: Progress | None = None,
-        **changes: Any,
+        self, audio: Audio, options: Options | None = None, **named: Any
     ) -> Transcript:
         """Like `transcribe`, without blocking the event loop. Cancelling it drops the work."""
-        report = _reporter(progress)
-        async with self._begun_async(audio, options, changes) as (transcription, updates):
+        report = _reporter(named.pop("progress", None))
+        async with self._begun_async(audio, options, named) as (transcription, updates):
             async for update in updates:
                 report(update)
             return Transcript.of(transcription.transcript())
 
     @takes(Call)
     async def stream_async(
-        self,
-        audio: Audio,
-        options: Options | None = None,
-        *,
-        progress: Progress | None = None,
-        **changes: Any,
+        self, audio: Audio, options: Options | None = None, **named: Any
     ) -> AsyncGenerator[Segment, None]:
         """Like `stream`, for `async for`."""
-        report = _reporter(progress)
-        async with self._begun_async(audio, options, changes) as (_, updates):
+        report = _reporter(named.pop("progress", None))
+        async with self._begun_async(audio, options, named) as (_, updates):
             async for update in updates:
                 report(update)
                 for segment in update.segments:
                     yield segment
 
     def _begin(
-        self,
-        audio: Audio,
-        options: Options | None,
-        arguments: dict[str, Any],
-        stack: contextlib.ExitStack,
+        self, audio: Audio, options: Options | None, named: dict[str, Any], stack: ExitStack
     ) -> Transcription:
         """The audio stays open until `stack` is closed."""
         if not self._close.alive:
@@ -138,9 +112,9 @@ class Transcriber:
         with _reopening:
             if self._pid != os.getpid():  # a forked child has none of the pool's threads
                 self._open()
-        options, changes = options or Options(), with_plain_numbers(arguments)
-        named = changes.get(references.FIELD, options.known_speaker_references)
-        changes[references.FIELD] = references.as_data_urls(named)
+        options, changes = options or Options(), with_plain_numbers(named)
+        voices = changes.get(references.FIELD, options.known_speaker_references)
+        changes[references.FIELD] = references.as_data_urls(voices)
         asked = replace(options, **changes)
         if isinstance(audio, np.ndarray):
             audio, asked = as_raw_audio(audio, asked)
@@ -148,14 +122,14 @@ class Transcriber:
         request = settle(asked, self._lineup.capabilities)
         return Transcription(self._lineup, file, request, self._settings, may_download=True)
 
-    @contextlib.asynccontextmanager
+    @asynccontextmanager
     async def _begun_async(
-        self, audio: Audio, options: Options | None, arguments: dict[str, Any]
+        self, audio: Audio, options: Options | None, named: dict[str, Any]
     ) -> AsyncIterator[tuple[Transcription, AsyncIterator[Update]]]:
-        with contextlib.ExitStack() as stack:
+        with ExitStack() as stack:
             # Spooling a pipe, or copying a large array, would block the loop.
-            transcription = await asyncio.to_thread(self._begin, audio, options, arguments, stack)
-            async with contextlib.aclosing(transcription.updates()) as updates:
+            transcription = await asyncio.to_thread(self._begin, audio, options, named, stack)
+            async with aclosing(transcription.updates()) as updates:
                 yield transcription, updates
 
     def close(self) -> None:
@@ -191,7 +165,7 @@ def _in_own_thread(transcription: Transcription) -> Generator[Update, None, None
     finished: queue.SimpleQueue[Update | None] = queue.SimpleQueue()
 
     async def forward() -> None:
-        async with contextlib.aclosing(transcription.updates()) as updates:
+        async with aclosing(transcription.updates()) as updates:
             async for update in updates:
                 finished.put(update)
 

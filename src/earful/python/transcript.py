@@ -1,6 +1,5 @@
 """The transcript as Python's users get it, with methods that write and read it."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -13,9 +12,7 @@ from earful.transcript import Format
 class Transcript(transcript.Transcript):
     @classmethod
     def of(cls, plain: transcript.Transcript) -> Self:
-        return cls(
-            **{field.name: getattr(plain, field.name) for field in dataclasses.fields(plain)}
-        )
+        return cls(**vars(plain))
 
     def render(self, format: Format, *, max_line_length: int = 42, max_line_count: int = 2) -> str:
         """The content of a file in this format. Subtitles are best with word_timestamps=True."""
