@@ -4,10 +4,9 @@ A family's functions are named here rather than imported. Their libraries are sl
 a server needs only those of the models that it serves.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 from earful.engines.base import Model
 from earful.errors import ModelError, quoted
@@ -17,42 +16,27 @@ from earful.models.store.locate import blaming_model, locate
 from earful.request.settings import EngineSettings
 
 
-@dataclass(frozen=True, kw_only=True)
-class Family:
-    name: str
-    model_types: tuple[str, ...] = ()  # in the config.json of a Hugging Face folder
-    magic: bytes | None = None  # the first four bytes of a file
+class Family(NamedTuple):
     read: str  # takes the path, and gives the model's content with its tensors still on disk
     load: str  # takes the path, that content and the settings, and gives a `Model`
 
 
-FAMILIES = (
-    Family(
-        name="Whisper",
-        model_types=("whisper",),
-        magic=b"lmgg",
-        read="earful.models.whisper.reading:read_whisper",
-        load="earful.engines.whisper.loading:load_whisper",
-    ),
-    Family(
-        name="Parakeet",
-        model_types=("parakeet_tdt",),
-        read="earful.models.parakeet.checkpoint:read_parakeet",
-        load="earful.engines.parakeet.loading:load_parakeet",
-    ),
-    Family(
-        name="Voxtral",
-        model_types=("voxtral", "voxtral_realtime"),
-        read="earful.models.voxtral.from_hugging_face:read_voxtral_folder",
-        load="earful.engines.gguf.loading:load_on_transcribe_cpp",
-    ),
-    Family(
-        name="GGUF",
-        magic=b"GGUF",
-        read="earful.models.files.gguf_file:read_gguf",
-        load="earful.engines.gguf.loading:load_on_transcribe_cpp",
-    ),
-)
+_LOAD_WHISPER = "earful.engines.whisper.loading:load_whisper"
+_LOAD_PARAKEET = "earful.engines.parakeet.loading:load_parakeet"
+_LOAD_GGUF = "earful.engines.gguf.loading:load_on_transcribe_cpp"
+_VOXTRAL = Family("earful.models.voxtral.from_hugging_face:read_voxtral_folder", _LOAD_GGUF)
+# A Hugging Face folder is known by the model_type in its config.json.
+_FOLDERS = {
+    "whisper": Family("earful.models.whisper.from_hugging_face:read_whisper_folder", _LOAD_WHISPER),
+    "parakeet_tdt": Family("earful.models.parakeet.checkpoint:read_parakeet", _LOAD_PARAKEET),
+    "voxtral": _VOXTRAL,
+    "voxtral_realtime": _VOXTRAL,
+}
+# A file is known by its first four bytes.
+_FILES = {
+    b"lmgg": Family("earful.models.whisper.ggml_bin:read_whisper_bin", _LOAD_WHISPER),
+    b"GGUF": Family("earful.models.files.gguf_file:read_gguf", _LOAD_GGUF),
+}
 _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02")
 
 
@@ -82,9 +66,8 @@ def family_of(path: Path) -> Family:
         raise ModelError("it is neither a file nor a folder")
     with path.open("rb") as file:
         magic = file.read(4)
-    for family in FAMILIES:
-        if family.magic == magic:
-            return family
+    if family := _FILES.get(magic):
+        return family
     if magic.startswith(_PICKLE_STARTS):
         raise ModelError("pickled weights are never loaded: save them as safetensors")
     raise ModelError("it is not a GGUF file, a whisper.cpp ggml file or a Hugging Face folder")
@@ -95,8 +78,7 @@ def _family_of_folder(folder: Path) -> Family:
     if not config:
         raise ModelError("it has no config.json")
     model_type = config.get("model_type")
-    for family in FAMILIES:
-        if model_type in family.model_types:
-            return family
-    known = ", ".join(known for family in FAMILIES for known in family.model_types)
+    if family := _FOLDERS.get(str(model_type)):
+        return family
+    known = ", ".join(_FOLDERS)
     raise ModelError(f"its model_type is {quoted(model_type)}, and Earful runs only {known}")

@@ -43,10 +43,10 @@ _LISTING_TIMEOUT_S = 60
 
 def fetch_checkpoint(repository: str, check: Callable[[Path], object]) -> Path:
     """`check` sees the folder before its weights are downloaded, and may refuse it."""
-    if cached := _cached_snapshot(repository):
-        check(cached)
-        if _is_complete(cached):
-            return cached
+    if cached := cached_file(repository, "config.json"):
+        check(cached.parent)
+        if _is_complete(cached.parent):
+            return cached.parent
     try:
         names = _listed_files(repository)
     except ModelError as error:
@@ -115,7 +115,10 @@ def _choice(repository: str, names: Sequence[str]) -> str:
 
 
 def cached_file(repository: str, name: str) -> Path | None:
-    path = huggingface_hub.try_to_load_from_cache(repository, name)
+    try:
+        path = huggingface_hub.try_to_load_from_cache(repository, name)
+    except (HFValidationError, LocalEntryNotFoundError):
+        return None
     return Path(path) if isinstance(path, str) else None
 
 
@@ -164,14 +167,6 @@ def _is_complete(folder: Path) -> bool:
     """Another program may have downloaded the weights alone."""
     has_tokenizer = any(all((folder / name).is_file() for name in own) for own in _TOKENIZERS)
     return has_tokenizer and all(path.is_file() for path in weight_files(folder))
-
-
-def _cached_snapshot(repository: str) -> Path | None:
-    try:
-        config = huggingface_hub.try_to_load_from_cache(repository, "config.json")
-    except (HFValidationError, LocalEntryNotFoundError):
-        return None
-    return Path(config).parent if isinstance(config, str) else None
 
 
 def _listed_files(repository: str) -> list[str]:
