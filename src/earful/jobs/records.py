@@ -2,13 +2,17 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import TypeVar
+
+from pydantic import ConfigDict, RootModel
 
 from earful.recognition.recognised import Recognised
 from earful.request.options import WITHOUT_REFERENCES, Options
-from earful.speakers.turns import Voices, VoiceTurn
-from earful.transcript import Segment, Skipped, Token, Transcript, Turn, Word
+from earful.speakers.turns import Voices
+from earful.transcript import Transcript
+
+Result = TypeVar("Result", bound=Recognised | Transcript | Voices)
 
 UNFINISHED = ("queued", "running")
 NOBODY = ""  # in place of a server, for a job that any server with its model may take
@@ -76,31 +80,11 @@ def dump_result(result: Recognised | Transcript | Voices) -> str:
     return json.dumps(asdict(result), default=bytes.hex, separators=(",", ":"))
 
 
-def load_window(text: str) -> Recognised:
-    stored = _loaded(text)
-    return Recognised(**{f.name: stored[f.name] for f in fields(Recognised) if f.name in stored})
+class _Stored(RootModel[Result]):
+    model_config = ConfigDict(val_json_bytes="hex")
 
 
-def load_transcript(text: str) -> Transcript:
-    stored = _loaded(text)
-    turns = tuple(Turn(**turn) for turn in stored.get("turns", ()))
-    return replace(Transcript(**stored), warnings=tuple(stored["warnings"]), turns=turns)
-
-
-def load_voices(text: str) -> Voices:
-    stored = json.loads(text)
-    return Voices(tuple(VoiceTurn(*turn) for turn in stored["turns"]), tuple(stored["names"]))
-
-
-def _loaded(text: str) -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(text)
-    return stored | {
-        "segments": tuple(map(_segment, stored["segments"])),
-        "skipped": tuple(Skipped(**span) for span in stored.get("skipped", ())),
-    }
-
-
-def _segment(stored: dict[str, Any]) -> Segment:
-    tokens = tuple(Token(id, bytes.fromhex(piece), p) for id, piece, p in stored["tokens"])
-    words = tuple(Word(**word) for word in stored["words"])
-    return replace(Segment(**stored), tokens=tokens, words=words)
+def load_result(kind: type[Result], text: str) -> Result:
+    """Fields that `kind` no longer has are ignored, and those that it has gained take defaults."""
+    # Python's parser, unlike pydantic's, reads half of a surrogate pair, which a name may hold.
+    return _Stored[kind].model_validate(json.loads(text)).root  # type: ignore[valid-type]

@@ -167,7 +167,7 @@ class Store:
                 "WHERE job = ? AND start_s = ? AND channel = ? AND samples = ?",
                 (job_id, window.offset_s, window.channel, len(window.samples)),
             ).fetchone()
-        return records.load_window(row[0]) if row else None
+        return records.load_result(Recognised, row[0]) if row else None
 
     def record(self, job_id: str, window: Window, result: Recognised) -> None:
         place = (job_id, window.offset_s, window.channel, len(window.samples))
@@ -181,7 +181,7 @@ class Store:
 
     def recall_voices(self, job_id: str) -> Voices | None:
         stored = self._text_of(job_id, "voices", "voices")
-        return records.load_voices(stored) if stored else None
+        return records.load_result(Voices, stored) if stored else None
 
     def record_voices(self, job_id: str, voices: Voices) -> None:
         with self.database.transaction() as db:
@@ -225,7 +225,7 @@ class Store:
     def transcript(self, job_id: str) -> Transcript:
         if not (stored := self._text_of(job_id, "transcript", "transcripts")):
             raise NotFoundError(f"there is no job {quoted(job_id)}")
-        return records.load_transcript(stored)
+        return records.load_result(Transcript, stored)
 
     def _text_of(self, job_id: str, column: str, table: str) -> str:
         with self.database.transaction(writes=False) as db:
