@@ -1,10 +1,15 @@
 """The mel filter bank that all model families share. Whisper's and Voxtral's files embed it."""
 
-import numpy as np
+import functools
 
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from earful.host.products import band_energies
 from earful.window import SAMPLE_RATE, Floats
 
 FFT_SAMPLES = 400
+HOP_SAMPLES = 160
 # Slaney's scale: linear up to 1 kHz, which is 15 mels, and logarithmic above.
 _KNEE_HZ, _KNEE_MELS = 1000.0, 15.0
 _LOG_STEP = np.log(6.4) / 27
@@ -14,6 +19,14 @@ def hann_window() -> Floats:
     return np.hanning(FFT_SAMPLES + 1)[:-1].astype(np.float32)
 
 
+def mel_energies(padded: Floats, taper: Floats, mel_bins: int) -> Floats:
+    """Shape (frames, mel_bins). The samples must be padded by half of the taper at each end."""
+    frames = sliding_window_view(padded, len(taper))[::HOP_SAMPLES][:-1]
+    spectrum = np.fft.rfft(frames * taper)
+    return band_energies(spectrum.real**2 + spectrum.imag**2, mel_filters(mel_bins, len(taper)))
+
+
+@functools.cache
 def mel_filters(mel_bins: int, fft_samples: int = FFT_SAMPLES) -> Floats:
     """Triangular filters of equal area, with shape (mel_bins, FFT bins)."""
     mels = np.linspace(0, _KNEE_MELS + np.log(SAMPLE_RATE / 2 / _KNEE_HZ) / _LOG_STEP, mel_bins + 2)

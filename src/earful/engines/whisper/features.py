@@ -1,23 +1,17 @@
 """Whisper's log-mel spectrogram."""
 
-import functools
-
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from earful.host.products import band_energies
-from earful.models.mel import FFT_SAMPLES, hann_window, mel_filters
+from earful.models.mel import FFT_SAMPLES, HOP_SAMPLES, hann_window, mel_energies
 from earful.models.whisper.checkpoint import AUDIO_POSITIONS
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats
 
-HOP_SAMPLES = 160
 FRAMES_PER_POSITION = 2
 SAMPLES_PER_POSITION = HOP_SAMPLES * FRAMES_PER_POSITION
 SECONDS_PER_POSITION = MAX_WINDOW_S / AUDIO_POSITIONS
 assert SAMPLES_PER_POSITION * AUDIO_POSITIONS == MAX_WINDOW_S * SAMPLE_RATE
 
 _DYNAMIC_RANGE_BELS = 8.0
-_filters = functools.cache(mel_filters)
 
 
 def log_mel(samples: Floats, mel_bins: int, positions: int = AUDIO_POSITIONS) -> Floats:
@@ -25,9 +19,6 @@ def log_mel(samples: Floats, mel_bins: int, positions: int = AUDIO_POSITIONS) ->
     padded = np.zeros(positions * SAMPLES_PER_POSITION, np.float32)
     padded[: len(samples)] = samples
     padded = np.pad(padded, FFT_SAMPLES // 2, mode="reflect")
-    frames = sliding_window_view(padded, FFT_SAMPLES)[::HOP_SAMPLES][:-1]
-    spectrum = np.fft.rfft(frames * hann_window())
-    power = spectrum.real**2 + spectrum.imag**2
-    bels = np.log10(np.maximum(band_energies(power, _filters(mel_bins)), 1e-10))
+    bels = np.log10(np.maximum(mel_energies(padded, hann_window(), mel_bins), 1e-10))
     features: Floats = (np.maximum(bels, bels.max() - _DYNAMIC_RANGE_BELS) + 4) / 4
     return features
