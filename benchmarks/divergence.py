@@ -31,7 +31,7 @@ def log_probabilities(checkpoint, runtime, samples, fold, timestamps, forced=Non
     list(runtime.encode(features, plan, 0))
     fed = [vocabulary.start, vocabulary.languages["en"], vocabulary.transcribe]
     fed += [] if timestamps else [vocabulary.no_timestamps]
-    rules = Rules(vocabulary, timestamps, ban_non_speech=True)
+    rules = Rules(vocabulary, timestamps, vocabulary.non_speech)
     rows, tokens, position = [], [], 0
     while vocabulary.end not in tokens and len(tokens) < 200:
         logits = runtime.logits([Feed(0, position, fed)])[0].astype(np.float64)

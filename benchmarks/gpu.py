@@ -18,7 +18,8 @@ from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
 from earful.engines.whisper.parameters import parameters_of
 from earful.engines.whisper.rows import Rows
-from earful.engines.whisper.runtime import Choice, Feed, Traits
+from earful.engines.whisper.runtime import Feed, Traits
+from earful.kernels.interface import Pick
 from earful.kernels.torch.devices import choose_devices
 from earful.kernels.torch.operations import TorchOperations
 from earful.models.whisper.checkpoint import Checkpoint, Dimensions
@@ -91,7 +92,7 @@ def agrees_with_oracle(model, network, dtype):
     list(itertools.zip_longest(*encodings))
     said, position = [list(OPENING) for _ in clips], 0
     for _ in range(32):
-        choice = Choice(range(END), ban_non_speech=False)
+        choice = Pick(range(END))
         feeds = [Feed(row, position, own[position:], choice) for row, own in enumerate(said)]
         position = len(said[0])
         for own, answer in zip(said, runtime.decode(feeds), strict=True):

@@ -19,7 +19,7 @@ END = VOCABULARY.end
 
 def searched(odds_after):
     """The result, what the row holds at the end, and the number of steps."""
-    search = Search(Rules(VOCABULARY, False, False), [VOCABULARY.start], 0, Hypothesis(), 12)
+    search = Search(Rules(VOCABULARY, False), [VOCABULARY.start], 0, Hypothesis(), 12)
     steps, row, answers, count = search.looking_ahead(0), [], None, 0
     try:
         while True:

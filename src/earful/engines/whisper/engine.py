@@ -11,7 +11,7 @@ from earful.engines.whisper.features import log_mel
 from earful.engines.whisper.fold import plan_fold
 from earful.engines.whisper.network import cached_values
 from earful.engines.whisper.rows import Rows
-from earful.engines.whisper.runtime import Candidates, Feed, Runtime, Traits
+from earful.engines.whisper.runtime import Candidates, Feed, Traits
 from earful.engines.whisper.search.attempts import WindowDecoder
 from earful.engines.whisper.search.hypotheses import Steps
 from earful.errors import EngineError
@@ -68,7 +68,7 @@ class _Task:
 
 
 class WhisperEngine:
-    def __init__(self, checkpoint: Checkpoint, runtime: Runtime, fold: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, runtime: Rows, fold: bool) -> None:
         self.capacity = runtime.rows
         self._checkpoint = checkpoint
         self._runtime = runtime

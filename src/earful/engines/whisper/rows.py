@@ -1,4 +1,4 @@
-"""The `Runtime` that the search uses: it takes feeds through the network, on any device."""
+"""One worker's decoder rows, on any device. A row holds a window's audio and a token history."""
 
 import contextlib
 import functools
@@ -9,7 +9,7 @@ import numpy as np
 
 from earful.engines.whisper.fold import Fold
 from earful.engines.whisper.network import Clip, Decoder, Encoder
-from earful.engines.whisper.runtime import Candidates, Choice, Feed, Traits
+from earful.engines.whisper.runtime import Candidates, Feed, Traits
 from earful.kernels.batches import ShrinkingBatches
 from earful.kernels.interface import Operations, Pick, Tensor, Weights
 from earful.models.whisper.checkpoint import Checkpoint
@@ -27,7 +27,9 @@ class Rows:
     ) -> None:
         self.rows, self.traits = rows, traits
         self.encoder_batch = min(rows, operations.window_batch)
-        self._vocabulary = checkpoint.vocabulary
+        vocabulary = checkpoint.vocabulary
+        controls = range(vocabulary.end, vocabulary.first_timestamp)
+        self._every_control = Pick(range(vocabulary.size), listed=controls)
         self._operations = operations
         self._encoder = Encoder(checkpoint.dimensions, operations, weights)
         self._new_decoder = functools.partial(Decoder, checkpoint, operations, weights, rows)
@@ -43,6 +45,7 @@ class Rows:
         self._operations.rest()
 
     def encode(self, features: Floats, fold: Fold, row: int) -> Iterator[None]:
+        """Fills a row with audio, pausing after each short piece of work."""
         clip, self._held[row] = Clip(row, features, fold), fold
         if self.encoder_batch == 1:
             return self._encoder.encode([clip], self._decoder.audio_caches)
@@ -110,22 +113,8 @@ class Rows:
         return [[feed for feed in fed if (len(feed.tokens) > 1) == long] for long in (False, True)]
 
     def _pick(self, feeds: Sequence[Feed]) -> list[tuple[dict[int, Pick], Tensor]]:
-        picks = {feed.row: self._pick_for(feed.choice) for feed in feeds}
+        picks = {feed.row: feed.choice or self._every_control for feed in feeds}
         return [(picks, self._operations.pick(self._logits(feeds), list(picks.values())))]
-
-    def _pick_for(self, choice: Choice | None) -> Pick:
-        vocabulary = self._vocabulary
-        if choice is None:
-            controls = range(vocabulary.end, vocabulary.first_timestamp)
-            return Pick(range(vocabulary.size), listed=controls)
-        banned = vocabulary.non_speech if choice.ban_non_speech else []
-        if choice.allowed:
-            banned = list(set(banned).difference(choice.allowed))
-        if choice.ban_blank:
-            banned = [*banned, vocabulary.space, vocabulary.end]
-        return Pick(
-            choice.text, choice.timestamps, banned, choice.temperature, choice.draw, choice.count
-        )
 
     def _logits(self, feeds: Sequence[Feed]) -> Tensor:
         return self._decoder.logits(

@@ -112,13 +112,10 @@ class Decoding:
         prefix = self._vocabulary.encode(self._window.prefix)[: max_tokens - _ROOM_FOR_TEXT]
         forced = Hypothesis(tuple(prefix), (0.0,) * len(prefix), forced_count=len(prefix))
         speech = self._window.speech
-        rules = Rules(
-            self._vocabulary,
-            plan.timestamps,
-            self._options.suppress_non_speech,
-            plan.hints.symbols,
-            speech[-1][1] - _LAST_WORD_S if speech else 0.0,
-        )
+        speaks_until_s = speech[-1][1] - _LAST_WORD_S if speech else 0.0
+        non_speech = self._vocabulary.non_speech if self._options.suppress_non_speech else ()
+        banned = [token for token in non_speech if token not in plan.hints.symbols]
+        rules = Rules(self._vocabulary, plan.timestamps, banned, speaks_until_s)
         return Search(rules, opening, already_fed, forced, max_tokens)
 
     def _opening(self, plan: Plan) -> list[int]:

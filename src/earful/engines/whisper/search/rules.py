@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earful.engines.whisper.features import SECONDS_PER_POSITION
-from earful.engines.whisper.runtime import Choice
+from earful.kernels.interface import Pick
 from earful.models.whisper.vocabulary import Vocabulary
 
 _LATEST_FIRST_TIMESTAMP = 50  # 1 s
@@ -14,17 +14,14 @@ _LATEST_FIRST_TIMESTAMP = 50  # 1 s
 class Rules:
     vocabulary: Vocabulary
     timestamps: bool
-    ban_non_speech: bool
-    symbols: tuple[int, ...] = ()  # tokens that the ban spares
+    banned: Sequence[int] = ()
     speaks_until_s: float = 0.0  # a segment that opens before this time must hold text
 
     def choice(
         self, said: Sequence[int], temperature: float = 0.0, draw: float = 0.0, count: int = 1
-    ) -> Choice:
-        text, timestamps = self._allowed(said)
-        return Choice(
-            text, timestamps, self.ban_non_speech, not said, temperature, draw, count, self.symbols
-        )
+    ) -> Pick:
+        blank = () if said else (self.vocabulary.space, self.vocabulary.end)
+        return Pick(*self._allowed(said), (*self.banned, *blank), temperature, draw, count)
 
     def ends_unpunctuated(self, said: Sequence[int], token: int) -> bool:
         """Whether `token` would close a segment straight after a word."""
@@ -33,11 +30,8 @@ class Rules:
 
     def _allowed(self, said: Sequence[int]) -> tuple[range, range]:
         """Timestamps open and close each segment, and never go back."""
-        end, first, size = (
-            self.vocabulary.end,
-            self.vocabulary.first_timestamp,
-            self.vocabulary.size,
-        )
+        vocabulary = self.vocabulary
+        end, first, size = vocabulary.end, vocabulary.first_timestamp, vocabulary.size
         any_text = range(end + 1)
         if not self.timestamps:
             return any_text, range(0)
