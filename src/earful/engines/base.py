@@ -12,17 +12,18 @@ Outcomes = dict[int, WindowResult | Exception]
 @dataclass(frozen=True)
 class Capabilities:
     languages: tuple[str, ...]
-    detects_language: bool
-    language_hint: bool
-    language_shortlist: bool
-    segment_timestamps: bool  # if not, a segment is a whole window
-    word_timestamps: bool
-    translation: bool
-    prompt: bool
-    beam_search: bool
-    temperature: bool
-    logprobs: bool
-    live_words: bool  # before a turn ends, which takes a forced prefix and cheap short windows
+    detects_language: bool = False
+    language_hint: bool = False
+    language_shortlist: bool = False
+    segment_timestamps: bool = False  # if not, a segment is a whole window
+    word_timestamps: bool = False
+    translation: bool = False
+    prompt: bool = False
+    beam_search: bool = False
+    temperature: bool = False
+    logprobs: bool = False
+    # Words before a turn ends, which takes a forced prefix and cheap short windows.
+    live_words: bool = False
     keyword_boosting: bool = False  # the search favours keywords, so they need no prompt
     verbatim: bool = False  # it writes fillers such as "um", and can keep them
     # It cannot be told a language, and writes nonsense for one that it lacks. So such a language

@@ -4,13 +4,13 @@ import functools
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from earful.host.progress import showing_progress
 from earful.host.resources import usable_cores, usable_memory_bytes
-from earful.kernels.interface import Linear, Operations, Source, Weights
+from earful.kernels.interface import Linear, Maker, Source, T, Weights
 from earful.kernels.native.library import shared_team
 from earful.kernels.native.operations import NativeOperations
 from earful.kernels.native.packing import PACKING_VERSION
@@ -20,8 +20,6 @@ from earful.kernels.reference import NumpyOperations
 from earful.kernels.storage import Arrays, read_weights, write_weights
 from earful.models.store.cache import built_once, cache_root
 from earful.request.settings import EngineSettings
-
-T = TypeVar("T")
 
 _MAX_ROWS = 16  # beyond this, a CPU gains nothing from a larger batch
 _CACHE_SHARE_OF_MEMORY = 0.25
@@ -56,11 +54,7 @@ class CpuBackend:
         self.measured: dict[str, Any] = json.loads((folder / _MEASURED).read_text())
 
     def new_worker(
-        self,
-        worker_index: int,
-        cached_values: int,
-        make: Callable[[Operations, Weights, int], T],
-        max_rows: int | None = None,
+        self, worker_index: int, cached_values: int, make: Maker[T], max_rows: int | None = None
     ) -> T:
         budget_bytes = usable_memory_bytes() * _CACHE_SHARE_OF_MEMORY / self.workers
         rows = min(_MAX_ROWS, int(budget_bytes / (cached_values * self._value_bytes)))

@@ -99,11 +99,14 @@ class Cache(Protocol):
 
 
 class Operations(Protocol):
-    """One worker's way to compute. Only one thread at a time may use it."""
+    """One worker's way to compute. Only one thread at a time may use it.
 
-    window_batch: int  # how many windows it is worth encoding at once
+    The defaults are for a supplier that works at once, and keeps no memory of its own.
+    """
+
+    window_batch: int = 1  # how many windows it is worth encoding at once
     # Whether it wants few, regular shapes and memory that is allocated once, as a GPU does.
-    wants_fixed_shapes: bool
+    wants_fixed_shapes: bool = False
 
     def prepare(self, parameter: Parameter) -> Any:
         """Gives the form that `Weights` holds."""
@@ -115,18 +118,22 @@ class Operations(Protocol):
 
     def finish(self) -> None:
         """Does the work that was put off. A GPU is not waited for."""
+        return
 
     def rest(self) -> None:
         """Gives back working memory."""
+        return
 
     def is_out_of_memory(self, error: Exception) -> bool:
         """Whether a smaller batch might have succeeded."""
+        return False
 
     def recorded(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         """Speeds up a function of tensors and places, whose operations depend only on their shapes.
 
         Its result is valid until its next call.
         """
+        return function
 
     def embed(self, *look_ups: tuple[Tensor, Indices]) -> Tensor:
         """The sum of rows from tables of `Weights`."""
@@ -202,6 +209,9 @@ class Source:
     measure: Callable[[Operations, Weights], dict[str, Any]] = lambda operations, weights: {}
 
 
+Maker: TypeAlias = Callable[[Operations, Weights, int], T]  # the int is its number of rows
+
+
 class Backend(Protocol):
     """One model's weights on the devices that will run it."""
 
@@ -210,11 +220,7 @@ class Backend(Protocol):
     measured: dict[str, Any]  # what `Source.measure` gave
 
     def new_worker(
-        self,
-        worker_index: int,
-        cached_values: int,
-        make: Callable[[Operations, Weights, int], T],
-        max_rows: int | None = None,
+        self, worker_index: int, cached_values: int, make: Maker[T], max_rows: int | None = None
     ) -> T:
         """Calls `make` with as many rows as there is memory for, at `cached_values` for each."""
 

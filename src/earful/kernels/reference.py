@@ -15,6 +15,7 @@ from earful.kernels.interface import (
     CacheShape,
     Indices,
     Linear,
+    Operations,
     Parameter,
     Pick,
 )
@@ -29,10 +30,7 @@ _ERFC_SCALE = 0.3275911
 _ERFC_SERIES = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
 
 
-class NumpyOperations:
-    window_batch = 1
-    wants_fixed_shapes = False
-
+class NumpyOperations(Operations):
     def pack(self, parameter: Parameter) -> Arrays:
         if not isinstance(parameter, Linear):
             return {"values": parameter}
@@ -57,18 +55,6 @@ class NumpyOperations:
 
     def fetch(self, tensors: Sequence[Floats]) -> list[Floats]:
         return list(tensors)
-
-    def finish(self) -> None:
-        """numpy puts nothing off."""
-
-    def rest(self) -> None:
-        """numpy keeps no working memory."""
-
-    def is_out_of_memory(self, error: Exception) -> bool:
-        return False
-
-    def recorded(self, function: Callable[..., Floats]) -> Callable[..., Floats]:
-        return function
 
     def embed(self, *look_ups: tuple[Floats, Indices]) -> Floats:
         total: Floats = np.sum([table[indices] for table, indices in look_ups], axis=0)

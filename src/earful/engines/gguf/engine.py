@@ -65,15 +65,11 @@ def _capabilities_of(model: library.Model, languages: Languages) -> Capabilities
         detects_language=languages.names_it,
         language_hint=languages.takes_one,
         needs_language=languages.needs_one,
-        language_shortlist=False,
         segment_timestamps=can.max_timestamp_kind != "none",
         word_timestamps=can.max_timestamp_kind in ("word", "token"),
         translation=can.supports_translate,
         prompt=is_whisper or model.supports("context_prompt"),
-        beam_search=False,
         temperature=is_whisper,
-        logprobs=False,
-        live_words=False,
     )
 
 

@@ -1,5 +1,6 @@
 """Parakeet's continuous batch: short windows are encoded together, and all searched together."""
 
+import functools
 from collections import deque
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
@@ -30,14 +31,9 @@ class ParakeetModel:
         self.capabilities = Capabilities(
             languages=languages,
             detects_language=len(languages) > 1,
-            language_hint=False,
             language_shortlist=True,
             segment_timestamps=True,
             word_timestamps=True,
-            translation=False,
-            prompt=False,
-            beam_search=False,
-            temperature=False,
             logprobs=True,
             live_words=True,
             keyword_boosting=True,
@@ -46,9 +42,7 @@ class ParakeetModel:
         )
 
     def new_engine(self, worker_index: int, max_rows: int | None = None) -> "ParakeetEngine":
-        def make(operations: Operations, weights: Weights, rows: int) -> ParakeetEngine:
-            return ParakeetEngine(self._checkpoint, operations, weights, rows)
-
+        make = functools.partial(ParakeetEngine, self._checkpoint)
         return self._backend.new_worker(worker_index, _VALUES_PER_WINDOW, make, max_rows)
 
     def close(self) -> None:

@@ -7,7 +7,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from earful.kernels.interface import Activation, CacheShape, Indices, Linear, Parameter, Pick
+from earful.kernels.interface import (
+    Activation,
+    CacheShape,
+    Indices,
+    Linear,
+    Operations,
+    Parameter,
+    Pick,
+)
 from earful.kernels.native.cache import NativeCache, check_head_width
 from earful.kernels.native.packing import PackedLinear, pack_linear
 from earful.kernels.native.program import Buffer, Program, checked, padded
@@ -21,9 +29,8 @@ _KEY_STEP = 8  # in attention.c
 _PICK = struct.Struct("=8q2dq")  # `Pick` in pick.c
 
 
-class NativeOperations:
+class NativeOperations(Operations):
     window_batch = 1  # one window already keeps the cores busy
-    wants_fixed_shapes = False
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -53,9 +60,6 @@ class NativeOperations:
 
     def rest(self) -> None:
         self._program.rest()
-
-    def is_out_of_memory(self, error: Exception) -> bool:
-        return False
 
     def recorded(self, function: Callable[..., Buffer]) -> Callable[..., Buffer]:
         return self._program.recorded(function)

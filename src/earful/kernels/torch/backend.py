@@ -2,20 +2,16 @@
 
 import gc
 import logging
-from collections.abc import Callable
-from typing import TypeVar
 
 import torch
 
 from earful.host.resources import usable_cores
-from earful.kernels.interface import Operations, Source, Weights
+from earful.kernels.interface import Maker, Source, T
 from earful.kernels.torch.devices import free_bytes
 from earful.kernels.torch.operations import TorchOperations
 from earful.request.settings import EngineSettings
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 _MAX_ROWS = {"cuda": 128, "mps": 32, "cpu": 16}
 # The rest is for activations, and for a second model during a swap.
@@ -50,11 +46,7 @@ class TorchBackend:
         self.description = f"{', '.join(names)} through PyTorch, {precision}"
 
     def new_worker(
-        self,
-        worker_index: int,
-        cached_values: int,
-        make: Callable[[Operations, Weights, int], T],
-        max_rows: int | None = None,
+        self, worker_index: int, cached_values: int, make: Maker[T], max_rows: int | None = None
     ) -> T:
         device_index = worker_index % len(self._operations)
         operations, weights = self._operations[device_index], self._weights[device_index]

@@ -1,7 +1,7 @@
 """The operations in PyTorch."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from earful.kernels.interface import (
     CacheShape,
     Indices,
     Linear,
+    Operations,
     Parameter,
     Pick,
     bucketed,
@@ -36,7 +37,7 @@ class TorchLinear(NamedTuple):
 
 
 @holding_device_lock
-class TorchOperations:
+class TorchOperations(Operations):
     wants_fixed_shapes = True
 
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
@@ -58,9 +59,6 @@ class TorchOperations:
         parts = np.split(flat, np.cumsum([tensor.numel() for tensor in tensors[:-1]], dtype=int))
         return [part.reshape(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
 
-    def finish(self) -> None:
-        """The device works through its own queue."""
-
     def rest(self) -> None:
         if self.device.type != "cpu":
             getattr(torch, self.device.type).empty_cache()
@@ -69,9 +67,6 @@ class TorchOperations:
         """Only CUDA has a class for it."""
         says_so = isinstance(error, RuntimeError) and "out of memory" in str(error)
         return says_so or isinstance(error, torch.OutOfMemoryError)
-
-    def recorded(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-        return function
 
     def embed(self, *look_ups: tuple[Tensor, Indices]) -> Tensor:
         return functools.reduce(torch.add, (table[self._moved(ids)] for table, ids in look_ups))
