@@ -1,5 +1,6 @@
 """Joined files, clocks, tracks and limits, judged on the decoded samples and their times."""
 
+import asyncio
 import io
 import struct
 
@@ -8,10 +9,15 @@ import numpy as np
 import pytest
 
 import earful
-from earful.pools.local import LocalPool
+from earful.pipeline.settling import settle
+from earful.pipeline.transcription import Transcription
+from earful.pools.lineup import Lineup
+from earful.request.settings import EngineSettings
+from earful.window import WindowResult
 from harness import spoken
 from harness.audio import silence, wav
 from tests.audio.reading import decoded, place_of, read
+from tests.recognition.scripted import Scripted, sentence
 
 GARDEN, RIVER = spoken.samples("garden"), spoken.samples("river")
 GARDEN_S, RIVER_S = len(GARDEN) / 16000, len(RIVER) / 16000
@@ -255,12 +261,14 @@ def test_too_long_a_gap_is_refused_before_it_is_filled(ffmpeg, channels, gap_s):
         read(retimed(data, "matroska", lambda t: t + (t > 3) * gap_s))
 
 
-def test_a_gap_is_not_decoded_even_without_speech_detection(ffmpeg, tiny, monkeypatch):
+def test_a_gap_is_not_decoded_even_without_speech_detection(ffmpeg, tiny):
     data = ffmpeg("-i both.wav -c:a flac out.mka")
     data = retimed(data, "matroska", lambda t: t + (t > GARDEN_S + 0.5) * 120)
-    windows, submit = [], LocalPool.submit
-    monkeypatch.setattr(LocalPool, "submit", lambda *a: windows.append(a[1]) or submit(*a))
     transcript = tiny.transcribe(data, vad=False)
     assert spoken.landmarks_in(transcript.text) == ["garden", "river"]
     assert transcript.segments[-1].end > 120
-    assert all(window.samples.any() for window in windows)
+
+    pool = Scripted("whisper", lambda _: WindowResult((sentence("en"),), "en", {"en": 1.0}))
+    request = settle(earful.Options(vad=False), pool.capabilities)
+    asyncio.run(Transcription(Lineup(pool), io.BytesIO(data), request, EngineSettings()).run())
+    assert {window.samples.any() for window in pool.windows} == {True}

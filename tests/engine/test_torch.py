@@ -1,11 +1,11 @@
 """What only the PyTorch runtime does. It shares the other engine tests."""
 
-import math
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 import earful
 from earful import Options
+from earful.engines.whisper.engine import WhisperEngine
 from earful.engines.whisper.loading import source_of
 from earful.engines.whisper.network import Decoder, Encoder
 from earful.engines.whisper.rows import Rows
@@ -72,7 +73,15 @@ def short_of_memory(monkeypatch, part, stage, is_too_much):
     return failures
 
 
-def test_running_out_of_memory_shrinks_the_batch(rig, monkeypatch):
+@pytest.fixture
+def clock(monkeypatch):
+    """The batches' clock, which moves only when a test moves it."""
+    clock = SimpleNamespace(now_s=0.0, monotonic=lambda: clock.now_s)
+    monkeypatch.setattr(batches, "time", clock)
+    return clock
+
+
+def test_running_out_of_memory_shrinks_the_batch(rig, monkeypatch, clock):
     expected = list(map(token_ids, rig.run(*WINDOWS)))
     encoder = short_of_memory(
         monkeypatch, Encoder, "encode", lambda _, clips, caches: len(clips) > 1
@@ -80,12 +89,11 @@ def test_running_out_of_memory_shrinks_the_batch(rig, monkeypatch):
     decoder = short_of_memory(
         monkeypatch, Decoder, "logits", lambda _, scored, **fed: len(scored) > 2
     )
-    monkeypatch.setattr(batches, "_GROW_AFTER_S", math.inf)
     assert list(map(token_ids, Rig("torch", "tiny").run(*WINDOWS))) == expected
     assert (len(encoder), len(decoder)) == (1, 2)
 
 
-def test_a_batch_grows_back(monkeypatch):
+def test_a_batch_grows_back(clock):
     def work(batch):
         sizes.append(len(batch))
         if len(batch) > room:
@@ -97,8 +105,8 @@ def test_a_batch_grows_back(monkeypatch):
     assert shrinking.run(work, range(8)) == shrinking.run(work, range(8)) == list(range(8))
     assert sizes == [8, 4, *[2] * 8]
     sizes, room = [], 16
-    monkeypatch.setattr(batches, "_GROW_AFTER_S", 0)
     for count in (8, 8, 9):
+        clock.now_s += 60
         shrinking.run(work, range(count))
     assert sizes == [4, 4, 8, 8, 1]
 
@@ -173,7 +181,8 @@ def test_half_precision_keeps_the_words(rig):
     weights = {
         name: operations.prepare(own) for name, own in source_of(rig.checkpoint).parameters()
     }
-    half.engine._runtime = Rows(rig.checkpoint, rig.runtime.traits, operations, weights, 16)
+    rows = Rows(rig.checkpoint, rig.runtime.traits, operations, weights, 16)
+    half.engine = WhisperEngine(rig.checkpoint, rows, fold=True)
     window = Window(spoken.samples("garden"), Options(word_timestamps=True))
     (halved,), (whole,) = half.run(window), rig.run(window)
     assert token_ids(halved) == token_ids(whole) != []

@@ -20,18 +20,19 @@ def tensor_of(values):
     return Tensor.of_floats(values.shape, lambda: values)
 
 
-def test_a_tensor_of_many_blocks_is_written_whole(tmp_path, monkeypatch):
+def test_a_tensor_of_many_blocks_is_written_whole(tmp_path):
     """Real models' tensors take many blocks, but those of the other tests fit in one."""
-    monkeypatch.setattr(ggml_tensor, "_BLOCK_VALUES", 3 * 256)
+    large = np.random.default_rng(0).normal(size=(17_001, 256)).astype(np.float32)
+    assert len(list(tensor_of(large).blocks())) > 1
     first, second = tmp_path / "first.gguf", tmp_path / "second.gguf"
-    tensors = {"odd": tensor_of(VALUES[0, :3]), "matrix": tensor_of(VALUES)}
+    tensors = {"odd": tensor_of(VALUES[0, :3]), "matrix": tensor_of(large)}
     write_gguf(Gguf({"general.architecture": "test"}, tensors, ()), first)
     content = read_gguf(first)
     content.tensors["matrix"] = content.tensors["matrix"].as_type(Type.Q8_0)
     write_gguf(content, second)
     odd, matrix = gguf.GGUFReader(second).tensors
     assert odd.data.tolist() == VALUES[0, :3].tolist()
-    assert matrix.data.tobytes() == gguf.quantize(VALUES, Type.Q8_0).tobytes()
+    assert matrix.data.tobytes() == gguf.quantize(large, Type.Q8_0).tobytes()
 
 
 def test_a_file_with_its_own_alignment_is_read(tmp_path):

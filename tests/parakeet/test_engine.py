@@ -1,8 +1,11 @@
 """The running batch, and checkpoints that cannot be used."""
 
+import gc
 import json
 import random
 import shutil
+import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -47,13 +50,16 @@ def test_a_result_has_the_same_bits_whatever_joins_pauses_or_leaves(model):
     engine = model.new_engine(0)
     expected = [alone(engine, window) for window in windows]
     assert all(result.segments for result in expected)
+    admitted = weakref.WeakSet()
     for chance in map(random.Random, range(5)):
         waiting, running, found = list(range(len(windows))), [], {}
         victim = chance.choice(waiting)
         while waiting or running:
             for _ in range(min(len(waiting), chance.choice([0, 0, 1, 3]))):
                 running.append(waiting.pop(chance.randrange(len(waiting))))
-                engine.admit(running[-1], windows[running[-1]])
+                admitted.add(own := replace(windows[running[-1]]))
+                engine.admit(running[-1], own)
+                del own
             found |= engine.step([key for key in running if chance.random() < 0.7])
             running = [key for key in running if key not in found]
             if victim in running and chance.random() < 0.4:
@@ -62,7 +68,8 @@ def test_a_result_has_the_same_bits_whatever_joins_pauses_or_leaves(model):
         assert found == {key: expected[key] for key in found}
         assert found.keys() >= set(range(len(windows))) - {victim}
         engine.rest()
-        assert not engine._tasks
+        gc.collect()
+        assert not admitted
 
 
 def test_short_windows_share_their_steps_and_a_long_one_takes_many(model):

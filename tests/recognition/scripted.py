@@ -27,6 +27,7 @@ class Scripted:
     """A pool that answers with `answer(window)`, or not at all if that is None."""
 
     description = "scripted"
+    read_ahead, waiting = 2, 0
 
     def __init__(self, name, answer):
         self.name, self._answer, self.futures, self.windows = name, answer, [], []
