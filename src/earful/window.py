@@ -37,6 +37,7 @@ class Window:
     language: str | None = None  # None to detect it
     may_change_language: bool = False  # if the speech is clearly in another one
     language_only: bool = False  # only the probabilities of its languages are wanted
+    is_tail: bool = False  # of live speech whose start has been heard, in `language`
     context: str = ""  # the text before this window
     prefix: str = ""  # text that the result must start with, for a model that takes a prompt
     needs_words: bool = False  # with their times, even if the options do not ask for them

@@ -3,9 +3,6 @@
 import numpy as np
 import pytest
 
-from earful import Options
-from earful.live.listener import Listener
-from earful.request.settings import EngineSettings
 from harness import spoken
 from harness.audio import pcm16, silence, wav
 from tests.audio.reading import at_peak, place_of, read
@@ -118,26 +115,7 @@ def test_speech_on_an_offset(decibels, offset):
     assert reading.speech_s() == pytest.approx(GARDEN_SPEECH_S, abs=0.3)
     assert abs(reading.windows[0].samples.mean()) < 0.002
 
-    listener, data = Listener(Options(), EngineSettings()), pcm16(samples)
-    for start in range(0, len(data), 640):
-        listener.push(data[start : start + 640])
-    (piece,) = listener.restart(Options())
-    assert piece.window.speech_s() == pytest.approx(GARDEN_SPEECH_S, abs=0.3)
-
 
 def test_an_offset_that_begins_on_the_way():
     reading = read(wav(GARDEN, silence(2), silence(0.5) + 0.3, at_peak("river", -40) + 0.3))
     assert reading.speech_s(GARDEN_S + 2.5) == pytest.approx(RIVER_SPEECH_S, abs=0.35)
-
-
-def test_half_a_sample_is_kept_within_a_live_stream_and_dropped_after_it():
-    data, listener = pcm16(GARDEN), Listener(Options(), EngineSettings())
-    listener.push(data[:1])
-    listener.restart(Options())
-    listener.push(data[1:] + b"\x01")
-    (first,) = listener.restart(Options())
-    listener.drop_partial_sample()
-    listener.push(data)
-    (second,) = listener.restart(Options())
-    assert place_of("garden", first.window.samples) == 0
-    assert np.array_equal(first.window.samples, second.window.samples)

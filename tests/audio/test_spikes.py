@@ -55,5 +55,9 @@ def test_speech_at_any_scale_passes_unchanged(name, scale, lead_samples, piece_b
     samples = np.pad(spoken.samples(name) * np.float32(scale), (lead_samples, 0))
     stream, data = RawStream("f32le", 16_000, 1), samples.tobytes()
     pieces = (data[start : start + piece_bytes] for start in range(0, len(data), piece_bytes))
-    blocks = [block for piece in pieces for block in stream.push(piece)] + stream.flush()
+    blocks = []
+    for piece in pieces:
+        stream.feed(piece)
+        blocks += stream.read()[0]
+    blocks += stream.flush()
     assert np.array_equal(np.concatenate(blocks, axis=1)[0], samples)

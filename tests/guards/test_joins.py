@@ -2,20 +2,15 @@
 
 import gc
 
-import numpy as np
 import pytest
 
 from earful import Options, Segment, Word
 from earful.engines.whisper.search.hints import hints_for
 from earful.engines.whisper.search.hypotheses import Hypothesis
-from earful.live.lead_in import LeadIn
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
-from earful.recognition.recognised import Recognised
 from earful.text.joining import Joiner
 from earful.text.words import split_words
-from earful.window import Window
-from harness.audio import RATE
 
 
 @pytest.mark.parametrize(
@@ -60,16 +55,3 @@ def test_a_requests_hints_are_tokenised_once_and_not_kept(monkeypatch):
 def test_a_forced_prefix_does_not_make_text_look_likely():
     found = Hypothesis((1,) * 31, (0.0,) * 30 + (-3.0,), -4.0, "end", forced_count=30)
     assert found.avg_logprob == -2
-
-
-@pytest.mark.parametrize(
-    ("segments", "gap_s", "added_s"), [((), 0, 0.5), ((), 1, 0), ((Segment(" Hi.", 0, 1),), 0, 0)]
-)
-def test_a_false_turn_gives_back_the_padding_of_the_next(segments, gap_s, added_s):
-    options, samples = Options(vad_speech_pad_ms=600), np.arange(3 * RATE, dtype=np.float32)
-    lead_in = LeadIn()
-    lead_in.remember(Window(samples[:RATE], options, 5 - gap_s), Recognised(segments))
-    padded = lead_in.padded(Window(samples[RATE:], options, 6, speech=((0.1, 1.5),)))
-    assert padded.offset_s == 6 - added_s
-    assert padded.speech == ((0.1 + added_s, 1.5 + added_s),)
-    assert np.array_equal(padded.samples, samples[round((1 - added_s) * RATE) :])

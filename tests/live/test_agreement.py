@@ -2,7 +2,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earful.live.agreement import Agreement
+from earful.live import agreement
+from earful.text.words import split_words
+from earful.transcript import Word
+
+
+class Agreement(agreement.Agreement):
+    """Takes and gives plain text."""
+
+    def take_partial(self, text, open_count=1, is_sure=False):
+        return text_of(super().take_partial(words_of(text), open_count, is_sure))
+
+    def take_final(self, text, continues):
+        return text_of(super().take_final(words_of(text), continues))
+
+
+def words_of(text):
+    return [Word(each, 0, 0, 1) for each in split_words(text)]
+
+
+def text_of(words):
+    return "".join(word.text for word in words)
 
 
 def test_words_wait_for_a_second_decode_and_are_never_taken_back():
@@ -10,7 +30,10 @@ def test_words_wait_for_a_second_decode_and_are_never_taken_back():
     partials = [" The kid.", " The children play.", " The children played in.", " A child played"]
     assert list(map(agreement.take_partial, partials)) == ["", " The", " children", ""]
     assert agreement.take_final(" The children, played in it.", False) == " played in it."
-    assert agreement.prefix == ""
+
+
+def test_a_sure_decode_needs_no_second_but_keeps_its_open_words_back():
+    assert Agreement().take_partial(" Call five five", 2, is_sure=True) == " Call"
 
 
 def test_a_final_that_spells_a_word_otherwise_does_not_repeat_it():

@@ -16,7 +16,7 @@ from earful.request.options import Options
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats, Span
 
 # Speech that has begun goes on until its probability falls below this share of the threshold.
-_RELEASE_SHARE = 0.7
+RELEASE_SHARE = 0.7
 # A place to cut is judged by this many frames around it. That is more than a pause between words,
 # so a pause between sentences wins.
 _PAUSE_FRAMES = 15
@@ -89,7 +89,7 @@ class Cutter:
         return [cut for probability in probabilities for cut in self._take_frame(probability)]
 
     def _take_frame(self, probability: float) -> list[Cut]:
-        threshold = self._options.vad_threshold * (_RELEASE_SHARE if self._in_speech else 1)
+        threshold = self._options.vad_threshold * (RELEASE_SHARE if self._in_speech else 1)
         self._in_speech = probability >= threshold
         self._probabilities.append(probability)
         self._is_speech.append(self._in_speech)

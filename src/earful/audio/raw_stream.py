@@ -11,25 +11,31 @@ _SAMPLE_BYTES = {"s16le": 2, "s16be": 2, "s24le": 3, "s32le": 4, "f32le": 4}
 
 class RawStream:
     def __init__(self, encoding: str, sample_rate: int, channels: int) -> None:
-        self.format = (encoding, sample_rate, channels)
         self._frame_bytes = _SAMPLE_BYTES.get(encoding, 1) * channels
-        self.bytes_per_s = self._frame_bytes * sample_rate
+        self._bytes_per_s = self._frame_bytes * sample_rate
         codec = av.CodecContext.create(f"pcm_{encoding}", "r")
         assert isinstance(codec, AudioCodecContext)
         codec.sample_rate, codec.layout = sample_rate, av.AudioLayout(f"{channels}c")
         self._codec = codec
         self._resampler = Resampler()
-        self._rest = b""  # a piece may end inside a sample
+        self._unread = bytearray()  # a piece may end inside a sample
 
-    def push(self, data: bytes) -> list[Floats]:
-        data = self._rest + data
-        whole = len(data) - len(data) % self._frame_bytes
-        self._rest = data[whole:]
-        frames = self._codec.decode(av.Packet(data[:whole])) if whole else []
-        return [block for frame in frames for block in self._resampler.push(frame)]
+    def feed(self, data: bytes | None) -> None:
+        self._unread += data or b""
+
+    def read(self) -> tuple[list[Floats], bool]:
+        """A second at most, and whether there is more."""
+        count = min(self._bytes_per_s, len(self._unread) // self._frame_bytes * self._frame_bytes)
+        frames = self._codec.decode(av.Packet(bytes(self._unread[:count]))) if count else []
+        del self._unread[:count]
+        blocks = [block for frame in frames for block in self._resampler.push(frame)]
+        return blocks, len(self._unread) >= self._frame_bytes
 
     def drop_partial_sample(self) -> None:
-        self._rest = b""
+        self._unread.clear()
+
+    def close(self) -> None:
+        self._resampler.close()
 
     def flush(self) -> list[Floats]:
         return list(self._resampler.flush())

@@ -1,42 +1,42 @@
-"""Decides which words of a growing utterance are safe to show."""
+"""Decides which words of a growing utterance are stable enough never to be taken back."""
 
 import itertools
+from collections.abc import Sequence
 
-from earful.text.words import bare, count_covered, split_words
+from earful.text.words import bare, count_covered
+from earful.transcript import Word
 
 
 class Agreement:
-    """Follows one window after another. Words that it gives out are never taken back."""
+    """Follows one part of a turn after another."""
 
     def __init__(self) -> None:
-        self._given: list[str] = []  # of the open window
+        self._given: list[str] = []  # of the open part
         self._guessed: list[str] = []  # after those, by the last decode
 
-    @property
-    def prefix(self) -> str:
-        """What the next partial decode must start with."""
-        return "".join(self._given)
+    def take_partial(self, words: Sequence[Word], open_count: int, is_sure: bool) -> list[Word]:
+        """The new words on which this decode and the last agree. A sure decode needs no other.
 
-    def take_partial(self, text: str) -> str:
-        """The new words on which this decode and the last agree."""
-        words = split_words(text)
-        words = words[count_covered(self._given, words) :]
-        # The last word may be cut off, and gets a full stop whether it ends a sentence or not.
-        pairs = zip(words[:-1], self._guessed, strict=False)
-        agreed = [new for new, _ in itertools.takewhile(lambda p: bare(p[0]) == bare(p[1]), pairs)]
-        self._given += agreed
-        self._guessed = words[len(agreed) :]
-        return "".join(agreed)
-
-    def take_final(self, text: str, continues: bool) -> str:
-        """The words of a window's final text that are still to be given.
-
-        A window that `continues` was cut in the past, so given words may belong to the next.
+        The last `open_count` words may still change with what follows.
         """
-        words = split_words(text)
-        covered = count_covered(self._given, words)
+        covered = count_covered(self._given, [word.text for word in words])
+        agreed = list(words[covered : max(0, len(words) - open_count)])
+        if not is_sure:
+            pairs = zip(agreed, self._guessed, strict=False)
+            same = itertools.takewhile(lambda pair: bare(pair[0].text) == bare(pair[1]), pairs)
+            agreed = [word for word, _ in same]
+        self._given += [word.text for word in agreed]
+        self._guessed = [word.text for word in words[covered + len(agreed) :]]
+        return agreed
+
+    def take_final(self, words: Sequence[Word], continues: bool) -> list[Word]:
+        """The words of a part's final text that are still to be given.
+
+        A part that `continues` was cut in the past, so given words may belong to the next.
+        """
+        covered = count_covered(self._given, [word.text for word in words])
         self._given = (
             self._given[len(words) - covered :] if continues and covered > len(words) else []
         )
         self._guessed = []
-        return "".join(words[covered:])
+        return list(words[covered:])

@@ -1,48 +1,55 @@
-"""A live stream: audio in; speech starts and stops, stable words and final text out."""
+"""A live stream: audio in; turns, interim words and final text out. It knows no protocol."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+import contextlib
+import itertools
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
 
 from earful.live import events
+from earful.live.endings import TurnRules
+from earful.live.frames import Frame
 from earful.live.listener import Listener
-from earful.live.turn import Lease, Shared, Turn
+from earful.live.speakers import LiveSpeakers
+from earful.live.track import FOLLOWS_ON_S, Task, Track
+from earful.live.turn import Lease, Setup, Shared
 from earful.pipeline.readers import short_readers
 from earful.pipeline.settling import Settled
-from earful.pipeline.windowing import Piece
 from earful.pools.base import Account
 from earful.recognition.tracker import LanguageTracker
 from earful.request.settings import EngineSettings
-from earful.window import Window
 
 T = TypeVar("T")
 
-_GUESS_EVERY_S = 0.4
-_MAX_WAITING = 4  # windows and turn ends; beyond it, `push` waits
+# A detected turn ends when the next audio is this late, which is more than a network's jitter.
+_STALL_S = 1.5
+_LONGEST_MESSAGE_S = 5.0  # a client that sends more at once is not sending as it records
 
 
 class LiveSession:
-    """Make one call at a time, with `run` going in a task beside them."""
+    """Call `configure` first, and the rest within `running`.
+
+    The events that a call gives rise to at once have been emitted when it returns.
+    """
 
     def __init__(
         self,
         lease: Lease,
-        request: Settled,
         settings: EngineSettings,
         account: Account,
         emit: Callable[[events.Event], Awaitable[None]],
-        guesses: bool = True,
     ) -> None:
-        self._emit, self._guesses = emit, guesses
-        self._shared = Shared(lease, account, LanguageTracker(request.options))
-        self.configure(request, detects_turns=False)
-        self._listener = Listener(self._options, settings)
-        self._turn: Turn | None = None
-        self._turn_count = 0
-        self._waiting: asyncio.Queue[tuple[Turn, Piece | None]] = asyncio.Queue(_MAX_WAITING)
-        self._unsettled = 0
-        self._guessing: asyncio.Task[None] | None = None
-        self._guessed_at_s = 0.0
+        self._lease, self._settings, self._account, self._emit = lease, settings, account, emit
+        self._listener = Listener(settings)
+        self._tracks: list[Track] = []
+        self._speakers: LiveSpeakers | None = None
+        self._turn_numbers = itertools.count(1)
+        self._outbox = asyncio.Queue[events.Event]()
+        self._tasks: set[Task] = set()
+        self._group = asyncio.TaskGroup()
+        self._lock = asyncio.Lock()  # between the caller and the clock
+        self._audio_due_s = 0.0  # by the monotonic clock
         self._committed_at_s = 0.0
 
     @property
@@ -53,125 +60,131 @@ class LiveSession:
     def has_uncommitted_audio(self) -> bool:
         return self.audio_s > self._committed_at_s
 
-    def configure(self, request: Settled, detects_turns: bool) -> None:
-        """The audio's format changes at once, and all else with the next turn."""
-        self._request, self._options = request, request.options
-        self._detects_turns = detects_turns
+    async def configure(
+        self, request: Settled, rules: TurnRules | None, wants_interim: bool = True
+    ) -> None:
+        """The audio's format changes at once, and all else with the next turn.
+
+        Without `rules`, only the client ends turns. The request's options tell the rest: audio
+        without an `encoding` is a container, `split_channels` gives each channel turns of its own,
+        and the other fields about speakers label the final words by voice.
+        """
+        plan, speakers = request.speakers, None
+        if plan and plan.by_voice:
+            speakers = self._speakers or LiveSpeakers(self._settings, self._account)
+            await speakers.follow(plan)
+            self._speakers = speakers
+        self._setup = Setup(request, rules, wants_interim, speakers)
+        for track in self._tracks:
+            track.setup = self._setup
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Leaving it drops all work. Call `finish` first for the last words."""
+        with contextlib.closing(self._listener):
+            async with self._group:
+                self._spawn(self._send_events())
+                self._spawn(self._watch_the_clock())
+                yield
+                for task in self._tasks:
+                    task.cancel()
 
     async def push(self, data: bytes) -> None:
-        """Waits while too much is undecoded, which slows down a client that is too fast."""
-        self._listener.follow_format(self._options)
-        step = self._listener.stream.bytes_per_s
-        for start in range(0, len(data), step):
-            if self._turn is None and self._listener.options != self._options:
-                await self._take(await self._computed(self._listener.restart, self._options))
-            pieces, opened = await self._computed(self._listener.push, data[start : start + step])
-            await self._take(pieces)
-            if opened:
-                self._guess(await self._current_turn(opened.window), opened.window)
+        """Waits while too much is undecoded, which slows down a client that is too fast.
 
-    async def commit(self) -> None:
-        """Ends the turn here."""
-        pieces = await self._computed(self._listener.restart, self._options)
-        await self._take(pieces)
-        if self._turn is None and not pieces:
-            self._open_turn(self._committed_at_s)  # silence gets an answer too
-        await self._end_turn(self.audio_s)
+        Raises AudioError for a container that cannot be read.
+        """
+        async with self._one_call():
+            if time.monotonic() > self._audio_due_s + FOLLOWS_ON_S:  # as with push-to-talk
+                for track in self._tracks:
+                    track.forget_lead_in()
+            before_s = self.audio_s
+            await self._read(data)
+            length_s = min(self.audio_s - before_s, _LONGEST_MESSAGE_S)
+            self._audio_due_s = max(self._audio_due_s, time.monotonic() + length_s)
+
+    async def commit(self, channel: int | None = None) -> None:
+        """Ends the turn here, in one channel or all. Each gets a `Final`, even for silence."""
+        async with self._one_call():
+            await self._take(await self._computed(self._listener.flush) or [[]])
+            for number, track in enumerate(self._tracks):
+                if channel in (None, number):
+                    await track.end_turn("commit", answers_silence=True)
+            self._committed_at_s = self.audio_s
 
     async def clear(self) -> None:
         """Forgets the audio since the last turn."""
-        self._stop_guessing()
-        await self._computed(self._listener.restart, self._options)
-        self._listener.drop_partial_sample()
-        self._shared.lead_in.forget()
-        turn, self._turn, self._committed_at_s = self._turn, None, self.audio_s
-        if turn:
-            turn.is_cleared = True
-            await self._queue(turn, None)
+        async with self._one_call():
+            await self._take(await self._computed(self._listener.flush))
+            self._listener.forget()
+            for track in self._tracks:
+                track.clear()
+            self._committed_at_s = self.audio_s
 
-    async def flush(self) -> None:
-        """Ends any open speech, and waits until all final text is out."""
-        await self._take(await self._computed(self._listener.restart, self._options))
-        await self._end_turn(self.audio_s)
-        await self._waiting.join()
+    async def wait_for_text(self) -> None:
+        """Until each turn that has ended has its `Final` or `Failed` out."""
+        async with self._one_call():
+            for track in self._tracks:
+                await track.wait_for_text()
 
-    async def run(self) -> None:
-        """Decodes finished windows in order, until it is cancelled."""
-        try:
-            while True:
-                turn, piece = await self._waiting.get()
-                if not turn.is_cleared:
-                    await self._settle(turn, piece)
-                self._unsettled -= 1
-                self._waiting.task_done()
-        finally:
-            self._stop_guessing()
+    async def finish(self, cause: events.Cause = "commit") -> None:
+        """Ends the stream and any open speech, and waits until all final text is out."""
+        async with self._one_call():
+            await self._read(None)
+            await self._end_turns(cause, self._tracks)
+        await self.wait_for_text()
 
-    async def _settle(self, turn: Turn, piece: Piece | None) -> None:
-        """No piece means the turn's end."""
-        if piece:
-            await self._say(turn, await turn.settle(piece))
-            return
-        if not self._detects_turns:  # the client's next turn may come much later
-            self._shared.lead_in.forget()
-        await self._emit(turn.outcome())
+    @contextlib.asynccontextmanager
+    async def _one_call(self) -> AsyncIterator[None]:
+        async with self._lock:
+            yield
+            await self._outbox.join()
 
-    async def _take(self, pieces: list[Piece]) -> None:
-        for piece in pieces:
-            self._stop_guessing()
-            await self._queue(await self._current_turn(piece.window), piece)
-            if self._detects_turns and not piece.continues:
-                await self._end_turn(piece.window.offset_s + piece.window.duration_s)
+    async def _read(self, data: bytes | None) -> None:
+        self._listener.follow(self._setup.request.options)
+        self._listener.feed(data)
+        has_more = True
+        while has_more:
+            channels, has_more = await self._computed(self._listener.read)
+            await self._take(channels)
+            await self._outbox.join()
 
-    async def _current_turn(self, window: Window) -> Turn:
-        if self._turn:
-            return self._turn
-        turn = self._open_turn(window.offset_s if self._detects_turns else self._committed_at_s)
-        if self._detects_turns:
-            await self._emit(events.SpeechStarted(turn.number, turn.start_s))
-        return turn
+    async def _take(self, channels: list[list[Frame]]) -> None:
+        for channel in range(len(self._tracks), len(channels)):
+            tracker = LanguageTracker(self._setup.request.options)
+            emit, numbers = self._outbox.put_nowait, self._turn_numbers
+            shared = Shared(self._lease, self._account, emit, numbers, channel, tracker)
+            self._tracks.append(Track(self._setup, shared, self._spawn))
+        for track, frames in zip(self._tracks, channels, strict=False):
+            await track.take(frames)
 
-    def _open_turn(self, start_s: float) -> Turn:
-        self._turn_count += 1
-        self._turn = Turn(self._turn_count, start_s, self._request, self._shared)
-        self._guessed_at_s = self.audio_s
-        return self._turn
+    async def _end_turns(self, cause: events.Cause, tracks: list[Track]) -> None:
+        await self._take(await self._computed(self._listener.flush))
+        for track in tracks:
+            await track.end_turn(cause)
 
-    async def _end_turn(self, end_s: float) -> None:
-        turn, self._turn = self._turn, None
-        if turn:
-            self._stop_guessing()
-            turn.end_s = self._committed_at_s = end_s
-            if self._detects_turns and turn.has_speech:
-                await self._emit(events.SpeechStopped(turn.number, end_s))
-            await self._emit(events.Committed(turn.number))
-            await self._queue(turn, None)
+    async def _watch_the_clock(self) -> None:
+        """A client that is muted may send nothing, and its turn must still end."""
+        while True:
+            await asyncio.sleep(_STALL_S / 10)
+            async with self._lock:
+                late_s = time.monotonic() - self._audio_due_s
+                if stalled := [t for t in self._tracks if late_s > max(_STALL_S, t.patience_s)]:
+                    await self._end_turns("timeout", stalled)
 
-    async def _queue(self, turn: Turn, piece: Piece | None) -> None:
-        self._unsettled += 1
-        turn.has_speech |= piece is not None
-        await self._waiting.put((turn, piece))
+    async def _send_events(self) -> None:
+        while True:
+            event = await self._outbox.get()
+            if isinstance(event, events.Ended):
+                self._committed_at_s = max(self._committed_at_s, event.at_s)
+            await self._emit(event)
+            self._outbox.task_done()
 
-    def _guess(self, turn: Turn, window: Window) -> None:
-        """One at a time, and none while final text is owed: under load, guesses just get rarer."""
-        is_busy = self._unsettled or (self._guessing and not self._guessing.done())
-        if self._guesses and not is_busy and self.audio_s >= self._guessed_at_s + _GUESS_EVERY_S:
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> Task:
+        task = self._group.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
-            async def guess() -> None:
-                # Words that were agreed on must go out, even if the window ends meanwhile.
-                await asyncio.shield(self._say(turn, await turn.guess(window)))
-
-            self._guessed_at_s = self.audio_s
-            self._guessing = asyncio.create_task(guess())
-
-    def _stop_guessing(self) -> None:
-        if self._guessing:
-            self._guessing.cancel()
-
-    async def _say(self, turn: Turn, text: str) -> None:
-        if text:
-            await self._emit(events.Words(turn.number, text))
-
-    async def _computed(self, work: Callable[..., T], *arguments: object) -> T:
-        client = self._shared.account.client
-        return await asyncio.wrap_future(short_readers.submit(work, *arguments, client=client))
+    async def _computed(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(short_readers.submit(work, client=self._account.client))

@@ -1,114 +1,234 @@
-"""One turn of speech: decodes its windows, first while they grow and then for good."""
+"""One turn's text: decodes its speech while that grows, and reports the words."""
 
+import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from earful.errors import EarfulError
+from earful.live import endings, events
 from earful.live.agreement import Agreement
-from earful.live.events import Failed, Final
-from earful.live.lead_in import LeadIn, own_part
+from earful.live.draft import Draft, LeadIn, sentences_of
+from earful.live.frames import Excerpt, Frame
+from earful.live.speakers import LiveSpeakers
 from earful.pipeline.assembly import Assembly
 from earful.pipeline.settling import Settled, settle
 from earful.pipeline.windowing import Piece
 from earful.pools.base import Account
 from earful.pools.lineup import Lineup
-from earful.recognition.ladder import recognise, takes_lead_in
-from earful.recognition.recognised import Recognised
-from earful.recognition.tracker import LanguageTracker, is_convincing
-from earful.text.words import spaced
-from earful.transcript import text_of
-from earful.window import Priority, Window
+from earful.recognition.ladder import capabilities_for, recognise
+from earful.recognition.tracker import LanguageTracker
+from earful.text.rewriting import Rewrite, rewritten
+from earful.text.sentences import ends_sentence
+from earful.transcript import Segment, Word
+from earful.window import Priority
 
 # Lends the model for one decode. A session that held it would keep a swapped-out model in memory
 # for hours.
 Lease = Callable[[], AbstractContextManager[Lineup]]
 
+# How much speech that has words already is heard again: while speech goes on, and at a pause, where
+# somebody waits. Whisper's decoder leans on the whole sentence, and gets more of it.
+_OVERLAPS_S, _WHISPERS_OVERLAPS_S = (3.0, 2.0), (6.0, math.inf)
+# How much new speech is worth a decode: for a turn's first words, for interim words, and otherwise.
+_FIRST_STEP_S, _INTERIM_STEP_S, _QUIET_STEP_S = 0.4, 0.7, 4.0
+_LONGER_THAN_A_COUGH_S = 1.2
+
 
 @dataclass(frozen=True)
+class Setup:
+    """What a client has asked for. A turn keeps the one with which it began."""
+
+    request: Settled
+    rules: endings.TurnRules | None  # None if the client ends its turns
+    wants_interim: bool
+    speakers: LiveSpeakers | None
+
+
+@dataclass
 class Shared:
-    """What the turns of a session have in common."""
+    """What the turns of one channel have in common."""
 
     lease: Lease
     account: Account
+    emit: Callable[[events.Event], None]
+    turn_numbers: Iterator[int]
+    channel: int
     tracker: LanguageTracker
     lead_in: LeadIn = field(default_factory=LeadIn)
 
 
 class Turn:
-    def __init__(self, number: int, start_s: float, request: Settled, shared: Shared) -> None:
-        self.number = number
-        self.start_s = self.end_s = start_s
-        self.has_speech = False
-        self.is_cleared = False
-        self._request, self._shared = request, shared
-        self._guessed_language: str | None = None
-        self._begun: Assembly | None = None
+    """Its decodes must run one at a time, and after those of the turn before."""
+
+    def __init__(self, start_s: float, setup: Setup, shared: Shared, follows_on: bool) -> None:
+        self.setup, self.start_s = setup, start_s
+        self.number = 0  # until it is announced
+        self.has_started = self.is_cleared = False
+        self.chance_of_end = 0.0  # by its words at the latest pause
+        self._request, self._shared, self._follows_on = setup.request, shared, follows_on
+        self._assembly = Assembly(self._request, tracker=shared.tracker, keeps_words=True)
         self._agreement = Agreement()
-        self._has_words = False
-        self._error: EarfulError | None = None
+        self._open: Draft | None = None
+        self._segments: list[Segment] = []
+        self._has_begun = self._has_given = False
+        self._error: EarfulError | None = None  # of the open part's latest decode
+        self._lasting_error: EarfulError | None = None
 
     @property
-    def _assembly(self) -> Assembly:
-        """Made on first use, since the turn before needs the tracker until its own end."""
-        if self._begun is None:
-            self._shared.tracker.begin_turn(self._request.options)
-            self._begun = Assembly(self._request, tracker=self._shared.tracker)
-        return self._begun
+    def step_s(self) -> float:
+        """Without interim words, a decode before a pause only keeps the last tail short."""
+        overlaps_s = self._overlaps_s()
+        if overlaps_s and not (self.number and (self._has_begun or not self.setup.wants_interim)):
+            return _FIRST_STEP_S
+        if overlaps_s and self.setup.wants_interim:
+            return _INTERIM_STEP_S
+        return _QUIET_STEP_S if overlaps_s == _OVERLAPS_S else math.inf
 
-    async def guess(self, window: Window) -> str:
-        """New stable words of the open window."""
-        with contextlib.suppress(EarfulError), self._model() as lineup:  # the final will report it
-            if lineup.capabilities.live_words:
-                prefix = self._agreement.prefix
-                window = replace(self._informed(window), prefix=prefix, priority=Priority.PARTIAL)
-                heard = await recognise(lineup, window, self._shared.account)
-                if window.language or prefix or is_convincing(window, heard):
-                    self._guessed_language = heard.language
-                    text = spaced(text_of(self._assembly.writer.written(heard.segments)))
-                    return self._joinable(self._agreement.take_partial(text))
-        return ""
+    def announce(self, is_detected: bool = True) -> None:
+        if not self.number:
+            self.number = next(self._shared.turn_numbers)
+            if self.setup.rules and is_detected:
+                self.has_started = True
+                self.emit(events.Started, self.start_s)
 
-    async def settle(self, piece: Piece) -> str:
-        """The words of a finished window that were not yet given."""
+    def emit(self, kind: Callable[..., events.Event], *fields: object) -> None:
+        if self.number and not self.is_cleared:
+            self._shared.emit(kind(self.number, self._shared.channel, *fields))
+
+    def emit_draft(self, kind: type[events.Interim], until_s: float, confidence: float) -> bool:
+        """False if it has no words to report."""
+        if words := _words_in(self._written()):
+            self.emit(kind, words, self._draft.heard.language, until_s, confidence)
+        return bool(words)
+
+    async def hear(self, frames: Sequence[Frame], is_guess: bool) -> None:
+        """`frames` are the whole open part. Unless `is_guess`, its words are fit to be final."""
+        own = Excerpt(frames, self._request.options)
         try:
-            with self._model() as lineup:
-                heard = await self._recognise(self._informed(piece.window), lineup)
+            with self._shared.lease() as lineup:
+                if lineup.capabilities != self._request.can:  # /load has swapped the model
+                    self._request = settle(self._request.wanted, lineup.capabilities)
+                overlaps_s = self._overlaps_s()
+                wanted = frames
+                if overlaps_s:
+                    wanted = self._draft.frames_to_hear(frames, own, overlaps_s[not is_guess])
+                if not (
+                    await self._decode(lineup, wanted, frames[0].start_s, is_guess) or is_guess
+                ):
+                    await self._decode(lineup, frames, frames[0].start_s, is_guess)
+            self._error = None
         except EarfulError as error:
             self._error = error.with_traceback(None)
-            self._agreement = Agreement()
-            return ""
-        text = text_of(self._assembly.add(piece, heard))
-        return self._joinable(self._agreement.take_final(text, piece.continues))
+        said = self._draft.words
+        if not is_guess:
+            self.chance_of_end = endings.chance_of_end([*self._draft.lead_in.words, *said])
+        is_lost = not is_guess and own.window.speech_s() > _LONGER_THAN_A_COUGH_S and not said
+        if is_lost or (self._error and not is_guess) or not endings.is_backchannel(said):
+            self.announce()
+        if self.number and self.setup.wants_interim:
+            self._show(frames[-1].end_s, is_guess)
 
-    def outcome(self) -> Final | Failed:
-        if self._error:
-            return Failed(self.number, self._error)
-        return Final(self.number, self._assembly.transcript(self.end_s - self.start_s))
+    async def close_part(
+        self, frames: Sequence[Frame], heard: asyncio.Task[None], continues: bool
+    ) -> tuple[Segment, ...]:
+        """Makes the words final, once `heard` has them. If it `continues`, speech was cut."""
+        own = Excerpt(frames, self._request.options, self._shared.channel)
+        labeller = None
+        if speakers := self.setup.speakers:
+            labeller = await speakers.labeller_for(own)
+        await asyncio.wait([heard])
+        self._lasting_error = self._lasting_error or self._error
+        draft, said = self._draft, self._said()
+        result = replace(draft.heard, segments=tuple(sentences_of(said)))
+        written = self._assembly.add(Piece(own.window, math.inf, None, continues), result)
+        written = labeller.labelled(written) if labeller else written
+        self._give(self._agreement.take_final(_words_in(written), continues))
+        self._segments += written
+        if said and self.number:
+            self._shared.lead_in = draft.lead_in.followed_by(frames, said)
+        self._open = Draft(self._shared.lead_in)
+        return tuple(written)
 
-    @contextlib.contextmanager
-    def _model(self) -> Iterator[Lineup]:
-        with self._shared.lease() as lineup:
-            if lineup.capabilities != self._request.can:  # /load has swapped the model
-                self._request = settle(self._request.wanted, lineup.capabilities)
-            yield lineup
+    def report(
+        self, last_part: tuple[Segment, ...], end_s: float, cause: events.Cause, pause_s: float
+    ) -> None:
+        if self._lasting_error:
+            self.emit(events.Failed, self._lasting_error)
+            return
+        _ = self._draft  # a turn without speech starts the tracker anew too
+        whole = self._assembly.transcript(end_s - self.start_s)
+        confidence = endings.end_confidence(self.chance_of_end, pause_s)
+        whole = replace(whole, segments=tuple(self._segments))
+        self.emit(events.Final, whole, last_part, end_s, cause, confidence)
 
-    async def _recognise(self, window: Window, lineup: Lineup) -> Recognised:
-        heard, lead_in, account = None, self._shared.lead_in, self._shared.account
-        placed = replace(window, language=window.language or self._guessed_language)
-        if takes_lead_in(lineup, placed.language) and (joined := lead_in.joined_to(placed)):
-            both = await recognise(lineup, replace(joined, may_change_language=False), account)
-            heard = own_part(both, joined.prefix, window)
-        heard = heard or await recognise(lineup, window, account)
-        lead_in.remember(window, heard)
-        return heard
+    @property
+    def _draft(self) -> Draft:
+        """Made on first use, since the turn before needs what they share until its own end."""
+        if self._open is None:
+            self._shared.tracker.begin_turn(self._request.options)
+            if not self._follows_on:
+                self._shared.lead_in = LeadIn()
+            self._open = Draft(self._shared.lead_in)
+        return self._open
 
-    def _informed(self, window: Window) -> Window:
-        window = self._assembly.informed(self._shared.lead_in.padded(window))
-        return replace(window, options=self._request.options)
+    def _overlaps_s(self) -> tuple[float, float] | None:
+        """None for a model whose decodes cannot be joined."""
+        language, options = self._shared.tracker.settled, self._request.options
+        with contextlib.suppress(EarfulError), self._shared.lease() as lineup:
+            can = capabilities_for(lineup, options, language)
+            if can.live_words and can.word_timestamps:
+                return _WHISPERS_OVERLAPS_S if can.prompt else _OVERLAPS_S
+        return None
 
-    def _joinable(self, text: str) -> str:
-        text = text if self._has_words else text.lstrip()
-        self._has_words |= bool(text)
-        return text
+    async def _decode(
+        self, lineup: Lineup, frames: Sequence[Frame], own_from_s: float, is_guess: bool
+    ) -> bool:
+        draft, from_s = self._draft, frames[0].start_s
+        excerpt = Excerpt(frames, self._request.options, self._shared.channel)
+        window = replace(
+            self._assembly.informed(excerpt.window), options=self._request.options,
+            priority=Priority.PARTIAL if is_guess else Priority.INTERACTIVE,
+            needs_words=self._request.can.word_timestamps, is_tail=from_s > own_from_s,
+        )  # fmt: skip
+        heard = await recognise(lineup, window, self._shared.account)
+        if from_s >= own_from_s:
+            self._shared.tracker.note_draft(window, heard)
+        self._has_begun |= bool(heard.segments)
+        return draft.take(excerpt.in_stream(heard), from_s, own_from_s)
+
+    def _show(self, until_s: float, is_guess: bool) -> None:
+        words = _words_in(self._written())
+        # The last word may be cut off, and gets a full stop whether it ends a sentence or not.
+        self._give(self._agreement.take_partial(words, 1, is_sure=not is_guess))
+        self.emit_draft(events.Interim, until_s, 0.0 if is_guess else self.chance_of_end)
+
+    def _give(self, stable: Sequence[Word]) -> None:
+        if stable:
+            self.emit(events.Words, tuple(stable), not self._has_given)
+            self._has_given = True
+
+    def _written(self) -> list[Segment]:
+        return self._assembly.writer.written(sentences_of(self._said()))
+
+    def _said(self) -> list[Segment]:
+        """The draft's words, with ends that fit the text before them and the speech to come."""
+        said, before = self._draft.words, self._draft.lead_in.words
+        if said and before and ends_sentence(before[-1].text, "", before[-1].language):
+            said = rewritten(said, [Rewrite(0, 1, _capitalised(said[0].text))])
+        if said and said[-1].text.endswith(".") and endings.is_left_open([*before, *said]):
+            said = rewritten(said, [Rewrite(len(said) - 1, len(said), said[-1].text.rstrip("."))])
+        return said
+
+
+def _capitalised(word: str) -> str:
+    return (
+        re.sub(r"\w", lambda letter: letter[0].upper(), word, count=1) if word.islower() else word
+    )
+
+
+def _words_in(segments: Sequence[Segment]) -> tuple[Word, ...]:
+    return tuple(word for segment in segments for word in segment.words)

@@ -39,8 +39,9 @@ class Assembly:
         request: Settled,
         labeller: Labeller | None = None,
         tracker: LanguageTracker | None = None,
+        keeps_words: bool = False,
     ) -> None:
-        self._request, self._labeller = request, labeller
+        self._request, self._labeller, self._keeps_words = request, labeller, keeps_words
         self._options = options = request.options
         self._channel_use = "mixed" if labeller else request.channel_use
         self._held: list[_Held] = []  # another channel may still have something earlier
@@ -105,7 +106,7 @@ class Assembly:
             if (segment := self._within_limit(segment)).text.strip():
                 spoken.append(self._joiners[channel].joined(segment, is_cut_in_speech))
         written = self.writer.written(spoken)
-        if not (self._options.word_timestamps or self._labeller):
+        if not (self._options.word_timestamps or self._labeller or self._keeps_words):
             written = [replace(segment, words=()) for segment in written]
         self.segments += written
         return written

@@ -9,15 +9,14 @@ from typing import Any, Literal
 
 from earful.engines.base import Capabilities
 from earful.errors import OptionError
-from earful.request.options import ALL_TRACKS, WITHOUT_REFERENCES, WITHOUT_SPEAKERS, Needs, Options
+from earful.request.options import ALL_TRACKS, WITHOUT_REFERENCES, Needs, Options
 
 _PLAIN = Options()
 # A model that gives no times is timed by its windows, so they are cut about a sentence long.
 _SENTENCE_WINDOWS = {"vad_min_silence_duration_ms": 400, "vad_max_speech_duration_s": 15.0}
-# A live window is decoded again and again while it grows, so it is kept shorter than a file's.
-_LONGEST_LIVE_WINDOW_S = 20.0
-_PAUSE_WITHIN_TURN_MS = 1000  # ends a window while the client decides where turns end
-_WITHOUT_FILE_OPTIONS = WITHOUT_SPEAKERS | {
+# With the speech before it, a part of a live turn must fit one window.
+_LONGEST_LIVE_PART_S = 20.0
+_WITHOUT_FILE_OPTIONS: dict[str, Any] = {
     "offset_ms": 0, "duration_ms": 0, "max_tokens": 0, "detect_language": False,
     "word_timestamps": False, "vad_samples_overlap": 0.0, "track": None,
 }  # fmt: skip
@@ -91,10 +90,8 @@ def settle(asked: Options, can: Capabilities, needs: Needs = Needs.NOTHING) -> S
 
 def for_live(asked: Options, detects_turns: bool) -> Options:
     """What a live door settles, in place of the options that only make sense for a file."""
-    changes: dict[str, Any] = _WITHOUT_FILE_OPTIONS | (
-        {"vad": True} if detects_turns else {"vad_min_silence_duration_ms": _PAUSE_WITHIN_TURN_MS}
-    )
-    longest_s = min(asked.vad_max_speech_duration_s, _LONGEST_LIVE_WINDOW_S)
+    longest_s = min(asked.vad_max_speech_duration_s, _LONGEST_LIVE_PART_S)
+    changes: dict[str, Any] = _WITHOUT_FILE_OPTIONS | {"vad": asked.vad or detects_turns}
     return replace(asked, vad_max_speech_duration_s=longest_s, **changes)
 
 

@@ -1,6 +1,6 @@
 """`auto`: a window's way through the detector, Parakeet and Whisper."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from earful.engines import judgements
@@ -8,6 +8,7 @@ from earful.engines.judgements import LIKELY_LANGUAGE, likeliest
 from earful.pools.on_demand import OnDemandPool
 from earful.recognition import accounting
 from earful.recognition.route import Parts, Route
+from earful.request.options import Options
 from earful.transcript import Segment
 from earful.window import Window, WindowResult
 
@@ -27,9 +28,11 @@ class AutoRoute(Route):
         return self.parakeet.capabilities.languages
 
     async def hear(self, window: Window, may_split: bool) -> WindowResult | Parts:
-        if self._needs_whisper(window):
+        if needs_whisper(window.options, self._known):
             return await self._by_whisper(window, may_split)
         expected, is_sure = window.options.language, True
+        if window.is_tail and window.language in self._known:
+            expected = window.language  # a few seconds would tell the detector less than is known
         if not expected:
             opening = _opening_of(window)
             chances = await self.attempts.listen(self.detector, opening)
@@ -50,18 +53,11 @@ class AutoRoute(Route):
 
     async def listen(self, window: Window) -> Mapping[str, float]:
         """Whisper is asked only if the detector is in doubt."""
-        if not self._needs_whisper(window):
+        if not needs_whisper(window.options, self._known):
             chances = await self.attempts.listen(self.detector, _opening_of(window))
             if _is_likely(chances):
                 return chances
         return await super().listen(window)
-
-    def _needs_whisper(self, window: Window) -> bool:
-        options = window.options
-        named = (options.language,) if options.language else options.languages
-        decodes_otherwise = options.beam_size > 1 or options.temperature or options.max_context
-        is_foreign = named and not any(code in self._known for code in named)
-        return bool(options.translate or options.detect_language or decodes_otherwise or is_foreign)
 
     def _own_language(
         self, window: Window, chances: Mapping[str, float]
@@ -109,6 +105,14 @@ class AutoRoute(Route):
     def _signed(self, result: WindowResult, pool: OnDemandPool) -> WindowResult:
         self.attempts.account.models |= {pool.name}
         return replace(result, segments=tuple(replace(s, model=pool.name) for s in result.segments))
+
+
+def needs_whisper(options: Options, known: Sequence[str]) -> bool:
+    """`known` are Parakeet's languages."""
+    named = (options.language,) if options.language else options.languages
+    decodes_otherwise = options.beam_size > 1 or options.temperature or options.max_context
+    is_foreign = named and not any(code in known for code in named)
+    return bool(options.translate or options.detect_language or decodes_otherwise or is_foreign)
 
 
 def _opening_of(window: Window) -> Window:

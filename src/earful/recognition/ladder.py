@@ -6,13 +6,15 @@ changes or that have no text yet, and last the list of what is still without tex
 
 from dataclasses import replace
 
+from earful.engines.base import Capabilities
 from earful.pools.base import Account
 from earful.pools.lineup import Lineup
 from earful.recognition import accounting
 from earful.recognition.attempts import Attempts
-from earful.recognition.auto import AutoRoute
+from earful.recognition.auto import AutoRoute, needs_whisper
 from earful.recognition.recognised import Recognised
 from earful.recognition.route import Parts, Route
+from earful.request.options import Options
 from earful.window import Window, WindowResult
 
 
@@ -31,11 +33,11 @@ async def recognise(lineup: Lineup, window: Window, account: Account) -> Recogni
     return await _climb(route, window)
 
 
-def takes_lead_in(lineup: Lineup, language: str | None) -> bool:
-    """Whether speech in this language goes to a model that can be given the text before it."""
-    is_foreign = language not in lineup.main.capabilities.languages
-    can = (lineup.fallback if lineup.fallback and is_foreign else lineup.main).capabilities
-    return can.live_words and can.prompt
+def capabilities_for(lineup: Lineup, options: Options, language: str | None) -> Capabilities:
+    """Of the model that speech in this language is expected to go to."""
+    is_foreign = language and language not in lineup.main.capabilities.languages
+    falls_back = is_foreign or needs_whisper(options, lineup.main.capabilities.languages)
+    return (lineup.fallback if lineup.fallback and falls_back else lineup.main).capabilities
 
 
 async def _climb(route: Route, window: Window) -> Recognised:

@@ -21,7 +21,7 @@ _DECISIVE_LEAD_S = 4 * _SAMPLE_S
 _LEAST_WEIGHT_S = 0.01  # with vad=false, a window may hold nothing that sounds like speech
 
 
-def is_convincing(window: Window, heard: Recognised) -> bool:
+def _is_convincing(window: Window, heard: Recognised) -> bool:
     """A window that is both short and unsure, such as a first "OK", says little about the rest."""
     probability = heard.language_probabilities.get(heard.language or "", 1)
     return window.speech_s() >= _CONVINCING_SPEECH_S or probability >= _CONVINCING_PROBABILITY
@@ -61,6 +61,11 @@ class LanguageTracker:
         expected = expected or (self._earlier if is_short else None)
         return replace(window, language=expected, may_change_language=not given)
 
+    def note_draft(self, window: Window, heard: Recognised) -> None:
+        """For live text that may yet be revised. Only enough speech settles the language."""
+        if heard.segments and window.speech_s() >= _CONVINCING_SPEECH_S:
+            self.settled = self.settled or heard.language
+
     def note(self, window: Window, heard: Recognised) -> None:
         language, given = heard.language, self._options.language
         if language is None or not heard.segments:
@@ -69,7 +74,7 @@ class LanguageTracker:
             self._weights[segment.language or language] += len(segment.text.encode())
         if not self.settled or language not in self._probabilities:
             self._probabilities[language] = heard.language_probabilities
-        if is_convincing(window, heard):
+        if _is_convincing(window, heard):
             self.settled = self.settled or language
         other = given and contradicts(heard.language_probabilities, given, window.speech_s())
         if heard.is_doubtful and not self.warning:

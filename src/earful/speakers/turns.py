@@ -55,14 +55,22 @@ def find_voices(
     """It yields where the caller may pause."""
     if not stretches:
         return Voices()
+    speakers, names = yield from find_speakers(stretches, least, most, known)
+    turns = [VoiceTurn(s.start, s.end, who) for s, who in zip(stretches, speakers, strict=True)]
+    return Voices(_joined(turns), names)
+
+
+def find_speakers(
+    stretches: Sequence[Stretch], least: int, most: int | None, known: Sequence[KnownVoice]
+) -> Generator[None, None, tuple[list[int], tuple[str | None, ...]]]:
+    """Each stretch's speaker, and each speaker's name if it is known."""
     centres = yield from find_centres(stretches, least, most)
     speakers: list[int] = []
     for _, view in itertools.groupby(stretches, lambda each: each.view):
         speakers += _assigned(list(view), centres)
         yield
     _hear_at_least(least, speakers, stretches, centres)
-    turns = [VoiceTurn(s.start, s.end, who) for s, who in zip(stretches, speakers, strict=True)]
-    return Voices(_joined(turns), _names(centres, known, narrow_band_share(stretches)))
+    return speakers, _names(centres, known, narrow_band_share(stretches))
 
 
 def _assigned(view: list[Stretch], centres: Floats) -> list[int]:

@@ -31,7 +31,7 @@ class Labeller:
         self._latest_ends = list(itertools.accumulate((turn.end for turn in voices.turns), max))
         self._labels = {speaker: name for speaker, name in enumerate(voices.names) if name}
         reserved = set(reserved_names)
-        self._letters = (each for each in _letters() if each not in reserved)
+        self._letters = (each for each in letters() if each not in reserved)
 
     def labelled(self, segments: Sequence[Segment]) -> list[Segment]:
         """`segments` are one window's. One without word times stays whole."""
@@ -118,7 +118,7 @@ def _change_cost(before: Word, after: Word) -> float:
     return max(_SENTENCE_CHANGE_COST, share * _MID_PHRASE_CHANGE_COST)
 
 
-def _letters() -> Iterator[str]:
+def letters() -> Iterator[str]:
     """A to Z, then AA, AB and so on."""
     for length in itertools.count(1):
         yield from map("".join, itertools.product(string.ascii_uppercase, repeat=length))

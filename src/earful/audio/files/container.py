@@ -18,7 +18,7 @@ _REFERRING_FORMATS = frozenset({
     "concat", "dash", "hls", "image2", "imf", "lavfi", "mlv", "rtp", "rtsp", "sap", "sbg", "sdp",
     "vobsub", "webm_dash_manifest",
 })  # fmt: skip
-_SELF_CONTAINED_ONLY = {
+SELF_CONTAINED_ONLY = {
     "format_whitelist": ",".join(
         name for name in av.formats_available if "," not in name and name not in _REFERRING_FORMATS
     ),
@@ -65,7 +65,7 @@ class _View:
 
 
 def open_container(file: BinaryIO, part: Part) -> InputContainer:
-    settings = dict(_SELF_CONTAINED_ONLY)
+    settings = dict(SELF_CONTAINED_ONLY)
     if part.wav:
         check_format(part.wav.sample_rate, part.wav.channels)
     if part.raw:

@@ -15,7 +15,6 @@ from earful.errors import EarfulError, OptionError, TooLargeError
 from earful.formats.openai import caveats
 from earful.live import events
 from earful.live.session import LiveSession
-from earful.pipeline.settling import Settled
 from earful.pools.base import Account
 from earful.request.options import Options, keywords_within_limits
 from earful.request.settings import MIB
@@ -98,16 +97,17 @@ class _Connection:
             asyncio.StreamReader, _BoundedReader(reader, service.settings.max_message)
         )
         self._model: str | None = None
-        self._options = service.configuration.options
+        self._options = service.live_defaults
         self._format: tuple[Any, ...] = ()  # that the session is set to for this turn
         self._is_mid_turn = False  # audio has begun, and has not stopped
         self._has_failed = False  # this turn has had its error and its empty transcript
         self.session = LiveSession(
-            lambda: service.models.lineup(self._model), self._settled(self._options),
-            service.configuration.engine, account, self._emit, guesses=False,
+            lambda: service.models.lineup(self._model), service.configuration.engine, account,
+            self._emit,
         )  # fmt: skip
 
     async def converse(self) -> None:
+        await self._configure(self._options)
         try:
             with self._service.models.holding(lambda: self._model):
                 reason = await self._service.live.converse(self.session, self.receive, self.handle)
@@ -149,12 +149,12 @@ class _Connection:
                 self._is_mid_turn = True
             elif event.type == "audio-chunk" and not self._has_failed:
                 self._is_mid_turn = True
-                self._follow_format(data)
+                await self._follow_format(data)
                 await self.session.push(event.payload or b"")
             elif event.type == "audio-stop":
                 if not self._has_failed:
                     await self.session.commit()
-                    await self.session.flush()
+                    await self.session.wait_for_text()
                 await self._forget_turn()
         except EarfulError as error:
             self._has_failed = event.type != "audio-stop"
@@ -175,9 +175,9 @@ class _Connection:
         hints = (data.get("transcript_names"), data.get("transcript_terms"))
         names = [name for each in hints if isinstance(each, list) for name in each]
         implied = {"keywords": keywords_within_limits(map(_as_text, names))} if names else {}
-        self._options = form.options_over(self._service.configuration.options, **implied)
+        self._options = form.options_over(self._service.live_defaults, **implied)
 
-    def _follow_format(self, data: dict[str, Any]) -> None:
+    async def _follow_format(self, data: dict[str, Any]) -> None:
         stated = data.get("width"), data.get("rate"), data.get("channels", 1)
         if stated == self._format:
             return
@@ -186,11 +186,12 @@ class _Connection:
         if encoding is None:
             raise OptionError("width must be 1, 2, 3 or 4", "width")
         options = replace(self._options, encoding=encoding, sample_rate=rate, channels=channels)
-        self.session.configure(self._settled(options), detects_turns=False)
+        await self._configure(options)
         self._format = stated
 
-    def _settled(self, options: Options) -> Settled:
-        return self._service.settle_live(self._model, options, detects_turns=False)
+    async def _configure(self, options: Options) -> None:
+        request = self._service.settle_live(self._model, options, detects_turns=False)
+        await self.session.configure(request, rules=None, wants_interim=False)
 
     def _info(self) -> info.Info:
         models = [

@@ -5,7 +5,13 @@ import contextlib
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
-from earful.errors import EarfulError, QueueFullError, UnavailableError, UploadStalledError
+from earful.errors import (
+    AudioError,
+    EarfulError,
+    QueueFullError,
+    UnavailableError,
+    UploadStalledError,
+)
 from earful.live.session import LiveSession
 from earful.request.settings import ServerSettings
 
@@ -49,8 +55,7 @@ class LiveConnections:
         """
         idle_s = self._settings.idle_timeout
         reason: EarfulError | None = None
-        async with asyncio.TaskGroup() as tasks:
-            decoding = tasks.create_task(session.run())
+        async with session.running(), asyncio.TaskGroup() as tasks:
             stopping = tasks.create_task(self.stopping.wait())
             while not stopping.done():
                 receiving = tasks.create_task(_awaited(receive))
@@ -67,8 +72,8 @@ class LiveConnections:
             if not stopping.cancel():
                 reason = UnavailableError(STOPPING)
             if reason:
-                await session.flush()
-            decoding.cancel()
+                with contextlib.suppress(AudioError):  # a container that was cut in its header
+                    await session.finish("shutdown" if self.stopping.is_set() else "timeout")
         return reason
 
 

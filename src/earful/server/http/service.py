@@ -2,7 +2,7 @@
 
 import asyncio
 import importlib.util
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from starlette.requests import HTTPConnection
 
@@ -13,7 +13,7 @@ from earful.pools.lineup import Lineup
 from earful.pools.opening import open_model
 from earful.pools.registry import Registry
 from earful.pools.residency import Resident
-from earful.request.options import Options
+from earful.request.options import WITHOUT_SPEAKERS, Options
 from earful.request.settings import (
     ClusterSettings,
     EngineSettings,
@@ -88,6 +88,11 @@ class Service:
             return {"status": "loading model"}
         failures = [served.lineup.failure for served in self.models.served if served.lineup.failure]
         return {"status": "engine failed", "error": failures[0]} if failures else None
+
+    @property
+    def live_defaults(self) -> Options:
+        """Speakers delay the text, so a live client gets them only if it asks for them itself."""
+        return replace(self.configuration.options, **WITHOUT_SPEAKERS)
 
     def settle_live(self, model: str | None, asked: Options, detects_turns: bool) -> Settled:
         return settle(for_live(asked, detects_turns), self.models.find(model).lineup.capabilities)

@@ -1,11 +1,12 @@
 """The `session` object of OpenAI's realtime protocol, in its current and beta forms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from earful.errors import OptionError, quoted
 from earful.formats.openai import Json
-from earful.request.fields import fields_of
+from earful.live.endings import TurnRules
+from earful.request.fields import Declared, declare, fields_of
 from earful.request.options import Options
 from earful.request.settings import ServerSettings
 from earful.server.api.openai.fields import SERVER_VAD_OPTIONS, server_vad_changes
@@ -23,28 +24,46 @@ _BETA_KEYS = {
 }
 _TRANSCRIPTION_KEYS = (
     "model", "language", "languages", "prompt", "initial_prompt", "keywords", "hotwords",
-    "replacements", "translate", "task", "delay",
+    "replacements", "translate", "task", "delay", "verbatim", "interim_results", "diarize",
+    "max_speakers", "known_speaker_names", "known_speaker_references",
 )  # fmt: skip
 _LOGPROBS = "item.input_audio_transcription.logprobs"
-# OpenAI's models of these names never detect turns, so their clients commit.
+# OpenAI's models of these names detect no turns. LiveKit then commits, while Pipecat may wait for
+# the server, and both send the same session. So turns are detected until the first commit.
 _COMMITTING_MODELS = ("gpt-live-transcribe", "gpt-realtime-whisper")
-_SILENCE_MS_BY_EAGERNESS = {"low": 1500, "high": 500}  # semantic_vad, approximated by a pause
-_DEFAULT_EAGERNESS_MS = 900
+_SILENCE_MS = 500
+_SEMANTIC_VAD = {  # by eagerness: the shortest pause in ms, and the rules
+    "low": (1000, TurnRules(0.9, longest_pause_s=8)),
+    "medium": (300, TurnRules(0.7, longest_pause_s=4)),
+    "high": (200, TurnRules(0.5, longest_pause_s=2)),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Wishes(Declared):
+    interim_results: bool = declare(True, "Send words while they are spoken.")
 
 
 @dataclass(frozen=True)
 class Configuration:
     options: Options
     model: str | None = None
-    detects_turns: bool = True
+    rules: TurnRules | None = field(default_factory=TurnRules)
+    eagerness: str | None = None  # with semantic_vad
+    has_chosen_detection: bool = False
+    wants_interim: bool = True
     logprobs: bool = False
     warnings: tuple[str, ...] = ()  # about the latest update; every turn's final text carries them
+
+    @property
+    def yields_to_commits(self) -> bool:
+        return not self.has_chosen_detection and (self.model or "").startswith(_COMMITTING_MODELS)
 
     @staticmethod
     def initial(defaults: Options) -> "Configuration":
         options = replace(
             defaults, encoding="s16le", sample_rate=_FORMATS["s16le"][2], channels=1,
-            vad_speech_pad_ms=300, vad_min_silence_duration_ms=500,
+            vad_speech_pad_ms=300, vad_min_silence_duration_ms=_SILENCE_MS,
         )  # fmt: skip
         return Configuration(options)
 
@@ -58,19 +77,18 @@ class Configuration:
         for key in _TRANSCRIPTION_KEYS:
             form.add_json(key, transcription.get(key))
         warnings = unknown_field_warnings(transcription, {key: key for key in _TRANSCRIPTION_KEYS})
-        changed = replace(self, options=form.options_over(self.options), warnings=warnings)
+        changed = replace(
+            self, options=form.options_over(self.options), model=form.text("model") or self.model,
+            wants_interim=form.over(_Wishes(interim_results=self.wants_interim)).interim_results,
+            warnings=warnings,
+        )  # fmt: skip
         if "include" in session:
             changed = replace(changed, logprobs=_LOGPROBS in str(session["include"]))
         if given.get("format") is not None:
             changed = changed._with_format(given["format"])
-        changed = changed.with_model(form.text("model") or self.model)
         if "turn_detection" in given:
             changed = changed._with_turn_detection(given["turn_detection"])
         return changed
-
-    def with_model(self, model: str | None) -> "Configuration":
-        commits = model != self.model and (model or "").startswith(_COMMITTING_MODELS)
-        return replace(self, model=model, detects_turns=self.detects_turns and not commits)
 
     def _with_format(self, format: object) -> "Configuration":
         given = format if isinstance(format, dict) else {"type": format}
@@ -84,24 +102,33 @@ class Configuration:
         )
 
     def _with_turn_detection(self, detection: object) -> "Configuration":
+        chosen = replace(self, rules=None, eagerness=None, has_chosen_detection=True)
         if detection is None:
-            return replace(self, detects_turns=False)
-        given = as_object(detection, "turn_detection")
+            return chosen
+        given, rules = as_object(detection, "turn_detection"), TurnRules()
         if given.get("type") == "semantic_vad":
-            pause_ms = _SILENCE_MS_BY_EAGERNESS.get(str(given.get("eagerness")))
-            given = {"silence_duration_ms": pause_ms or _DEFAULT_EAGERNESS_MS}
+            asked = str(given.get("eagerness"))
+            chosen = replace(chosen, eagerness=asked if asked in _SEMANTIC_VAD else "auto")
+            pause_ms, rules = _SEMANTIC_VAD.get(asked, _SEMANTIC_VAD["medium"])
+            given = {"silence_duration_ms": pause_ms}
         elif given.get("type", "server_vad") != "server_vad":
             raise OptionError("turn_detection must be null, server_vad or semantic_vad", "type")
+        elif self.eagerness:
+            given = {"silence_duration_ms": _SILENCE_MS} | given
         changes = server_vad_changes(given, "turn_detection")
-        return replace(self, detects_turns=True, options=replace(self.options, **changes))
+        return replace(chosen, rules=rules, options=replace(self.options, **changes))
 
     def described(self, session_id: str, is_beta: bool) -> Json:
         options = self.options
         name, beta_name, _ = _FORMATS[options.encoding or "s16le"]
         detection = {key: getattr(options, option) for key, option in SERVER_VAD_OPTIONS.items()}
+        detection["type"] = "server_vad"
+        if self.eagerness:
+            detection = {"type": "semantic_vad", "eagerness": self.eagerness}
         transcription = {
             "model": self.model,
             "language": options.language,
+            "languages": list(options.languages),
             "prompt": options.prompt,
             "keywords": list(options.keywords),
         }
@@ -109,7 +136,7 @@ class Configuration:
         audio = {
             "format": beta_name if is_beta else {"type": name, **rate},
             "transcription": transcription,
-            "turn_detection": {"type": "server_vad", **detection} if self.detects_turns else None,
+            "turn_detection": detection if self.rules else None,
         }
         session = {
             "id": session_id,

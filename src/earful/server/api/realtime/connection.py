@@ -46,6 +46,7 @@ async def realtime(socket: WebSocket) -> None:
     service.check_ready()
     with service.live.slot(exchange.account.client):
         connection = _Connection(socket, service, exchange, grant)
+        await connection.configure(connection.configuration)
         await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
         try:
             await connection.converse()
@@ -63,21 +64,21 @@ class _Connection:
         is_beta |= "openai-beta.realtime-v1" in socket.scope["subprotocols"]
         self._openai = OpenAiDialect(self._id, is_beta)
         self._dialect: OpenAiDialect | VllmDialect = self._openai
-        defaults, engine = service.configuration.options, service.configuration.engine
-        initial = grant.configuration if grant else Configuration.initial(defaults)
-        self._configuration = initial.with_model(socket.query_params.get("model") or initial.model)
+        initial = grant.configuration if grant else Configuration.initial(service.live_defaults)
+        self.configuration = replace(
+            initial, model=socket.query_params.get("model") or initial.model
+        )
         self.session = LiveSession(
-            lambda: service.models.lineup(self._configuration.model),
-            self._settled(self._configuration), engine, exchange.account, self._emit,
+            lambda: service.models.lineup(self.configuration.model),
+            service.configuration.engine, exchange.account, self._emit,
         )  # fmt: skip
-        self._configure(self._configuration)
 
     async def converse(self) -> None:
         prefix = "transcription_" if self._openai.is_beta else ""
         # The client's dialect is not known yet, so the greeting has vLLM's fields too.
         for_vllm = {"id": self._id, "created": int(time.time())}
         await self._send({"type": f"{prefix}session.created", **self._described(), **for_vllm})
-        with self._service.models.holding(lambda: self._configuration.model):
+        with self._service.models.holding(lambda: self.configuration.model):
             reason = await self._service.live.converse(self.session, self._receive, self._handle)
         if reason:
             is_restart = isinstance(reason, UnavailableError)
@@ -106,10 +107,10 @@ class _Connection:
         if kind == "input_audio_buffer.append":
             await session.push(_audio_of(event))
         elif kind == "session.update" and "session" not in event:
-            self._speak_vllm(event.get("model"))
+            await self._speak_vllm(event.get("model"))
         elif kind in ("session.update", "transcription_session.update"):
-            self._configure(
-                self._configuration.updated(event.get("session"), self._service.settings)
+            await self.configure(
+                self.configuration.updated(event.get("session"), self._service.settings)
             )
             await self._send({"type": f"{kind}d", **self._described()})
         elif kind == "input_audio_buffer.commit" and self._dialect is not self._openai:
@@ -121,34 +122,37 @@ class _Connection:
                     "input_audio_buffer_commit_empty", "there is no audio to commit"
                 )
             await session.commit()
+            if self.configuration.yields_to_commits:
+                await self.configure(replace(self.configuration, rules=None))
         elif kind == "input_audio_buffer.clear":
             await session.clear()
             await self._send({"type": "input_audio_buffer.cleared"})
         else:
             raise _BadEventError("unknown_event", f"there is no event {quoted(kind)}", "type")
 
-    def _speak_vllm(self, model: object) -> None:
+    async def _speak_vllm(self, model: object) -> None:
         if not isinstance(model, str):
             raise OptionError("session.update needs a session, or in vLLM's dialect a model")
         self._dialect = VllmDialect()
-        options = replace(self._configuration.options, encoding="s16le", sample_rate=SAMPLE_RATE)
-        self._configure(Configuration(options, model, detects_turns=False))
+        options = replace(self.configuration.options, encoding="s16le", sample_rate=SAMPLE_RATE)
+        await self.configure(Configuration(options, model, rules=None))
 
-    def _configure(self, configuration: Configuration) -> None:
+    async def configure(self, configuration: Configuration) -> None:
         """Changes nothing if the model cannot do what is asked."""
         served = self._service.models.find(configuration.model)
-        self.session.configure(self._settled(configuration), configuration.detects_turns)
-        self._configuration, self._exchange.model = configuration, served.name
+        request, rules = self._settled(configuration), configuration.rules
+        await self.session.configure(request, rules, configuration.wants_interim)
+        self.configuration, self._exchange.model = configuration, served.name
         self._openai.logprobs = configuration.logprobs and served.lineup.capabilities.logprobs
 
     def _settled(self, configuration: Configuration) -> Settled:
         settled = self._service.settle_live(
-            configuration.model, configuration.options, configuration.detects_turns
+            configuration.model, configuration.options, bool(configuration.rules)
         )
         return replace(settled, warnings=settled.warnings + configuration.warnings)
 
     def _described(self) -> Json:
-        return {"session": self._configuration.described(self._id, self._openai.is_beta)}
+        return {"session": self.configuration.described(self._id, self._openai.is_beta)}
 
     async def _emit(self, event: events.Event) -> None:
         for message in self._dialect.messages(event):

@@ -103,11 +103,12 @@ def _life_s(given: object, name: str) -> int:
 def _granted(request: Request, session: object, life_s: int, is_beta: bool) -> tuple[Json, Json]:
     """The secret and the session, each as the reply shows it."""
     service, exchange = Service.of(request), Exchange.of(request)
-    initial = Configuration.initial(service.configuration.options)
+    initial = Configuration.initial(service.live_defaults)
     asked = initial.updated(session, service.settings)
-    service.settle_live(asked.model, asked.options, asked.detects_turns)  # refuses the impossible
+    service.settle_live(asked.model, asked.options, bool(asked.rules))  # refuses the impossible
     options = asked.options
     texts = (asked.model, options.prompt, *options.keywords, *options.replacements)
+    texts += options.known_speaker_references
     size_bytes = _OVERHEAD_BYTES + sum(map(sys.getsizeof, texts))
     grant = Grant(exchange.account.client, asked, math.ceil(time.time()) + life_s, size_bytes)
     secret = {"value": Grants.of(request).add(grant), "expires_at": grant.expires_at}

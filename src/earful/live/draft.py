@@ -1,0 +1,115 @@
+"""The words of the speech that is still open. Each decode hears only its tail, and is joined on.
+
+A draft keeps one segment for each word, so that a word keeps its tokens, language and model.
+"""
+
+import itertools
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from earful.audio.vad import FRAME_S
+from earful.engines import judgements
+from earful.live.frames import Excerpt, Frame, speech_spans
+from earful.recognition.recognised import Recognised
+from earful.text.seams import meeting_point
+from earful.text.sentences import ends_sentence
+from earful.text.words import split_words
+from earful.transcript import Segment, Word, divided, text_of
+
+_LEAD_IN_S = 3.0
+_SHORT_SPEECH_S = 3.0  # less than this is heard together with the speech before it
+_WORTH_SKIPPING_S = 0.8  # a tail that would save less is heard from the start
+
+
+@dataclass(frozen=True)
+class LeadIn:
+    """The speech just before a draft's. A fragment alone is misheard more often."""
+
+    frames: Sequence[Frame] = ()
+    words: Sequence[Segment] = ()
+
+    def followed_by(self, frames: Sequence[Frame], words: Sequence[Segment]) -> "LeadIn":
+        both, said = [*self.before(frames), *frames], [*self.words, *words]
+        kept = _from_word_near(both, said, both[-round(_LEAD_IN_S / FRAME_S) :][0].start_s)
+        return LeadIn(kept, [word for word in said if word.end > kept[0].start_s])
+
+    def before(self, frames: Sequence[Frame]) -> list[Frame]:
+        """Two turns may share the padding between them."""
+        return [frame for frame in self.frames if frame.start_s < frames[0].start_s]
+
+
+class Draft:
+    def __init__(self, lead_in: LeadIn) -> None:
+        self.lead_in = lead_in
+        self.words: list[Segment] = []
+        self.heard = Recognised()  # by the latest decode, but with all that was skipped
+
+    def frames_to_hear(
+        self, frames: Sequence[Frame], own: Excerpt, overlap_s: float
+    ) -> list[Frame]:
+        """From `overlap_s` before the first speech that has no words yet."""
+        spans = [(word.start, word.end) for word in self.words if word.end <= frames[-1].end_s]
+        holes = judgements.uncovered(speech_spans(frames), spans, frames[-1].end_s)
+        known_s = holes[0][0] if holes else spans[-1][1] if spans else 0.0
+        skipped_s = sum(frame.start_s < known_s for frame in frames) * FRAME_S - overlap_s
+        if skipped_s >= _WORTH_SKIPPING_S:
+            return _from_word_near(frames, self.words, frames[round(skipped_s / FRAME_S)].start_s)
+        # Earlier speech would hide from the guards that an unclear sound may be none.
+        is_clear = judgements.is_clear(own.window.speech_probability)
+        is_short = own.window.speech_s() < _SHORT_SPEECH_S
+        return [*(self.lead_in.before(frames) if is_clear and is_short else ()), *frames]
+
+    def take(self, heard: Recognised, from_s: float, own_from_s: float) -> bool:
+        """Joins a decode on. False if it has a fault that the draft's own audio may not have."""
+        new = [word for segment in heard.segments for word in _word_by_word(segment)]
+        if from_s < own_from_s:  # the lead-in's words are out already
+            new = [word for word in new if (word.start + word.end) / 2 > own_from_s]
+        if from_s != own_from_s and (heard.skipped or not new):
+            return False
+        kept = first = 0
+        if from_s > own_from_s:
+            kept, first = meeting_point(*([w.words[0] for w in each] for each in (self.words, new)))
+        self.words = self.words[:kept] + new[first:]
+        earlier = (span for span in self.heard.skipped if own_from_s < from_s >= span.end)
+        self.heard = replace(heard, skipped=(*earlier, *heard.skipped))
+        return True
+
+
+def sentences_of(words: Sequence[Segment]) -> list[Segment]:
+    groups: list[list[Segment]] = []
+    for before, word in zip([None, *words], words, strict=False):
+        if before is None or ends_sentence(before.text, word.text, before.language):
+            groups.append([])
+        groups[-1].append(word)
+    return [
+        replace(
+            group[0], text=text_of(group), end=group[-1].end,
+            tokens=tuple(token for word in group for token in word.tokens),
+            words=tuple(word.words[0] for word in group),
+            language=statistics.mode(word.language for word in group),
+        )
+        for group in groups
+    ]  # fmt: skip
+
+
+def _word_by_word(segment: Segment) -> list[Segment]:
+    words = segment.words or tuple(_estimated_words(segment))
+    return divided(replace(segment, words=words), ([word] for word in words))
+
+
+def _estimated_words(segment: Segment) -> Iterator[Word]:
+    """For a model that times no words."""
+    texts = split_words(segment.text)
+    per_character_s = (segment.end - segment.start) / max(1, len(segment.text))
+    edges = itertools.accumulate(map(len, texts), initial=0)
+    spans = itertools.pairwise(round(segment.start + edge * per_character_s, 3) for edge in edges)
+    return (Word(text, *span, 1.0) for text, span in zip(texts, spans, strict=True))
+
+
+def _from_word_near(frames: Sequence[Frame], words: Sequence[Segment], at_s: float) -> list[Frame]:
+    """The frames from the nearest gap between two words, since half a word misleads a model."""
+    gaps_s = [(before.end + word.start) / 2 for before, word in itertools.pairwise(words)]
+    inside_s = (gap_s for gap_s in gaps_s if frames[0].start_s < gap_s < frames[-1].start_s)
+    from_s = min([frames[0].start_s, *inside_s], key=lambda gap_s: abs(gap_s - at_s))
+    return [frame for frame in frames if frame.end_s > from_s]
