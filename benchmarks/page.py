@@ -10,6 +10,7 @@ from playwright.sync_api import expect as expect_soon
 from benchmarks.common.measure import expect, run_parts
 from earful.server.web.document import document_of
 from harness import spoken
+from harness.audio import RATE, wav
 from harness.page import Tab, chromium
 from harness.server import Server
 from harness.transcripts import conversation
@@ -65,10 +66,35 @@ def use(tab, server, transcript):
     with timed("a key in a correction", 50, len(TYPED)):
         type_slowly(TYPED)
     expect_soon(page.locator(".words:focus")).to_contain_text(TYPED)
+    count = tab.paragraphs.count()
+    tab.select("of words")
+    page.keyboard.press("ArrowLeft")
+    with timed("splitting a paragraph", 500):
+        page.keyboard.press("Enter")
+    expect_soon(tab.paragraphs).to_have_count(count + 1)
+    with timed("an undo of that", 500):
+        page.keyboard.press("Control+z")
+    page.get_by_label("Search").fill("river")
+    tab.click("#show-replace")
+    with timed(f"replacing {transcript.text.count('river')} words", 1000):
+        page.keyboard.type("x")
+        page.keyboard.press("Enter")
     before_s = server.cpu_s()
     tab.download("SRT")
     print(f"  an SRT download, on the server: {1000 * (server.cpu_s() - before_s):.0f} ms")
 
 
+def sound(_):
+    minutes = wav(*[spoken.in_a_row(spoken.SENTENCES)] * 30)
+    hours = len(minutes) / 2 / RATE / 3600
+    with Server("--model", "tiny") as server:
+        before_s = server.cpu_s()
+        size_mb = len(server.post(minutes, "/web/api/sound").content) / 1e6
+        took_s = server.cpu_s() - before_s
+    print(f"the player's copy of an hour: {size_mb / hours:.0f} MB, {took_s / hours:.0f} s of CPU")
+
+
 if __name__ == "__main__":
-    run_parts(argparse.ArgumentParser(description=__doc__), {"three-hours": three_hours})
+    run_parts(
+        argparse.ArgumentParser(description=__doc__), {"three-hours": three_hours, "sound": sound}
+    )

@@ -18,7 +18,9 @@ _FILES = {
     if path.suffix in _MEDIA_TYPES
 }
 _HEADERS = {
-    "content-security-policy": "default-src 'self'; media-src blob:; frame-ancestors 'none'",
+    "content-security-policy": (
+        "default-src 'self'; script-src 'self' blob:; media-src blob:; frame-ancestors 'none'"
+    ),
     "cache-control": "no-cache",
 }
 

@@ -5,21 +5,27 @@ import contextlib
 import json
 from collections.abc import AsyncGenerator
 from dataclasses import replace
+from typing import BinaryIO
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
 
 from earful.errors import ModelError, OptionError
 from earful.formats.openai import Json
 from earful.host.readers import Readers
+from earful.pipeline.readers import long_readers
+from earful.pipeline.transcription import Update
 from earful.server.api import jobs
 from earful.server.api.intake import Intake
 from earful.server.api.openai.fields import ReplyFields, read_reply, read_request
 from earful.server.api.openai.routes import models
+from earful.server.body.form import Form
 from earful.server.body.upload import read_form
 from earful.server.http.event_stream import EventStream
 from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
 from earful.server.web import document
+from earful.server.web.sound import mp3_in_turns
 from earful.speakers.loading import open_voice_models
 from earful.text.languages import LANGUAGE_NAMES
 
@@ -69,20 +75,48 @@ async def page_transcription(request: Request) -> Response:
     transcription = intake.start(settled)
     updates = transcription.updates()
     await intake.exchange.cleanup.enter_async_context(contextlib.aclosing(updates))
-    await anext(updates)  # a file that cannot be opened gets a 400, not an error event
+    first = await anext(updates)  # a file that cannot be opened gets a 400, not an error event
 
     async def events() -> AsyncGenerator[Json, None]:
+        yield _progress(first)
         async for update in updates:
-            segments = [
-                {"text": s.text, "start": s.start, "end": s.end, "speaker": s.speaker}
-                for s in update.segments
-            ]
-            yield {"type": "progress", "progress": update.share_done, "segments": segments}
+            yield _progress(update)
         transcript = intake.finish(transcription.transcript(), settled)
         whole = await asyncio.to_thread(document.document_of, transcript)
         yield {"type": "done", "transcript": whole}
 
     return EventStream(events())
+
+
+def _progress(update: Update) -> Json:
+    segments = [
+        {"text": s.text, "start": s.start, "end": s.end, "speaker": s.speaker}
+        for s in update.segments
+    ]
+    amounts = {"progress": update.share_done, "duration": update.duration_s}
+    return {"type": "progress", "segments": segments, **amounts}
+
+
+@router.post("/sound")
+async def page_sound(request: Request) -> Response:
+    """The sound of the field `file`, for the player. Nothing is kept."""
+    service, exchange = Service.of(request), Exchange.of(request)
+    _, file = await _upload(request)
+    pieces = mp3_in_turns(file, service.configuration.options, service.configuration.engine)
+
+    async def next_piece() -> bytes | None:
+        turn = long_readers.submit(lambda: next(pieces, None), client=exchange.account.client)
+        return await asyncio.wrap_future(turn)
+
+    while (first := await next_piece()) == b"":  # a file with no sound gets a 400
+        pass
+
+    async def body(piece: bytes | None) -> AsyncGenerator[bytes, None]:
+        while piece is not None:
+            yield piece
+            piece = await next_piece()
+
+    return StreamingResponse(body(first), media_type="audio/mpeg")
 
 
 @router.get("/jobs/{id}")
@@ -97,10 +131,7 @@ async def page_render(request: Request) -> Response:
     """The transcript in the field `file`, in a `response_format`. Nothing is kept."""
     service, exchange = Service.of(request), Exchange.of(request)
     document.check_size(int(request.headers.get("content-length", 0)))
-    service.admission.admit(exchange)
-    form = await read_form(request)
-    if (file := form.file) is None:
-        raise OptionError("there is no transcript: send it as the multipart field 'file'", "file")
+    form, file = await _upload(request)
     reply = read_reply(form.over(ReplyFields()))
 
     def render() -> str:
@@ -114,3 +145,12 @@ async def page_render(request: Request) -> Response:
 
     body = await asyncio.wrap_future(_render_thread.submit(render, client=exchange.account.client))
     return Response(body, media_type=reply.media_type)
+
+
+async def _upload(request: Request) -> tuple[Form, BinaryIO]:
+    """For a route that needs no model."""
+    Service.of(request).admission.admit(Exchange.of(request))
+    form = await read_form(request)
+    if form.file is None:
+        raise OptionError("there is no file: send it as the multipart field 'file'", "file")
+    return form, form.file

@@ -7,6 +7,7 @@
 
 import "./sheet/correcting.js";
 import "./sheet/downloads.js";
+import "./sheet/film.js";
 import "./sheet/finder.js";
 import "./sheet/heading.js";
 import "./sheet/keys.js";
@@ -15,6 +16,7 @@ import "./sheet/speakers.js";
 import "./sheet/subtitles.js";
 import "./view/connection.js";
 import "./view/list.js";
+import "./view/options.js";
 import "./view/start.js";
 import "./view/toasts.js";
 import { load } from "./state/library.js";

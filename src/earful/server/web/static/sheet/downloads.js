@@ -2,11 +2,12 @@
 
 import { audioOf } from "../state/audio.js";
 import { onChange } from "../state/changes.js";
-import { openRecord, tell } from "../state/desk.js";
-import { paragraphsOf } from "../state/library.js";
+import { openRecord, shownParagraphs, tell } from "../state/desk.js";
 import { updateServer } from "../state/server.js";
+import { withStop } from "../text/words.js";
 import { byId, element, set } from "../view/dom.js";
 import { sentence } from "../view/wording.js";
+import { recordingOf } from "../work/dictation.js";
 import { curlCommand, plainText, rendered } from "../work/exports.js";
 
 const SAVING_MS = 60_000;
@@ -44,15 +45,18 @@ async function download({ format, extension }) {
     save(new Blob([await rendered(record, format)]), record, extension);
   } catch (error) {
     if (error.status === 401) updateServer({ isAskingForKey: true });
-    else
-      tell(`${sentence(error.message).replace(/\.?$/, ".")} Copy text works without the server.`);
+    else tell(`${withStop(sentence(error.message))} Copy text works without the server.`);
   }
   menu.ariaBusy = null;
 }
 
-byId("copy").onclick = () => copy(plainText(openRecord()), "text");
+byId("copy").onclick = () => copy(plainText(), "text");
 byId("curl").onclick = () => copy(curlCommand(openRecord()), "command");
-byId("recording").onclick = () => save(audioOf(openRecord().id), openRecord(), "wav");
+byId("recording").onclick = async () => {
+  const record = openRecord();
+  const wav = record.status === "done" ? audioOf(record.id) : (await recordingOf(record)).wav();
+  save(wav, record, "wav");
+};
 for (const button of menu.querySelectorAll("[data-format]")) {
   button.onclick = () => download(button.dataset);
 }
@@ -69,10 +73,12 @@ document.addEventListener("click", ({ target }) => {
 onChange(() => {
   const record = openRecord();
   if (!record) return;
-  const hasText = paragraphsOf(record.id).length > 0;
-  const hasRecording = record.kind === "dictation" && Boolean(audioOf(record.id));
+  const hasText = shownParagraphs().length > 0;
+  const hasRecording =
+    record.kind === "dictation" && (record.status !== "done" || Boolean(audioOf(record.id)));
   set("copy", { hidden: !hasText });
   set(menu, { hidden: !hasText && !hasRecording });
   set("recording", { hidden: !hasRecording });
+  for (const button of menu.querySelectorAll("[data-format]")) set(button, { hidden: !hasText });
   set("curl", { hidden: record.kind !== "file" });
 });

@@ -1,16 +1,15 @@
 // The open transcript's name and warnings, and the state of the work on it.
 
-import { audioOf } from "../state/audio.js";
 import { onChange } from "../state/changes.js";
+import { chosenFields } from "../state/choices.js";
 import { desk, openRecord, shownParagraphs } from "../state/desk.js";
 import { activities } from "../state/library.js";
-import { speakerOf } from "../text/paragraphs.js";
+import { speakersOf } from "../text/paragraphs.js";
 import { byId, changeDetector, element, set } from "../view/dom.js";
-import { chosenFields } from "../view/options.js";
 import { removeOnce } from "../view/toasts.js";
-import { amountOf, counted, sentence, stateOf } from "../view/wording.js";
+import { amountOf, counted, failureOf, sentence, stateOf } from "../view/wording.js";
 import { listeningId, stopListening } from "../work/dictation.js";
-import { cancel, retry } from "../work/runner.js";
+import { cancel, canRetry, retry } from "../work/runner.js";
 
 const areWarningsNew = changeDetector();
 
@@ -22,13 +21,12 @@ byId("retry").onclick = ({ detail }) => detail > 1 || retry(desk.openId, chosenF
 
 function summaryOf(record) {
   if (record.status !== "done") return "";
-  const paragraphs = shownParagraphs();
-  const speakerCount = new Set(paragraphs.map(speakerOf).filter(Boolean)).size;
+  const speakerCount = speakersOf(shownParagraphs()).length;
   return stateOf(record) + (speakerCount ? ` · ${counted(speakerCount, "speaker")}` : "");
 }
 
 function statusOf(record) {
-  if (record.status === "failed") return sentence(record.error.message);
+  if (record.status === "failed") return failureOf(record.error);
   if (record.status === "done") return "Done";
   return [stateOf(record), activities.get(record.id)?.note].filter(Boolean).join(". ");
 }
@@ -36,7 +34,7 @@ function statusOf(record) {
 onChange(() => {
   const record = openRecord();
   if (!record) return;
-  const { id, kind, status, jobId, details } = record;
+  const { id, kind, status, awaitsSpeakers, details } = record;
   const [isWorking, isListening] = [status === "working", listeningId() === id];
   set("name", { textContent: record.name });
   set("summary", { textContent: summaryOf(record) });
@@ -53,8 +51,7 @@ onChange(() => {
   set("status", { textContent: statusOf(record) });
   set("amount", { textContent: amountOf(record) });
   set("stop", { hidden: !isListening });
-  set("cancel", { hidden: !isWorking || kind !== "file" });
-  const lacksFile = kind === "file" && !jobId && !audioOf(id);
-  set("retry", { hidden: isWorking || status === "done" || lacksFile });
+  set("cancel", { hidden: !isWorking || (kind !== "file" && !awaitsSpeakers) });
+  set("retry", { hidden: !canRetry(record) });
   set("progress", { hidden: !isWorking || isListening, value: activities.get(id)?.share ?? 0 });
 });

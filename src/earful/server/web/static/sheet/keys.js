@@ -1,18 +1,19 @@
 // Keyboard control, and the dialog that lists it.
 
-import { openRecord } from "../state/desk.js";
+import { desk, openRecord } from "../state/desk.js";
 import { byId, element } from "../view/dom.js";
-import { undoRemovals } from "../view/toasts.js";
-import { startCorrecting, stopCorrecting } from "./correcting.js";
+import { removed, undoRemovals } from "../view/toasts.js";
+import { redoEdit, startCorrecting, stopCorrecting, undoEdit } from "./correcting.js";
 import { closeMenu } from "./downloads.js";
-import { nextDoubt } from "./finder.js";
+import { acceptDoubt, nextDoubt } from "./finder.js";
 import { changeSpeed, JUMP_S, jump, togglePlay } from "./player.js";
 
 const showKeys = () => byId("keys-dialog").showModal();
+const undo = () => (removed().length && !desk.isCorrecting ? undoRemovals() : undoEdit());
 
 function leave() {
   closeMenu();
-  byId("search").blur();
+  for (const id of ["search", "replacement"]) byId(id).blur();
   stopCorrecting();
 }
 
@@ -31,10 +32,14 @@ const SHORTCUTS = [
     { "-": () => changeSpeed(-1), "+": () => changeSpeed(1), "=": () => changeSpeed(1) },
   ],
   ["N P", "Next or previous place to check", { n: () => nextDoubt(1), p: () => nextDoubt(-1) }],
+  ["A", "Accept that place as it is", { a: acceptDoubt }],
   ["/", "Search", { "/": () => byId("search").select() }],
   ["E", "Correct the text", { e: startCorrecting }],
+  ["Enter", "While correcting, split the paragraph", {}],
+  ["Backspace", "At a paragraph's start, join it to the one above", {}],
   ["Esc", "Stop correcting or searching", { Escape: leave }],
-  ["Ctrl+Z", "Undo typing, or a removal", { "Ctrl+z": undoRemovals }],
+  ["Ctrl+Z", "Undo a change, or a removal", { "Ctrl+z": undo }],
+  ["Ctrl+Y", "Redo", { "Ctrl+y": redoEdit, "Ctrl+Shift+z": redoEdit }],
   ["?", "Show this list", { "?": showKeys }],
 ];
 const ACTIONS = new Map(SHORTCUTS.flatMap(([, , actions]) => Object.entries(actions)));
@@ -42,7 +47,8 @@ const WHILE_TYPING = ["Ctrl+Enter", "Escape"];
 
 // Whether the focused control has its own use for the key.
 function isTaken(key, target) {
-  if (target.isContentEditable || target.matches("input:not([type=range]), textarea")) {
+  if (target.isContentEditable) return key !== "Escape" && !key.startsWith("Ctrl+");
+  if (target.matches("input:not([type=range]), textarea")) {
     return !WHILE_TYPING.includes(key);
   }
   if (key === " ") return target.matches("button:not(.time), summary, select, video");
@@ -52,7 +58,8 @@ function isTaken(key, target) {
 document.addEventListener("keydown", (event) => {
   if (event.altKey || event.isComposing || document.querySelector("dialog[open]")) return;
   const name = event.key?.length === 1 ? event.key.toLowerCase() : event.key;
-  const key = event.ctrlKey || event.metaKey ? `Ctrl+${name}` : name;
+  const key =
+    event.ctrlKey || event.metaKey ? `Ctrl+${event.shiftKey ? "Shift+" : ""}${name}` : name;
   if (!ACTIONS.has(key) || isTaken(key, event.target) || !(openRecord() || key === "Ctrl+z"))
     return;
   event.preventDefault();

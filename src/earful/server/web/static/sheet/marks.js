@@ -1,8 +1,8 @@
 // Paints doubtful words, a search's matches and the word being heard, on the paragraphs in view.
 
 import { onChange } from "../state/changes.js";
-import { desk, shownParagraphs } from "../state/desk.js";
-import { doubtsIn, matchesIn } from "../text/places.js";
+import { desk, matchesIn, shownParagraphs } from "../state/desk.js";
+import { doubtsIn } from "../text/places.js";
 import { byId } from "../view/dom.js";
 import { rangeOf } from "./text.js";
 
@@ -32,7 +32,7 @@ function paint() {
   // Later ones are painted over earlier ones.
   const marks = {
     doubtful: placesNear(doubtsIn),
-    match: placesNear((paragraph) => matchesIn(paragraph, desk.query)),
+    match: placesNear(matchesIn),
     found: [desk.found],
     playing: [desk.playing],
   };

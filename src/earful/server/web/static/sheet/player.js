@@ -1,28 +1,29 @@
-// Plays the open transcript's audio or video, and tells which word is being heard.
+// Plays the open transcript's sound, and tells which word is being heard.
 
 import { audioOf, keepAudio } from "../state/audio.js";
 import { changed, onChange } from "../state/changes.js";
 import { desk, openRecord, shownParagraphs, tell, updateDesk } from "../state/desk.js";
 import { compared, placeAtTime, timeAtCharacter } from "../text/places.js";
-import { byId, changeDetector, set } from "../view/dom.js";
+import { byId, changeDetector, load, set } from "../view/dom.js";
 import { clock } from "../view/wording.js";
-import { characterAt, indexOf, isInView, reveal } from "./text.js";
+import { needsSound, soundOf, whyNoSound } from "../work/sound.js";
+import { clickedPlace, indexOf, isInView, reveal } from "./text.js";
 
 export const JUMP_S = 5;
 const FOLLOW_MS = 50;
-const UNPLAYABLE =
-  "This browser cannot play this file's format, so words cannot be played. Correcting and downloading still work.";
 
 export const media = byId("media");
+const isAnotherRecord = changeDetector();
 const isAnotherAudio = changeDetector();
 let follower;
 
+export const isPlaying = () => !media.paused;
 const canPlay = () => media.hasAttribute("src") && !media.error;
 const lengthS = () =>
   Number.isFinite(media.duration) ? media.duration : (openRecord()?.details.duration ?? 0);
 
 export function togglePlay() {
-  if (!media.paused) media.pause();
+  if (isPlaying()) media.pause();
   else if (canPlay()) media.play().catch(() => {}); // its `error` event gives the cause
 }
 
@@ -42,7 +43,7 @@ export function goTo({ index, from }, { plays, leadS = 0 }) {
   if (!canPlay()) return;
   updateDesk({ playing: { index, from, to: from } });
   seek(timeAtCharacter(shownParagraphs()[index], from) - leadS);
-  if (plays && media.paused) togglePlay();
+  if (plays && !isPlaying()) togglePlay();
 }
 
 function seek(timeS) {
@@ -54,10 +55,8 @@ function seek(timeS) {
 // The text scrolls along only while the mark is in view, so it stays where the user has put it.
 function follow({ scrolls }) {
   showTime();
-  const [before, playing] = [
-    desk.playing,
-    placeAtTime(shownParagraphs(), media.currentTime, desk.playing),
-  ];
+  const before = desk.playing;
+  const playing = placeAtTime(shownParagraphs(), media.currentTime, before);
   if (before && playing && !compared(before, playing) && before.to === playing.to) return;
   if (scrolls && before && playing && !desk.isCorrecting && isInView(before)) reveal(playing);
   if (before || playing) updateDesk({ playing });
@@ -73,49 +72,55 @@ function showTime() {
   });
 }
 
-function whyNoPlayer(record) {
-  if (record.kind === "dictation") {
-    const isLost = record.status === "done" && audioOf(record.id) === null;
-    return isLost ? "The browser had no room for this recording." : "";
+// The file itself is played only for want of the server's copy.
+function audioToPlay(record) {
+  if (record.kind === "dictation") return audioOf(record.id);
+  return soundOf(record) || (whyNoSound(record) && audioOf(record.id)) || null;
+}
+
+const lacksFile = (record) =>
+  record.kind === "file" && audioOf(record.id) === null && !soundOf(record);
+
+function noteOn(record) {
+  if (lacksFile(record)) return "The browser did not keep this file's audio.";
+  if (record.kind === "dictation" && record.status === "done" && audioOf(record.id) === null) {
+    return "The browser had no room for this recording.";
   }
-  if (audioOf(record.id) === null) return "The browser did not keep this file's audio.";
-  // Chromium plays a film whose sound it cannot decode, in silence and without an error.
-  const isMute =
-    media.played.length &&
-    media.played.end(0) - media.played.start(0) > 1 &&
-    media.webkitAudioDecodedByteCount === 0;
-  if (isMute) return "This browser cannot play this file's sound.";
-  return media.error && record.status !== "failed" ? UNPLAYABLE : "";
+  if (!needsSound(record)) return media.error ? "This browser cannot play the sound." : "";
+  const cause = whyNoSound(record);
+  if (!cause) return "Preparing the sound…";
+  return canPlay()
+    ? `${cause} So the file itself is played, and may be out of step with the words.`
+    : `${cause} This browser cannot play the file itself.`;
 }
 
 onChange(() => {
   const record = openRecord();
-  const audio = record && audioOf(record.id);
+  const [audio, isSameRecord] = [record && audioToPlay(record), !isAnotherRecord(record?.id)];
   if (isAnotherAudio(audio)) {
-    URL.revokeObjectURL(media.src);
-    if (audio) media.src = URL.createObjectURL(audio);
-    else media.removeAttribute("src");
-    media.load();
+    const { currentTime, paused } = media;
+    load(media, audio);
+    if (isSameRecord && currentTime) seek(currentTime);
+    if (isSameRecord && !paused) togglePlay();
   }
   if (!record) return;
-  const cause = whyNoPlayer(record);
-  set("no-player", { hidden: !cause });
-  set("no-player-cause", { textContent: cause });
-  set("find-file", { hidden: record.kind !== "file" || audio !== null });
+  const note = noteOn(record);
+  set("no-player", { hidden: !note });
+  set("no-player-cause", { textContent: note });
+  set("find-file", { hidden: !lacksFile(record) });
   set("player", { hidden: !canPlay() });
-  set(media, { hidden: !media.videoWidth });
   byId("text").toggleAttribute("data-plays", canPlay());
   const outdated = canPlay() ? ".time:disabled" : ".time:enabled";
   for (const button of byId("text").querySelectorAll(outdated)) button.disabled = !canPlay();
-  set("play", { ariaLabel: media.paused ? "Play" : "Pause" });
-  set(byId("play").querySelector("use").href, { baseVal: media.paused ? "#i-play" : "#i-pause" });
+  set("play", { ariaLabel: isPlaying() ? "Pause" : "Play" });
+  set(byId("play").querySelector("use").href, { baseVal: isPlaying() ? "#i-pause" : "#i-play" });
   showTime();
 });
 
 for (const name of ["loadedmetadata", "error", "emptied", "play", "pause"]) {
   media.addEventListener(name, () => {
     clearInterval(follower);
-    if (!media.paused) follower = setInterval(follow, FOLLOW_MS, { scrolls: true });
+    if (isPlaying()) follower = setInterval(follow, FOLLOW_MS, { scrolls: true });
     changed();
   });
 }
@@ -127,11 +132,10 @@ byId("speed").onchange = () => {
   media.defaultPlaybackRate = media.playbackRate = Number(byId("speed").value);
 };
 
-byId("text").addEventListener("click", ({ target, clientX, clientY }) => {
+byId("text").addEventListener("click", (event) => {
+  const [{ target }, place] = [event, clickedPlace(event)];
   if (target.matches(".time")) goTo({ index: indexOf(target), from: 0 }, { plays: true });
-  if (!target.matches(".words") || !getSelection().isCollapsed) return;
-  const place = { index: indexOf(target), from: characterAt(target, clientX, clientY) };
-  goTo(place, { plays: !desk.isCorrecting });
+  if (place && getSelection().isCollapsed) goTo(place, { plays: !desk.isCorrecting });
 });
 
 byId("find-file").onclick = () => byId("same-file").click();

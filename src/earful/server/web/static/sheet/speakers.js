@@ -1,36 +1,41 @@
 // Renames a speaker everywhere, or gives one paragraph to somebody else.
 
 import { desk } from "../state/desk.js";
-import { paragraphsOf, update } from "../state/library.js";
-import { speakerOf, withSpeaker } from "../text/paragraphs.js";
-import { byId } from "../view/dom.js";
+import { edit } from "../state/editing.js";
+import { paragraphsOf } from "../state/library.js";
+import { renamed } from "../text/edits.js";
+import { speakerOf, speakersOf } from "../text/paragraphs.js";
+import { tidied } from "../text/words.js";
+import { byId, set } from "../view/dom.js";
 import { indexOf } from "./text.js";
 
-let chosenIndex;
+let label; // the one that was clicked
+
+const speakers = () => speakersOf(paragraphsOf(desk.openId));
+const oldName = () => speakerOf(paragraphsOf(desk.openId)[indexOf(label)]);
+const newName = () => tidied(byId("speaker-name").value);
+
+function rename(isEverywhere) {
+  if (!label.isConnected) return; // another tab has removed its paragraph
+  edit((paragraphs) => renamed(paragraphs, indexOf(label), newName(), { isEverywhere }));
+}
 
 byId("text").addEventListener("click", ({ target }) => {
   if (!target.matches(".speaker")) return;
-  chosenIndex = indexOf(target);
-  const names = new Set(paragraphsOf(desk.openId).map(speakerOf).filter(Boolean));
-  byId("speaker-names").replaceChildren(...[...names].map((name) => new Option(name, name)));
-  byId("only-here").checked = false;
-  byId("speaker-name").value = target.textContent;
+  label = target;
+  byId("speaker-names").replaceChildren(...speakers().map((name) => new Option(name, name)));
+  byId("only-here").checked = !oldName();
+  byId("speaker-name").value = oldName();
   byId("speaker-dialog").showModal();
   byId("speaker-name").select();
 });
 
 byId("speaker-form").onsubmit = () => {
-  const paragraphs = paragraphsOf(desk.openId);
-  const name = byId("speaker-name")
-    .value.replace(/[\s\p{Cc}]+/gu, " ")
-    .trim()
-    .toWellFormed();
-  const isRenamed = (paragraph, index) =>
-    byId("only-here").checked
-      ? index === chosenIndex
-      : speakerOf(paragraph) === speakerOf(paragraphs[chosenIndex]);
-  const renamed = paragraphs.map((each, index) =>
-    isRenamed(each, index) ? withSpeaker(each, name) : each,
-  );
-  update(desk.openId, {}, renamed);
+  const [old, name, isEverywhere] = [oldName(), newName(), !byId("only-here").checked];
+  const merges = isEverywhere && old && old !== name && speakers().includes(name);
+  if (!merges) return rename(isEverywhere);
+  set("merge-question", { textContent: `Give all that ${old} says to ${name}?` });
+  byId("merge-dialog").showModal();
 };
+
+byId("merge-form").onsubmit = ({ submitter }) => rename(submitter.id === "merge");

@@ -1,12 +1,13 @@
 // Shows the paragraphs, and decides when to scroll.
 //
 // A paragraph's words are one text node, and marks are painted over it (marks.js). That keeps the
-// page small for a recording of hours, and leaves typing and its undo to the browser.
+// page small for a recording of hours.
 
 import { onChange } from "../state/changes.js";
 import { desk, openRecord, shownParagraphs } from "../state/desk.js";
 import { hasParagraphsLoaded } from "../state/library.js";
-import { endOf, isGap, speakerOf, startOf, textOf } from "../text/paragraphs.js";
+import { endOf, isGap, speakerOf, speakersOf, startOf, textOf } from "../text/paragraphs.js";
+import { tidied } from "../text/words.js";
 import { byId, changeDetector, fromTemplate, set } from "../view/dom.js";
 import { clock } from "../view/wording.js";
 
@@ -20,31 +21,41 @@ let shown = [];
 export const wordsElement = (index) => rows[index]?.querySelector(".words");
 export const indexOf = (node) => Array.prototype.indexOf.call(rows, node.closest(".paragraph"));
 
-// Typing may have split the text into several nodes.
-export function rangeOf({ index, from, to }) {
-  const range = new Range();
-  range.selectNodeContents(wordsElement(index));
-  let passed = 0;
-  for (const node of wordsElement(index).childNodes) {
-    const length = node.length ?? 0;
-    if (passed <= from && from < passed + length) range.setStart(node, from - passed);
-    if (passed < to && to <= passed + length) range.setEnd(node, to - passed);
-    passed += length;
+// The node and offset of a character. Typing may have split the text into several nodes.
+function pointIn(words, offset) {
+  let [point, passed] = [[words, 0], 0];
+  for (const node of words.childNodes) {
+    if (node.length && passed <= offset) point = [node, Math.min(node.length, offset - passed)];
+    passed += node.length ?? 0;
   }
-  return range;
+  return point;
 }
 
-// Which character of these words is at this point of the window. Older Safari has the second call.
-export function characterAt(words, x, y) {
-  const caret = document.caretPositionFromPoint?.(x, y) ?? document.caretRangeFromPoint(x, y);
+export function offsetIn(words, node, offset) {
   const before = new Range();
   before.setStart(words, 0);
-  before.setEnd(caret.offsetNode ?? caret.startContainer, caret.offset ?? caret.startOffset);
+  before.setEnd(node, offset);
   return before.toString().length;
 }
 
+export function rangeOf({ index, from, to }) {
+  const range = new Range();
+  range.setStart(...pointIn(wordsElement(index), from));
+  range.setEnd(...pointIn(wordsElement(index), to));
+  return range;
+}
+
+// The character that was clicked, if any. Older Safari has the second call.
+export function clickedPlace({ target, clientX: x, clientY: y }) {
+  if (!target.matches(".words")) return null;
+  const caret = document.caretPositionFromPoint?.(x, y) ?? document.caretRangeFromPoint(x, y);
+  const point = [caret.offsetNode ?? caret.startContainer, caret.offset ?? caret.startOffset];
+  return { index: indexOf(target), from: offsetIn(target, ...point) };
+}
+
 function boxOf(place) {
-  return (place.to ? rangeOf(place) : rows[place.index]).getBoundingClientRect();
+  const box = rangeOf(place).getBoundingClientRect();
+  return box.height ? box : rows[place.index].getBoundingClientRect();
 }
 
 // The part of the window between the tools and the player.
@@ -71,8 +82,9 @@ function fill(row, paragraph, isEditable) {
   row.classList.toggle("draft", Boolean(paragraph.isDraft));
   row.classList.toggle("gap", isGap(paragraph));
   set(speaker, {
-    textContent: speakerOf(paragraph),
-    hidden: !speakerOf(paragraph),
+    textContent: speakerOf(paragraph) || "Name",
+    className: speakerOf(paragraph) ? "speaker" : "speaker unnamed",
+    hidden: !speakerOf(paragraph) && (!isEditable || isGap(paragraph)),
     disabled: Boolean(paragraph.isDraft),
   });
   set(time, { textContent: start, ariaLabel: `Play from ${start}` });
@@ -87,6 +99,28 @@ function fill(row, paragraph, isEditable) {
     delete words.dataset.empty;
   }
   if (words !== document.activeElement) set(words, { textContent: textOf(paragraph) });
+  else if (tidied(words.textContent) !== tidied(textOf(paragraph))) refill(words, paragraph);
+}
+
+// The text has changed under the caret, and not by typing.
+function refill(words, paragraph) {
+  const { focusNode, focusOffset } = getSelection();
+  const caret = focusNode ? offsetIn(words, focusNode, focusOffset) : 0;
+  words.textContent = textOf(paragraph);
+  getSelection().collapse(...pointIn(words, caret));
+}
+
+// Adds or removes rows where the paragraphs have changed, so that the others keep their rows.
+function matchRows(paragraphs) {
+  const shorter = Math.min(shown.length, paragraphs.length);
+  let tail = 0;
+  while (tail < shorter && shown.at(-1 - tail) === paragraphs.at(-1 - tail)) tail++;
+  const [at, extra] = [shorter - tail, paragraphs.length - shown.length];
+  const [goneCount, added] = [Math.max(0, -extra), Array(Math.max(0, extra)).fill(null)];
+  for (const row of [...rows].slice(at, at + goneCount)) row.remove();
+  const next = rows[at] ?? null;
+  for (const _ of added) byId("text").insertBefore(fromTemplate("paragraph"), next);
+  shown = shown.toSpliced(at, goneCount, ...added);
 }
 
 // Finished text is divided anew, so the reader's place is found again by its time.
@@ -120,9 +154,9 @@ function render() {
   const follows =
     isDictating && scrollY + innerHeight >= document.documentElement.scrollHeight - AT_END_PX;
   const place = scrollY > 0 && shown[0]?.isDraft && !paragraphs[0]?.isDraft && readingPlace();
-  const speakers = [...new Set(paragraphs.map(speakerOf).filter(Boolean))];
-  while (rows.length > paragraphs.length) byId("text").lastChild.remove();
-  byId("text").append(...paragraphs.slice(rows.length).map(() => fromTemplate("paragraph")));
+  const speakers = speakersOf(paragraphs);
+  byId("text").toggleAttribute("data-has-speakers", speakers.length > 0);
+  matchRows(paragraphs);
   [...rows].forEach((row, index) => {
     const paragraph = paragraphs[index];
     if (isNewMode || paragraph !== shown[index]) fill(row, paragraph, desk.isCorrecting);

@@ -5,6 +5,9 @@ import { read, writeAudio } from "./storage.js";
 
 const held = new Map(); // null if it was looked for, and is not there
 
+// The server's copy of a file's sound is kept beside the file, under this key.
+export const soundKey = (id) => `${id} sound`;
+
 // Undefined until `loadAudio` has looked.
 export const audioOf = (id) => held.get(id);
 
@@ -16,14 +19,19 @@ export async function loadAudio(id) {
   return held.get(id);
 }
 
-// Resolves to whether it was stored.
-export function keepAudio(id, blob) {
+export async function keepAudio(id, blob) {
   held.set(id, blob);
   changed();
-  return writeAudio((store) => store.put(blob, id));
+  if (!(await writeAudio((store) => store.put(blob, id)))) return;
+  // The user may move the chosen file, but not the browser's own copy of it.
+  const [stored] = await read("audio", id);
+  if (stored && held.get(id) === blob) held.set(id, stored);
+  changed();
 }
 
 export function eraseAudio(id) {
-  held.delete(id);
-  writeAudio((store) => store.delete(id));
+  for (const key of [id, soundKey(id)]) {
+    held.delete(key);
+    writeAudio((store) => store.delete(key));
+  }
 }

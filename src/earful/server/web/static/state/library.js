@@ -9,22 +9,31 @@
 //   details     the transcript but for its segments: duration, language, warnings and so on
 //   error       why it failed
 //   isRemoved   true while its removal can be undone
-// A file also has `sizeBytes`, and a long one `jobId`. Dictation has `sampleRate`, and `settledS`,
-// up to which its audio is transcribed.
+// A file also has `sizeBytes`, and a long one `jobId`. Dictation has `sampleRate`, `settledS`, up to
+// which its audio is transcribed, `isListening`, and at its end perhaps `awaitsSpeakers`.
 
+import { remembered } from "../text/paragraphs.js";
 import { changed } from "./changes.js";
-import { partsOf, read, SCOPE, storage, write } from "./storage.js";
+import { partsOf, read, storage, write } from "./storage.js";
+import { onTabMessage, tellTabs } from "./tabs.js";
 
 export const records = new Map();
 // What is being done for a record just now: a `label`, a `share` done, and `draft` paragraphs.
 export const activities = new Map();
 
 const texts = new Map(); // a record's paragraphs, once they have been needed
-const otherTabs = new BroadcastChannel(SCOPE);
-otherTabs.onmessage = ({ data: id }) => refresh(id);
+const NO_TEXT = [];
+const contentOf = remembered(JSON.stringify);
+
+onTabMessage("saved", refresh);
+onTabMessage("activity", ([id, activity]) => setActivity(id, activity));
+onTabMessage("opened", () => {
+  for (const entry of activities) tellTabs("activity", entry);
+});
 
 export async function load() {
   for (const record of await read("records")) records.set(record.id, record);
+  tellTabs("opened");
   changed();
 }
 
@@ -39,11 +48,18 @@ export async function refresh(id) {
   if (isNewerHere || storage.hasFailed) return;
   if (stored) records.set(id, stored);
   else records.delete(id);
-  if (paragraphs) texts.set(id, paragraphs);
+  if (paragraphs) texts.set(id, reusing(text, paragraphs));
   changed();
 }
 
-export const paragraphsOf = (id) => texts.get(id) ?? [];
+// What has not changed stays the same object, and so keeps its place on screen, and its undo.
+function reusing(old, paragraphs) {
+  const known = new Map(old.map((each) => [contentOf(each), each]));
+  const reused = paragraphs.map((each) => known.get(contentOf(each)) ?? each);
+  return reused.length === old.length && reused.every((each, n) => each === old[n]) ? old : reused;
+}
+
+export const paragraphsOf = (id) => texts.get(id) ?? NO_TEXT;
 export const hasParagraphsLoaded = (id) => texts.has(id);
 
 export async function loadParagraphs(id) {
@@ -70,15 +86,24 @@ export async function update(id, changes, paragraphs) {
   changed();
   await write(["records", "paragraphs"], (recordStore, paragraphStore) => {
     recordStore.put(record, id);
-    paragraphs?.forEach((paragraph, index) => {
-      if (paragraph !== before[index]) paragraphStore.put(paragraph, [id, index]);
+    if (!paragraphs) return;
+    paragraphs.forEach((paragraph, index) => {
+      // After a failed write, what is stored may not be what was there before.
+      const isStored = paragraph === before[index] && !storage.hasFailed;
+      if (!isStored) paragraphStore.put(paragraph, [id, index]);
     });
+    paragraphStore.delete(partsOf(id, paragraphs.length));
   });
-  otherTabs.postMessage(id);
+  tellTabs("saved", id);
 }
 
-export function report(id, activity) {
-  if (activity) activities.set(id, { ...activities.get(id), ...activity });
+export function report(id, changes) {
+  setActivity(id, changes && { ...activities.get(id), ...changes });
+  tellTabs("activity", [id, activities.get(id)]);
+}
+
+function setActivity(id, activity) {
+  if (activity) activities.set(id, activity);
   else activities.delete(id);
   changed();
 }
@@ -91,5 +116,5 @@ export async function erase(id) {
     recordStore.delete(id);
     for (const store of inParts) store.delete(partsOf(id));
   });
-  otherTabs.postMessage(id);
+  tellTabs("saved", id);
 }

@@ -2,7 +2,7 @@
 //
 //   records        id         -> what the library knows about a transcript
 //   paragraphs     [id, n]    -> one paragraph, so that a correction writes only a little
-//   audio          id         -> the recording
+//   audio          id         -> the recording, and under `soundKey(id)` the server's copy of it
 //   blocks         [id, n]    -> dictated samples, until all of them are transcribed
 //   unwantedJobs   a job's id -> the same, until the server has deleted that job
 
@@ -37,7 +37,7 @@ function noteFailure() {
   changed();
 }
 
-export const partsOf = (id) => IDBKeyRange.bound([id, 0], [id, Infinity]);
+export const partsOf = (id, first = 0) => IDBKeyRange.bound([id, first], [id, Infinity]);
 
 // Resolves to the values under `keys`, or to all of them.
 export async function read(name, keys) {

@@ -1,37 +1,71 @@
-// Puts what the user typed into a paragraph. Words that stay keep their times, and new words get
+// Replaces some of a paragraph's characters. Words that stay keep their times, and new words get
 // the time of those that they replace, so subtitles still fit the speech.
 
-import { endOf, startOf, wordsOf } from "./paragraphs.js";
-import { joined, spaced, splitWords, spreadOver } from "./words.js";
+import { endOf, startOf, textOf, withWords, wordsOf } from "./paragraphs.js";
+import { bare, endsSentence, singleSpaced, splitWords, spreadOver } from "./words.js";
 
 const ADDED_WORD_S = 0.35;
-const ENDS_SENTENCE = /[.!?…。！？]\W*$/u;
 
-// `room` is the time between the paragraphs before and after it: `{ start, end }`.
-export function corrected(paragraph, typed, room) {
-  const pieces = wordsOf(paragraph).flatMap((word) =>
+// The change that turns `old` into `typed`. Where a letter is repeated, only the caret can tell
+// which one is new, so the change reaches at least to the caret.
+export function changeBetween(old, typed, afterCaret = typed.length) {
+  const shorter = Math.min(old.length, typed.length);
+  let [head, tail] = [0, 0];
+  while (tail < Math.min(shorter, afterCaret) && old.at(-1 - tail) === typed.at(-1 - tail)) tail++;
+  while (head + tail < shorter && old[head] === typed[head]) head++;
+  return { from: head, to: old.length - tail, text: typed.slice(head, typed.length - tail) };
+}
+
+// `text` takes the place of the characters `from` to `to`. It may hold `moved` words, which have
+// their times already. `room` is the time between the paragraphs around this one: `{ start, end }`.
+export function corrected(paragraph, { from, to, text, moved = [] }, room) {
+  const [old, words] = [textOf(paragraph), wordsOf(paragraph)];
+  const typed = old.slice(0, from) + text + old.slice(to);
+  const shift = typed.length - old.length;
+  // A word beside the change is untouched, unless the change has stuck something to it.
+  const isSpace = (at) => !typed[at]?.trim();
+  const before = words.filter((word) => word.to < from || (word.to === from && isSpace(from)));
+  const after = words
+    .slice(before.length)
+    .filter((word) => word.from > to || (word.from === to && isSpace(to + shift - 1)));
+  const touched = words.slice(before.length, words.length - after.length);
+  const known = [
+    ...touched.filter((word) => word.from < from),
+    ...moved,
+    ...touched.filter((word) => word.from >= from),
+  ];
+  const middle = singleSpaced(typed.slice(before.at(-1)?.to, after[0] && after[0].from + shift));
+  const span = { start: startOf(paragraph), end: endOf(paragraph), segment: paragraph.segments[0] };
+  const around = { before: before.at(-1), after: after[0], room, span };
+  const added = timed(splitWords(middle), known, around);
+  if (after.length) {
+    const space = middle.slice(middle.trimEnd().length);
+    after[0] = { ...after[0], text: space + after[0].text.trimStart() };
+  }
+  return withWords(paragraph, [...before, ...added, ...after]);
+}
+
+// Makes words of `texts`. Those that are among the `known` words keep their times.
+function timed(texts, known, around) {
+  const pieces = known.flatMap((word) =>
     spreadOver(splitWords(word.text), [{ ...word, partOf: word }]),
   );
-  const texts = splitWords(spaced(typed.replace(/[\s\p{Cc}]+/gu, " ").trim()).toWellFormed());
-  const wholeSpan = { start: startOf(paragraph), end: endOf(paragraph), segment: 0 };
   const words = [];
   let [piece, text] = [0, 0];
   for (const [kept, keptAs] of [...matches(pieces, texts), [pieces.length, texts.length]]) {
     const [added, replaced] = [texts.slice(text, keptAs), pieces.slice(piece, kept)];
-    if (!pieces.length) replaced.push(wholeSpan);
-    if (!replaced.length) replaced.push(spanBetween(pieces[kept - 1], pieces[kept], added, room));
+    const [before, after] = [pieces[kept - 1] ?? around.before, pieces[kept] ?? around.after];
+    if (!replaced.length) replaced.push(spanBetween(before, after, added.length, around));
     for (const word of spreadOver(added, replaced)) {
       words.push({ ...word, probability: 1, partOf: null });
     }
     if (kept < pieces.length) keep(words, pieces[kept], texts[keptAs]);
     [piece, text] = [kept + 1, keptAs + 1];
   }
-  const ofSegment = Map.groupBy(words, (word) => word.segment);
-  const segments = paragraph.segments.map((each, n) => withWords(each, ofSegment.get(n) ?? []));
-  return { ...paragraph, segments };
+  return words;
 }
 
-// A Chinese word is compared character by character, and put together again here.
+// A word such as "$3.5 million", or a Chinese one, is compared in pieces, and put together here.
 function keep(words, piece, text) {
   const last = words.at(-1);
   const probability = text.trim() === piece.text.trim() ? piece.probability : 1;
@@ -40,30 +74,18 @@ function keep(words, piece, text) {
 }
 
 // Added words take part of the pause, on the side of the sentence that they belong to.
-function spanBetween(before, after, added, room) {
+function spanBetween(before, after, count, { room, span }) {
+  if (!before && !after) return span;
   const from = before ? before.end : Math.min(room.start, after.start);
   const until = Math.max(from, after ? after.start : room.end);
-  const lengthS = Math.min(until - from, added.length * ADDED_WORD_S);
-  return after && (!before || ENDS_SENTENCE.test(before.text))
+  const lengthS = Math.min(until - from, count * ADDED_WORD_S);
+  return after && (!before || endsSentence(before.text))
     ? { start: until - lengthS, end: until, segment: after.segment }
     : { start: from, end: from + lengthS, segment: before.segment };
 }
 
-function withWords(segment, found) {
-  if (joined(found) === segment.text) return segment;
-  const words = found.map(({ text, start, end, probability }) => ({
-    text,
-    start,
-    end,
-    probability,
-  }));
-  const times = words.length ? { start: words[0].start, end: words.at(-1).end } : {};
-  return { ...segment, ...times, text: joined(words), words };
-}
-
-// The longest common subsequence, as pairs of indexes. Case and punctuation do not count.
+// The longest common subsequence, as pairs of indexes.
 function matches(pieces, texts) {
-  const bare = (text) => text.toLowerCase().replace(/[\s\p{P}]/gu, "");
   const [old, typed] = [pieces.map(({ text }) => bare(text)), texts.map(bare)];
   // longest[i][j] is its length for the words from old[i] and typed[j] onward.
   const longest = Array.from({ length: old.length + 1 }, () => new Uint16Array(typed.length + 1));

@@ -2,6 +2,8 @@
 //
 // One that stands for speech that gave no text also has `skipped`, the reason. Its one segment is
 // empty until the user types what was said.
+//
+// Words are in the order of their times, but for those that the user has cut and pasted elsewhere.
 
 import { joined, spaced, splitWords, spreadOver } from "./words.js";
 
@@ -13,6 +15,7 @@ export const endOf = (paragraph) => paragraph.segments.at(-1).end;
 export const speakerOf = (paragraph) => paragraph.segments[0].speaker ?? "";
 export const textOf = (paragraph) => joined(wordsOf(paragraph)).trimStart();
 export const isGap = (paragraph) => Boolean(paragraph.skipped) && !wordsOf(paragraph).length;
+export const speakersOf = (paragraphs) => [...new Set(paragraphs.map(speakerOf).filter(Boolean))];
 
 export const gapFor = ({ start, end, reason }) => ({
   segments: [{ text: "", start, end }],
@@ -28,14 +31,14 @@ export function remembered(derive) {
   };
 }
 
-// Each word also has the number of its `segment`, and its range in the text: `from` and `to`.
+// Each word also has its `segment`, and its range in the text: `from` and `to`.
 export const wordsOf = remembered((paragraph) => {
   let length = 0;
-  return paragraph.segments.flatMap((segment, number) =>
+  return paragraph.segments.flatMap((segment) =>
     timedWords(segment).map((word) => {
-      const bare = word.text.trimStart();
-      length += length ? word.text.length : bare.length;
-      return { ...word, segment: number, from: length - bare.length, to: length };
+      const own = word.text.trimStart();
+      length += length ? word.text.length : own.length;
+      return { ...word, segment, from: length - own.length, to: length };
     }),
   );
 });
@@ -44,6 +47,28 @@ export const wordsOf = remembered((paragraph) => {
 function timedWords({ text, start, end, words = [] }) {
   if (joined(words) === text) return words;
   return spreadOver(splitWords(text), [{ start, end, probability: 1 }]);
+}
+
+// The paragraph with other words, which are like those of `wordsOf`. They all get its speaker.
+export function withWords(paragraph, words) {
+  const runs = [];
+  for (const word of words) {
+    if (!runs.length) runs.push([{ ...word, text: spaced(word.text.trimStart()) }]);
+    else if (runs.at(-1)[0].segment === word.segment) runs.at(-1).push(word);
+    else runs.push([word]);
+  }
+  const empty = { text: "", start: startOf(paragraph), end: endOf(paragraph) };
+  const segments = runs.length ? runs.map(segmentOf) : [empty];
+  return withSpeaker({ ...paragraph, segments }, paragraph.segments[0].speaker);
+}
+
+function segmentOf(run) {
+  const [{ segment }, text] = [run[0], joined(run)];
+  const words = run.map(({ text, start, end, probability }) => ({ text, start, end, probability }));
+  if (text === segment.text) return segment.words?.length ? { ...segment, words } : segment;
+  const start = words.reduce((least, word) => Math.min(least, word.start), Infinity);
+  const end = words.reduce((most, word) => Math.max(most, word.end), start);
+  return { ...segment, text, start, end, words };
 }
 
 // For text that is still arriving. The server makes the paragraphs of a finished file.

@@ -1,35 +1,26 @@
-// Finds places in a transcript: a search's matches, doubts, and the word at a time or a character.
+// Finds places in a transcript: doubts, and the word at a time or a character.
 
-import { endOf, isGap, remembered, startOf, textOf, wordsOf } from "./paragraphs.js";
+import { isGap, remembered, startOf, wordsOf } from "./paragraphs.js";
 
 const DOUBTFUL_BELOW = 0.5;
 const SEEK_SLACK_S = 0.005; // a player may land just before the time that it was sent to
 
-// Without case, accents on Latin letters or the curl of quotes. Its length stays the same.
-const folded = (text) =>
-  text
-    .replace(/[\u00c0-\u024f\u1e00-\u1eff]/g, (letter) => letter.normalize("NFD")[0])
-    .replace(/[‘’]/g, "'")
-    .replace(/[“”„]/g, '"')
-    .toLowerCase();
-
-const searchable = remembered((paragraph) => folded(textOf(paragraph)));
-
-export function matchesIn(paragraph, query) {
-  const sought = folded(query.normalize().trim().replace(/\s+/g, " "));
-  if (!sought) return [];
-  const [text, ranges] = [searchable(paragraph), []];
-  for (let at = text.indexOf(sought); at >= 0; at = text.indexOf(sought, at + sought.length)) {
-    ranges.push({ from: at, to: at + sought.length });
-  }
-  return ranges;
+// Without the punctuation around it, so that typing over the word leaves that alone.
+export function coreOf({ text, from, to }) {
+  const core = text.trimStart().match(/[^\p{P}\s](.*[^\p{P}\s])?/u);
+  return core ? { from: from + core.index, to: from + core.index + core[0].length } : { from, to };
 }
 
 export const doubtsIn = remembered((paragraph) =>
   isGap(paragraph)
     ? [{ from: 0, to: 0 }]
-    : wordsOf(paragraph).filter((word) => word.probability < DOUBTFUL_BELOW),
+    : wordsOf(paragraph)
+        .filter((word) => word.probability < DOUBTFUL_BELOW)
+        .map(coreOf),
 );
+
+export const doubtAt = (paragraph, offset) =>
+  doubtsIn(paragraph).find(({ from, to }) => from <= offset && offset <= to);
 
 export function placesOf(paragraphs, rangesIn) {
   return paragraphs.flatMap((paragraph, index) =>
@@ -51,11 +42,21 @@ export function timeAtCharacter(paragraph, offset) {
 
 // When two people talk at once, the paragraph that is already `playing` keeps the mark.
 export function placeAtTime(paragraphs, timeS, playing) {
-  const hasBegun = (startS) => startS <= timeS + SEEK_SLACK_S;
+  const nowS = timeS + SEEK_SLACK_S;
   const current = paragraphs[playing?.index];
-  const stays = current && hasBegun(startOf(current)) && !hasBegun(endOf(current));
-  const index = stays ? playing.index : paragraphs.findLastIndex((p) => hasBegun(startOf(p)));
-  if (index < 0) return null;
-  const word = wordsOf(paragraphs[index]).findLast(({ start }) => hasBegun(start));
-  return { index, from: word?.from ?? 0, to: word?.to ?? 0 };
+  const stays = current?.segments.some(({ start, end }) => start <= nowS && nowS < end);
+  const latest = paragraphs.flatMap((each, index) => {
+    const span = lastBegun(isGap(each) ? each.segments : wordsOf(each), nowS);
+    return span
+      ? { start: span.start, place: { index, from: span.from ?? 0, to: span.to ?? 0 } }
+      : [];
+  });
+  const own = stays && latest.find(({ place }) => place.index === playing.index);
+  return (own || lastBegun(latest, nowS))?.place ?? null;
+}
+
+function lastBegun(spans, timeS) {
+  let last;
+  for (const span of spans) if (span.start <= timeS && !(span.start < last?.start)) last = span;
+  return last;
 }

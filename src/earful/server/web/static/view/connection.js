@@ -1,7 +1,7 @@
 // The line that shows the server's state, and the prompt for its key.
 
 import { onChange } from "../state/changes.js";
-import { server, updateServer } from "../state/server.js";
+import { server, setKey, updateServer } from "../state/server.js";
 import { askServer } from "../work/api.js";
 import { byId, set } from "./dom.js";
 import { sentence } from "./wording.js";
@@ -23,6 +23,7 @@ onChange(() => {
   set(byId("server").dataset, { condition });
   set("server", { textContent: DESCRIPTIONS[condition](about) });
   set("unlock", { hidden: condition !== "locked" });
+  set("forget-key", { hidden: !server.isKeyRemembered || condition === "locked" });
   set("key-problem", { textContent: wasKeyRefused ? "That key was not accepted." : "" });
   if (isAskingForKey && !dialog.open) dialog.showModal();
   if (!isAskingForKey && dialog.open) dialog.close();
@@ -33,10 +34,15 @@ dialog.oncancel = decline;
 dialog.querySelector("[data-closes]").onclick = decline;
 dialog.onclose = () => byId("key-form").reset();
 byId("unlock").onclick = () => updateServer({ isAskingForKey: true });
+byId("forget-key").onclick = () => {
+  setKey("");
+  askServer();
+};
 byId("key-form").onsubmit = (event) => {
   event.preventDefault();
-  updateServer({ key: byId("key").value.trim(), wasKeyRefused: false });
-  event.target.reset();
+  setKey(byId("key").value.trim(), byId("remember-key").checked);
+  updateServer({ wasKeyRefused: false });
+  byId("key").value = "";
   byId("key").focus();
   askServer();
 };

@@ -15,6 +15,14 @@ export function set(target, properties) {
   }
 }
 
+// Gives an audio or video element this blob to play, or nothing.
+export function load(player, blob) {
+  URL.revokeObjectURL(player.src);
+  if (blob) player.src = URL.createObjectURL(blob);
+  else player.removeAttribute("src");
+  player.load();
+}
+
 // Makes a test of whether its arguments differ from those of the call before.
 export function changeDetector() {
   let before;

@@ -12,7 +12,7 @@ const rows = new Map();
 function rowFor({ id, name }) {
   const row = fromTemplate("record");
   row.querySelector("a").href = `#${id}`;
-  set(row.querySelector(".name"), { textContent: name, title: name });
+  set(row.querySelector(".name"), { textContent: name });
   set(row.querySelector("button"), { ariaLabel: `Remove ${name}` });
   row.querySelector("button").onclick = (event) => removeOnce(id, event);
   return row;

@@ -1,6 +1,6 @@
 // Shows either the start or one transcript. The address says which, so reload and Back both work.
 
-import { loadAudio } from "../state/audio.js";
+import { loadAudio, soundKey } from "../state/audio.js";
 import { onChange } from "../state/changes.js";
 import { desk, openRecord, updateDesk } from "../state/desk.js";
 import { loadParagraphs } from "../state/library.js";
@@ -31,5 +31,6 @@ function render() {
   if (record) {
     loadParagraphs(record.id);
     loadAudio(record.id);
+    loadAudio(soundKey(record.id));
   }
 }

@@ -1,13 +1,13 @@
 // Where a transcript begins: chosen files, dropped files and folders, and dictation.
 
 import { onChange } from "../state/changes.js";
+import { chosenFields } from "../state/choices.js";
 import { tell } from "../state/desk.js";
 import { listeningId, startDictation } from "../work/dictation.js";
 import { addFile } from "../work/runner.js";
 import { byId, set } from "./dom.js";
 import { droppedFiles } from "./dropped.js";
 import { open } from "./navigation.js";
-import { chosenFields } from "./options.js";
 import { counted } from "./wording.js";
 
 function take(files) {

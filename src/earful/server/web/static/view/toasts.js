@@ -4,6 +4,7 @@ import { onChange } from "../state/changes.js";
 import { desk } from "../state/desk.js";
 import { records } from "../state/library.js";
 import { storage } from "../state/storage.js";
+import { listeningId } from "../work/dictation.js";
 import { remove, restore } from "../work/runner.js";
 import { byId, set } from "./dom.js";
 import { counted } from "./wording.js";
@@ -11,7 +12,7 @@ import { counted } from "./wording.js";
 const DOUBLE_TAP_MS = 300;
 let removedAtMs = -Infinity;
 
-const removed = () => [...records.values()].filter((record) => record.isRemoved);
+export const removed = () => [...records.values()].filter((record) => record.isRemoved);
 
 // The second half of a double click lands on whatever has moved into the first one's place.
 export function removeOnce(id, { detail, timeStamp, pointerType }) {
@@ -28,7 +29,7 @@ export function undoRemovals() {
 
 byId("undo").onclick = undoRemovals;
 addEventListener("beforeunload", (event) => {
-  if (storage.hasFailed && records.size) event.preventDefault();
+  if (listeningId() || (storage.hasFailed && records.size)) event.preventDefault();
 });
 
 onChange(() => {

@@ -5,16 +5,16 @@ import { noteRefusal, server, updateServer } from "../state/server.js";
 const WATCH_MS = 3000;
 const ANSWER_MS = 10_000;
 
+export const NO_ANSWER = "The server does not answer.";
+let silence = new AbortController();
+
 export const address = (path) => new URL(path, document.baseURI);
 
 // `status` is 0 if no answer came.
 export class ServerError extends Error {
-  constructor(status, { message, code } = {}) {
-    super(
-      message ??
-        (status ? `The server answered with status ${status}.` : "The server cannot be reached."),
-    );
-    Object.assign(this, { status, code });
+  constructor(status, { message, code, type } = {}) {
+    super(message ?? (status ? `The server answered with status ${status}.` : NO_ANSWER));
+    Object.assign(this, { status, code: code ?? type });
   }
 
   // The server turned the request away for now, and did no work on it.
@@ -39,26 +39,27 @@ function refusal(status, body, key) {
   }
 }
 
-// Resolves to the reply's text.
-export async function call(path, { method, body, signal, limitMs = ANSWER_MS } = {}) {
+// Resolves to the reply's text, or with `as: "blob"` to that.
+export async function call(path, { method, body, signal, limitMs = ANSWER_MS, as = "text" } = {}) {
   const { key } = server;
-  const signals = AbortSignal.any([AbortSignal.timeout(limitMs), signal].filter(Boolean));
-  let reply, text;
+  const signals = AbortSignal.any(
+    [limitMs && AbortSignal.timeout(limitMs), signal].filter(Boolean),
+  );
+  let reply, content;
   try {
-    reply = await fetch(address(path), {
-      method,
-      body,
-      signal: signals,
-      headers: headersFor(key),
-    });
-    text = await reply.text();
+    const headers = headersFor(key);
+    reply = await fetch(address(path), { method, body, signal: signals, headers });
+    content = await (reply.ok ? reply[as]() : reply.text());
   } catch {
     signal?.throwIfAborted();
     throw new ServerError(0);
   }
-  if (!reply.ok) throw refusal(reply.status, text, key);
-  return text;
+  if (!reply.ok) throw refusal(reply.status, content, key);
+  return content;
 }
+
+// For a call that may take long, but should not outwait a server that has frozen.
+export const untilSilent = () => silence.signal;
 
 export function formOf(file, fields) {
   const form = new FormData();
@@ -103,7 +104,10 @@ export async function askServer() {
     const about = JSON.parse(await call("web/api/state"));
     updateServer({ about, condition: about.trouble ? "unready" : "ready", isAskingForKey: false });
   } catch (error) {
-    if (error.status !== 401) updateServer({ condition: "silent" });
+    if (error.status === 401) return;
+    updateServer({ condition: "silent" });
+    silence.abort(new ServerError(0));
+    silence = new AbortController();
   }
 }
 

@@ -1,14 +1,17 @@
 // Dictation: records first, and transcribes whenever the server can. It is done only when the
 // server has answered for all of the audio.
 
+import { keepAudio } from "../state/audio.js";
 import { tell } from "../state/desk.js";
 import { add, loadParagraphs, paragraphsOf, records, report, update } from "../state/library.js";
 import { server } from "../state/server.js";
 import { gapFor, withSegments } from "../text/paragraphs.js";
-import { askServer, ServerError, sleep } from "./api.js";
+import { withStop } from "../text/words.js";
+import { askServer, NO_ANSWER, ServerError, sleep } from "./api.js";
+import { transcribeFile } from "./files.js";
 import { LiveConnection } from "./live-connection.js";
 import { openMicrophone } from "./microphone.js";
-import { Recording } from "./recording.js";
+import { eraseBlocks, Recording } from "./recording.js";
 
 const RECONNECT_MS = 1000;
 const FIRST_PATIENCE_MS = 20_000;
@@ -18,7 +21,13 @@ export const OPTION_REFUSED = ["invalid_value", "model_not_found"];
 const recordings = new Map(); // of this visit, until they are transcribed
 
 export const listeningId = () => [...recordings].find(([, each]) => each.isOpen)?.[0];
-export const stopListening = (id) => recordings.get(id)?.stop();
+export const recordingOf = (record) => recordings.get(record.id) ?? Recording.saved(record);
+
+export function stopListening(id) {
+  if (!recordings.get(id)?.isOpen) return;
+  recordings.get(id).stop();
+  update(id, { isListening: false });
+}
 
 // Resolves to the new record's id.
 export async function startDictation(fields) {
@@ -31,6 +40,7 @@ export async function startDictation(fields) {
     fields,
     sampleRate,
     settledS: 0,
+    isListening: true,
   });
   recordings.set(id, new Recording(id, sampleRate));
   recordings.get(id).listenTo(microphone);
@@ -42,19 +52,58 @@ export async function startDictation(fields) {
 }
 
 export async function transcribeDictation(id, signal) {
-  const recording = recordings.get(id) ?? (await Recording.saved(records.get(id)));
+  const recording = await recordingOf(records.get(id));
   await loadParagraphs(id);
+  if (records.get(id).isListening && !recording.isOpen) {
+    const notice = "Listening ended early, when the page was closed or reloaded.";
+    update(id, { isListening: false, details: warned(id, notice) });
+  }
   try {
-    await new Dictation(id, recording).run(signal);
+    if (!records.get(id).awaitsSpeakers) await new Dictation(id, recording).run(signal);
   } finally {
     recording.onChange = null;
-    recording.stop();
-    await recording.keepAsWav();
+    stopListening(id);
+    await keepAudio(id, recording.wav());
   }
-  const details = { ...records.get(id).details, duration: recording.durationS };
-  await update(id, { status: "done", details });
-  await recording.eraseBlocks();
+  update(id, { details: { ...records.get(id).details, duration: recording.durationS } });
+  const { details, paragraphs } = await withSpeakers(id, signal);
+  await finishDictation(id, { details }, paragraphs);
+}
+
+export async function finishDictation(id, changes, paragraphs) {
+  await update(id, { ...changes, status: "done" }, paragraphs);
+  await eraseBlocks(id);
   recordings.delete(id);
+}
+
+// The record's details, with these warnings added.
+function warned(id, ...warnings) {
+  const { details } = records.get(id);
+  return { ...details, warnings: [...new Set([...(details.warnings ?? []), ...warnings])] };
+}
+
+// Live text has no speakers. If they are wanted, the recording is transcribed again, as a file.
+async function withSpeakers(id, signal) {
+  const { fields, details } = records.get(id);
+  const without = (cause) => ({
+    details: warned(id, `The speakers were not told apart: ${cause}`),
+  });
+  if (!server.about?.models.length) await askServer();
+  const isWanted = fields.speakers ?? fields.diarize ?? server.about?.defaults.wants_speakers;
+  if (!isWanted || !paragraphsOf(id).length) return { details };
+  if (server.about?.models.length && !server.about.has_voice_models) {
+    return without("a microphone has one channel, and the server was started without --speakers.");
+  }
+  update(id, { awaitsSpeakers: true });
+  report(id, { note: "The speakers are being told apart." });
+  try {
+    const whole = await transcribeFile(id, signal);
+    const { warnings } = warned(id, ...whole.details.warnings);
+    return { ...whole, details: { ...whole.details, warnings } };
+  } catch (error) {
+    signal.throwIfAborted();
+    return without(error.message);
+  }
 }
 
 // A browser does not tell why a connection was refused or lost, so the server is asked.
@@ -93,7 +142,7 @@ class Dictation {
         fields,
         fromS: settledS,
         patienceMs,
-        onSilence: (isSilent) => this.#report(isSilent ? "The server is not answering." : ""),
+        onSilence: (isSilent) => this.#report(isSilent ? NO_ANSWER : ""),
         onDraft: (turns) => this.#showDraft(turns),
         onTurn: (turn, event) => this.#settle(turn, event),
       });
@@ -115,8 +164,7 @@ class Dictation {
     this.#trouble = trouble;
     const { isOpen, durationS } = this.#recording;
     const label = isOpen ? "Listening" : "Finishing";
-    const note =
-      trouble && `${trouble.replace(/\.?$/, ".")} Your audio is kept, and will be sent again.`;
+    const note = trouble && `${withStop(trouble)} Your audio is kept, and will be sent again.`;
     report(this.#id, { label, note, recordedS: isOpen ? durationS : null });
   }
 
@@ -136,7 +184,7 @@ class Dictation {
     const { details: before, fields } = records.get(this.#id);
     const details = {
       language: before.language ?? languages?.[0]?.code,
-      warnings: [...new Set([...(before.warnings ?? []), ...warnings])],
+      warnings: warned(this.#id, ...warnings).warnings,
       translated: fields.translate ?? server.about?.defaults.translate ?? false,
       duration: end,
     };

@@ -1,21 +1,26 @@
-// What can be taken away from a transcript. All of it comes from the text on screen.
+// What can be taken away from the open transcript. All of it comes from the text on screen.
 
-import { paragraphsOf } from "../state/library.js";
+import { shownParagraphs } from "../state/desk.js";
 import { server } from "../state/server.js";
 import { speakerOf, textOf, transcriptOf } from "../text/paragraphs.js";
-import { address, call, formOf } from "./api.js";
+import { address, call, formOf, untilSilent } from "./api.js";
 
 const RENDER_MS = 120_000;
 
-export function rendered({ id, details }, format) {
-  const file = new Blob([JSON.stringify(transcriptOf(details, paragraphsOf(id)))]);
+export function rendered({ details }, format) {
+  const file = new Blob([JSON.stringify(transcriptOf(details, shownParagraphs()))]);
   const body = formOf(file, { response_format: format });
-  return call("web/api/render", { method: "POST", body, limitMs: RENDER_MS });
+  return call("web/api/render", {
+    method: "POST",
+    body,
+    limitMs: RENDER_MS,
+    signal: untilSilent(),
+  });
 }
 
 // It is made here, so that the text can be taken away even while the server is down.
-export function plainText({ id }) {
-  return paragraphsOf(id)
+export function plainText() {
+  return shownParagraphs()
     .filter(textOf)
     .map((each) => [speakerOf(each), textOf(each)].filter(Boolean).join(": "))
     .join("\n\n");

@@ -1,10 +1,10 @@
 // Starts and follows jobs, and deletes those that are no longer wanted, however long that takes.
 
 import { desk } from "../state/desk.js";
-import { records, report, update } from "../state/library.js";
+import { records, refresh, report, update } from "../state/library.js";
 import { read, write } from "../state/storage.js";
 import { withSegments } from "../text/paragraphs.js";
-import { call, sleep, upload } from "./api.js";
+import { call, ServerError, sleep, upload } from "./api.js";
 
 const POLL_MS = 1000;
 const QUEUED_POLL_MS = 3000;
@@ -24,9 +24,11 @@ export async function startJob(id, form, { signal, onUpload }) {
     },
   });
   const jobId = JSON.parse(reply).id;
-  if (signal.aborted) discardJob(jobId);
+  // Without locks, a tab that the browser has frozen for a while may have been taken over.
+  await refresh(id);
+  if (signal.aborted || records.get(id)?.jobId) discardJob(jobId);
+  else await update(id, { jobId });
   signal.throwIfAborted();
-  await update(id, { jobId });
 }
 
 // Resolves to the transcript.
@@ -52,8 +54,9 @@ export async function followJob(id, signal) {
       await sleep(POLL_MS, signal);
       continue;
     }
-    if (job.can_retry) throw new Error(job.error.message);
-    if (job.ended_at) throw lostJob(id, job.error?.message ?? "It was cancelled on the server.");
+    if (job.can_retry) throw new ServerError(0, { ...job.error, code: "server_error" });
+    if (job.error) throw lostJob(id, job.error.message, "unfit");
+    if (job.ended_at) throw lostJob(id, "It was cancelled on the server.");
     draft = withSegments(draft, job.segments, { isDraft: true });
     [sinceS, owesRetry] = [job.position, false];
     const isQueued = job.status === "queued";
@@ -64,10 +67,10 @@ export async function followJob(id, signal) {
 }
 
 // The job cannot go on, so a retry has to send the file again.
-function lostJob(id, message) {
+function lostJob(id, message, code) {
   discardJob(records.get(id).jobId);
   update(id, { jobId: null });
-  return new Error(message);
+  return new ServerError(0, { message, code });
 }
 
 // The wish is saved first, so that it is carried out even after a reload.

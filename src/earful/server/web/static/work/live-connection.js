@@ -2,6 +2,9 @@
 //
 // The server answers events in order, so its answer to a repeated `session.update` shows both that
 // it is alive and that it has taken all the audio sent before. That serves as a ping.
+//
+// A server that stops cuts the open turn short, perhaps in mid-word, and answers no ping after that.
+// So a turn counts only once a ping was answered after its end. Otherwise it is sent again.
 
 import { server } from "../state/server.js";
 import { address, ServerError } from "./api.js";
@@ -21,7 +24,7 @@ function openSocket() {
 export class LiveConnection {
   #socket = openSocket();
   #ended = Promise.withResolvers();
-  #turns = new Map(); // those without their final text: `{ start, end, text }`
+  #turns = new Map(); // those not yet settled: `{ start, end, text, hasEnded, isWhole, answer }`
   #recording;
   #task;
   // Positions in the recording, in samples.
@@ -47,7 +50,8 @@ export class LiveConnection {
     const timer = setInterval(() => this.#tick(), TICK_MS);
     signal.addEventListener("abort", () => reject(signal.reason));
     this.#socket.onopen = () => this.#ping();
-    this.#socket.onclose = () => reject(new ServerError(0));
+    this.#socket.onclose = ({ reason }) =>
+      reject(new ServerError(0, reason ? { message: reason, code: "closed" } : {}));
     this.#socket.onmessage = ({ data }) => {
       try {
         this.#take(JSON.parse(data));
@@ -101,52 +105,70 @@ export class LiveConnection {
     if (this.#pinged === null) this.#ping();
     const silenceMs = performance.now() - this.#heardAtMs;
     if (silenceMs > SILENT_AFTER_MS) this.#task.onSilence(true);
-    if (silenceMs > this.#task.patienceMs) {
-      const message = "The server is not answering.";
-      this.#ended.reject(new ServerError(0, { message, code: "silent" }));
-    }
+    if (silenceMs > this.#task.patienceMs)
+      this.#ended.reject(new ServerError(0, { code: "silent" }));
   }
 
   #take(event) {
-    const { fromS, onSilence, onDraft, onTurn } = this.#task;
-    const [id, turn] = [event.item_id, this.#turns.get(event.item_id)];
+    const { fromS, onSilence } = this.#task;
+    const turn = this.#turns.get(event.item_id);
     this.#heardAtMs = performance.now();
     switch (event.type) {
       case "session.updated":
         [this.#confirmed, this.#pinged] = [this.#pinged, null];
         onSilence(false);
+        this.#confirmEnds();
         this.sendAudio();
         break;
       case "input_audio_buffer.speech_started": {
         const start = fromS + event.audio_start_ms / 1000;
-        this.#turns.set(id, { start, end: start, text: "" });
+        this.#turns.set(event.item_id, { start, end: start, text: "" });
         break;
       }
       case "input_audio_buffer.speech_stopped":
-        turn.end = fromS + event.audio_end_ms / 1000;
+        Object.assign(turn, { end: fromS + event.audio_end_ms / 1000, hasEnded: true });
+        if (this.#pinged === null) this.#ping();
         break;
       case `${TRANSCRIPTION}.delta`:
         turn.text += event.delta;
-        onDraft([...this.#turns.values()]);
+        this.#settle();
         break;
       case `${TRANSCRIPTION}.completed`:
       case `${TRANSCRIPTION}.failed`:
-        if (!this.#turns.delete(id)) break; // the answer to a commit of silence
-        turn.skipped = (event.skipped ?? []).map((span) => ({
-          ...span,
-          start: fromS + span.start,
-          end: fromS + span.end,
-        }));
-        onTurn(turn, event);
-        onDraft([...this.#turns.values()]);
+        if (!turn) break; // the answer to a commit of silence
+        Object.assign(turn, { answer: event, text: event.transcript ?? turn.text });
+        this.#settle();
         break;
       case "input_audio_buffer.cleared":
         this.#isCommitTaken = true;
+        this.#confirmEnds();
         break;
       case "error":
         if (event.error.code === "input_audio_buffer_commit_empty") break;
         throw new ServerError(0, event.error);
     }
     if (this.#isCommitTaken && !this.#turns.size) this.#ended.resolve();
+  }
+
+  #confirmEnds() {
+    if (!this.#turns.size) return;
+    for (const turn of this.#turns.values()) turn.isWhole = turn.hasEnded;
+    this.#settle();
+  }
+
+  // Hands over the turns that are whole and have their text, and shows the others as a draft.
+  #settle() {
+    const { fromS, onDraft, onTurn } = this.#task;
+    for (const [id, { start, end, isWhole, answer }] of this.#turns) {
+      if (!isWhole || !answer) break;
+      this.#turns.delete(id);
+      const skipped = (answer.skipped ?? []).map((span) => ({
+        ...span,
+        start: fromS + span.start,
+        end: fromS + span.end,
+      }));
+      onTurn({ start, end, skipped }, answer);
+    }
+    onDraft([...this.#turns.values()]);
   }
 }

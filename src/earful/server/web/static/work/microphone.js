@@ -1,6 +1,6 @@
 // Opens the microphone.
 
-import { address, ServerError } from "./api.js";
+import { call } from "./api.js";
 
 const MODEL_RATE = 16_000;
 const CAUSES = {
@@ -8,8 +8,13 @@ const CAUSES = {
   NotFoundError: "none was found",
 };
 
+// It comes with the page, so that dictation can start while the server does not answer.
+const fetchWorklet = () => call("web/work/microphone-worklet.js", { as: "blob" });
+const worklet = fetchWorklet().catch(() => null);
+
 // Resolves to `{ sampleRate, close }`. Its owner sets `onBlock`, and `onLost` for an unplugging.
 export async function openMicrophone() {
+  const code = (await worklet) ?? (await fetchWorklet());
   const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
     throw new Error(`The microphone cannot be used: ${CAUSES[error.name] ?? error.message}.`);
   });
@@ -23,12 +28,9 @@ export async function openMicrophone() {
       if (context.state !== "closed") context.close();
     },
   };
-  try {
-    await context.audioWorklet.addModule(address("web/work/microphone-worklet.js"));
-  } catch {
-    microphone.close();
-    throw new ServerError(0);
-  }
+  const codeUrl = URL.createObjectURL(code);
+  await context.audioWorklet.addModule(codeUrl);
+  URL.revokeObjectURL(codeUrl);
   const mono = { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" };
   const node = new AudioWorkletNode(context, "microphone", mono);
   node.port.onmessage = ({ data }) => microphone.onBlock?.(data);

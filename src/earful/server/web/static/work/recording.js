@@ -1,6 +1,5 @@
 // Dictated audio. Each block is saved as it comes, so a reload or a crash loses none of it.
 
-import { keepAudio } from "../state/audio.js";
 import { partsOf, read, write } from "../state/storage.js";
 
 export class Recording {
@@ -52,7 +51,7 @@ export class Recording {
     return this.blocks[Math.floor(position / size)].subarray(position % size);
   }
 
-  async keepAsWav() {
+  wav() {
     const [rate, sizeBytes] = [this.sampleRate, 2 * this.sampleCount];
     const header = [
       "RIFF",
@@ -65,10 +64,8 @@ export class Recording {
       "data",
       Uint32Array.of(sizeBytes),
     ];
-    await keepAudio(this.#id, new Blob([...header, ...this.blocks], { type: "audio/wav" }));
-  }
-
-  async eraseBlocks() {
-    await write(["blocks"], (store) => store.delete(partsOf(this.#id)));
+    return new Blob([...header, ...this.blocks], { type: "audio/wav" });
   }
 }
+
+export const eraseBlocks = (id) => write(["blocks"], (store) => store.delete(partsOf(id)));
