@@ -14,7 +14,7 @@ serve: .venv/.installed
 test: .venv/.installed-test
 	$(BIN)/pytest $(ARGS)
 
-test-slow: .venv/.installed-test
+test-slow: .venv/.installed-test .venv/agents/.installed
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/.installed-test
@@ -39,6 +39,11 @@ $(BIN)/python:
 # Installing also compiles the kernels.
 .venv/.installed: pyproject.toml constraints.txt setup.py $(C_FILES) | $(BIN)/python
 	$(INSTALL) .
+	touch $@
+
+.venv/agents/.installed: harness/agents/requirements.txt | $(BIN)/python
+	$(BIN)/python -m venv .venv/agents
+	.venv/agents/bin/python -m pip install --quiet --no-compile --requirement $<
 	touch $@
 
 # Compiling these packages takes minutes, and few of their modules are ever imported. Those are

@@ -10,11 +10,11 @@ from harness.audio import pcm16
 
 RATE = 24_000
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
-_BLOCK_SAMPLES = RATE // 10
 
 
-async def speak(server, samples, paced=True, **audio_input):
+async def speak(server, samples, paced=True, commits_s=(), **audio_input):
     """Sends the samples, and returns (seconds since the first sample, event) for each event."""
+    block_samples, commits_s = RATE // (50 if paced else 10), list(commits_s)
     client = openai.AsyncOpenAI(base_url=f"{server.url}/v1", api_key="unused")
     async with client, client.realtime.connect(extra_query={"intent": "transcription"}) as socket:
         session = {"type": "transcription", "audio": {"input": audio_input}}
@@ -22,13 +22,16 @@ async def speak(server, samples, paced=True, **audio_input):
         began_s = time.monotonic()
 
         async def send():
-            for start in range(0, len(samples), _BLOCK_SAMPLES):
-                block = samples[start : start + _BLOCK_SAMPLES]
+            for start in range(0, len(samples), block_samples):
+                block = samples[start : start + block_samples]
                 due_s = began_s + (start + len(block)) / RATE
                 await asyncio.sleep(due_s - time.monotonic() if paced else 0)
                 await socket.input_audio_buffer.append(
                     audio=base64.b64encode(pcm16(block)).decode()
                 )
+                if commits_s and start + len(block) >= commits_s[0] * RATE:
+                    del commits_s[0]
+                    await socket.input_audio_buffer.commit()
             await socket.input_audio_buffer.commit()
             await socket.input_audio_buffer.clear()  # its reply shows that all audio was handled
 
