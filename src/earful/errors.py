@@ -41,6 +41,14 @@ class ForbiddenError(EarfulError):
     """The caller may not use this route."""
 
 
+class CallError(EarfulError):
+    """Another server, named by a request's URL, did not do what it was asked."""
+
+
+class PassingCallError(CallError):
+    """The same call may succeed later."""
+
+
 class TooLargeError(EarfulError):
     """The input is past a stated limit."""
 

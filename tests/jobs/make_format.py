@@ -11,12 +11,13 @@ from harness.server import wait_until
 from tests.jobs.test_jobs import ended, result, serving, stored, submit
 from tests.server.helpers import HELLO, THREE, Switches, three_windows
 
+METADATA = {"row": 7}
 EARLIER_AUDIO = Path(__file__).parent / "formats/1/audio/job_33e08efb6fb8350a1e13d8a66d19106f"
 
 
 def make(folder, switches):
     with serving(folder, "--job-tries", 1, env=switches.env) as server:
-        jobs = {"done": submit(server, three_windows())}
+        jobs = {"done": submit(server, three_windows(), metadata=json.dumps(METADATA))}
         fields = {"timestamp_granularities": ["word", "segment"]}
         transcript = result(server, jobs["done"], **fields).json()
         assert spoken.landmarks_in(transcript["text"]) == THREE
@@ -36,6 +37,7 @@ def make(folder, switches):
     shutil.rmtree(folder / "servers")
     (folder / "reserve").unlink()
     expected = {"jobs": jobs, "erased": erased.split("/")[-1], "landmarks": spoken.SENTENCES}
+    expected["metadata"] = METADATA
     (folder / "expected.json").write_text(json.dumps(expected | {"transcript": transcript}) + "\n")
 
 

@@ -43,6 +43,7 @@ def test_a_released_data_folder_opens_whole(tmp_path, release):
                     assert 0 < word["probability"] <= 1
                     before.setdefault("probability", word["probability"])
                 assert body == expected["transcript"]
+                assert server.http.get(job).json()["metadata"] == expected.get("metadata", {})
             elif name == "interrupted":
                 assert spoken.landmarks_in(result(server, job).text) == expected["landmarks"]
             elif name == "retriable":

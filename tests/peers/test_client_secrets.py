@@ -83,13 +83,13 @@ def test_secrets_expire_and_one_client_cannot_take_all_the_room(monkeypatch):
     large = secrets.Grant("first", None, expires_at=100, size_bytes=20 << 20)
     headers = [(b"authorization", f"Bearer {grants.add(large)}".encode())]
     request = HTTPConnection({"type": "websocket", "headers": headers})
-    assert grants.offered_by(request) is large
+    assert grants.offered_by(request, is_token=True) is large
     with pytest.raises(QueueFullError):
         grants.add(large)
     grants.add(secrets.Grant("second", None, 100, large.size_bytes))
     clock.time = lambda: 100.0
     with pytest.raises(KeyRequiredError, match="expired"):
-        grants.offered_by(request)
+        grants.offered_by(request, is_token=True)
     grants.add(secrets.Grant("first", None, 200, large.size_bytes))
 
 

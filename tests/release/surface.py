@@ -85,7 +85,7 @@ def routes(server):
             yield label
             fields = {each["name"]: each["schema"] for each in operation.get("parameters", ())}
             for content in operation.get("requestBody", {}).get("content", {}).values():
-                fields |= content["schema"]["properties"]
+                fields |= content["schema"].get("properties", {})
             for name, schema in fields.items():
                 yield f"{label} takes {name}"
                 choices = schema.get("items", schema).get("enum", ())

@@ -6,12 +6,14 @@ import functools
 import json
 import operator
 import sys
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 from earful.audio.files.opening import open_audio
-from earful.cli.inputs import STANDARD_INPUT, Input
+from earful.cli.inputs import STANDARD_INPUT, Input, is_url, label_of
 from earful.cli.outputs import report, save, unless_growing
 from earful.cli.progress import BatchProgress
 from earful.errors import EarfulError, OptionError, quoted
@@ -20,7 +22,7 @@ from earful.pipeline.settling import Settled, settle
 from earful.pipeline.transcription import Transcription
 from earful.pools.opening import open_model
 from earful.request.options import WITHOUT_SPEAKERS, Options
-from earful.request.settings import EngineSettings
+from earful.request.settings import EngineSettings, ServerSettings
 from earful.transcript import Transcript
 
 
@@ -30,6 +32,14 @@ def make_output_folders(inputs: Sequence[Input]) -> None:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise OptionError(f"cannot make {quoted(folder, 200)}: {error.strerror}") from None
+
+
+async def _download(url: str, file: BinaryIO) -> None:
+    from earful.host.transfers import download, parsed_url  # httpx2 is slow to import
+
+    async with contextlib.aclosing(download(parsed_url(url, "a URL"), ServerSettings(), None)) as d:
+        async for chunk, _ in d:
+            file.write(chunk)
 
 
 class Batch:
@@ -81,7 +91,8 @@ class Batch:
         return None if each.outputs else transcript
 
     async def transcribe(self, source: str, options: Options) -> Transcript:
-        with self._opened(source, settle(options, self.capabilities, self._needs)) as transcription:
+        request = settle(options, self.capabilities, self._needs)
+        async with self._opened(source, request) as transcription:
             async with contextlib.aclosing(transcription.updates()) as updates:
                 async for update in updates:
                     self.progress.advance(source, update.share_done, update.position_s)
@@ -89,19 +100,23 @@ class Batch:
 
     async def detect_language(self, source: str, options: Options) -> str | None:
         listening = replace(options, **WITHOUT_SPEAKERS, detect_language=True)
-        with self._opened(source, settle(listening, self.capabilities)) as transcription:
+        async with self._opened(source, settle(listening, self.capabilities)) as transcription:
             return (await transcription.run_until_language()).language
 
-    @contextlib.contextmanager
-    def _opened(self, source: str, request: Settled) -> Iterator[Transcription]:
-        with open_audio(sys.stdin.buffer if source == STANDARD_INPUT else source) as file:
+    @contextlib.asynccontextmanager
+    async def _opened(self, source: str, request: Settled) -> AsyncIterator[Transcription]:
+        with contextlib.ExitStack() as stack:
+            audio: str | BinaryIO = sys.stdin.buffer if source == STANDARD_INPUT else source
+            if is_url(source):
+                await _download(source, audio := stack.enter_context(tempfile.TemporaryFile()))
+            file = stack.enter_context(open_audio(audio))
             yield Transcription(self._lineup, file, request, self._settings, may_download=True)
 
     def rendered(
         self, transcript: Transcript, source: str, format: str, is_labelled: bool = False
     ) -> str:
         """A label tells several results apart: it is JSON's `file` key, or a heading."""
-        options = self._settled_options
+        options, source = self._settled_options, label_of(source)
         reply = Reply(format, recording="audio" if source == STANDARD_INPUT else Path(source).stem)
         if format.endswith("json"):
             body = ({"file": source} if is_labelled else {}) | reply.body(transcript, options)

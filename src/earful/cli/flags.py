@@ -18,7 +18,7 @@ D = TypeVar("D", bound=Declared)
 _OTHER_FLAGS = {"duration_ms": ["--duration"]}
 _OTHER_VARIABLES = {"device": "WHISPER_ARG_DEVICE"}
 # An empty variable counts as unset, except for these: a missing secret must not open the server.
-_SECRETS = ("api_key", "admin_key")
+_SECRETS = ("api_key", "admin_key", "webhook_secret")
 # What Kubernetes sets for a Service whose name starts with earful.
 _SERVICE_VARIABLE = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d")
 _SERVICE_ADDRESS = "tcp://"

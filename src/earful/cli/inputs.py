@@ -2,17 +2,20 @@
 
 import logging
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from earful.errors import OptionError, quoted
 
 log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
+_URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^?#]*)", re.IGNORECASE)
 SUFFIXES = {
     "text": ".txt", "srt": ".srt", "vtt": ".vtt", "tsv": ".tsv", "markdown": ".md", "json": ".json",
     "verbose_json": ".verbose.json", "diarized_json": ".diarized.json", "rttm": ".rttm",
@@ -33,6 +36,15 @@ class Input:
     outputs: dict[str, Path]  # the file for each format; empty if the result is printed
 
 
+def is_url(source: str) -> bool:
+    return _URL.match(source) is not None
+
+
+def label_of(source: str) -> str:
+    """A URL loses its password and its query, which may be secrets."""
+    return unquote(match[1] + match[2]) if (match := _URL.match(source)) else source
+
+
 def format_of_file(output: str | None) -> str | None:
     """The format that the name's extension stands for, or None if it names a folder."""
     if not output or os.path.isdir(output):
@@ -49,10 +61,10 @@ def plan_inputs(
     Where two inputs would get the same output, both move on to a longer name: first with their
     extension, then with their folder, then with their whole path, and at last with a number.
     """
-    by_identity = {
+    found = {
         Path(source).absolute(): (source, name) for o in operands for source, name in _found(o)
     }
-    sources = [source for source, _ in by_identity.values()]
+    sources = [source for source, _ in found.values()]
     if not output_dir:
         return [Input(source, {}) for source in sources]
     is_file = format_of_file(output_dir) is not None
@@ -60,7 +72,7 @@ def plan_inputs(
         _check_single_output(output_dir, operands, formats)
     candidates = [
         [name.with_suffix(""), name, Path(_real(path).parent.name) / name, _whole(path)]
-        for path, (_, name) in by_identity.items()
+        for path, name in ((Path(label_of(s)).absolute(), name) for s, name in found.values())
     ]
 
     def outputs(stem: Path) -> dict[str, Path]:
@@ -76,7 +88,7 @@ def plan_inputs(
             break
         for index in clashing:
             candidates[index] = candidates[index][1:] or [Path(f"{candidates[index][0]}.{index}")]
-    real_inputs = {_real(path) for path in by_identity}
+    real_inputs = {_real(path) for path in found}
     for path in (path for own in planned for path in own.values()):
         if _real(path) in real_inputs:
             raise OptionError(f"the output {quoted(path, 200)} would overwrite an input")
@@ -94,9 +106,9 @@ def _check_single_output(output: str, operands: Sequence[str], formats: Sequence
 
 def _found(operand: str) -> Iterator[tuple[str, Path]]:
     """Each recording's path, and its name below the output folder."""
-    path = Path(operand)
-    if operand == STANDARD_INPUT or not operand or not path.is_dir():
-        yield operand, Path("stdin" if operand == STANDARD_INPUT else path.name or "audio")
+    path = Path(label_of(operand))
+    if operand == STANDARD_INPUT or not operand or is_url(operand) or not path.is_dir():
+        yield operand, _name_of(operand, path)
         return
     skipped = (*_NOT_RECORDINGS.split(), *SUBTITLE_SUFFIXES)
     names = (file.relative_to(path) for file in _visible_files(path, set()))
@@ -104,6 +116,12 @@ def _found(operand: str) -> Iterator[tuple[str, Path]]:
     if not recordings:
         raise OptionError(f"the folder {quoted(operand, 200)} holds no recordings")
     yield from ((str(path / name), name) for name in recordings)
+
+
+def _name_of(operand: str, path: Path) -> Path:
+    if operand == STANDARD_INPUT:
+        return Path("stdin")
+    return Path(path.name if path.name.strip(".") else "audio")
 
 
 def _visible_files(path: Path, seen: set[Path]) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from earful.audio.decode import SEEMS_TRUNCATED
-from earful.cli.inputs import STANDARD_INPUT, Input
+from earful.cli.inputs import STANDARD_INPUT, Input, label_of
 from earful.errors import EarfulError, quoted
 from earful.host.files import staged
 from earful.transcript import Transcript
@@ -19,7 +19,7 @@ _STALLED_COPY_S = 60.0  # or for this long, if its header says that there is mor
 
 
 def report(source: str, message: object) -> None:
-    print(f"earful: {quoted(source, 200)}: {message}", file=sys.stderr)
+    print(f"earful: {quoted(label_of(source), 200)}: {message}", file=sys.stderr)
 
 
 def report_if_stale(source: str, output: Path) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from earful.cli.flags import read_flags
-from earful.cli.inputs import format_of_file, plan_inputs
+from earful.cli.inputs import format_of_file, is_url, plan_inputs
 from earful.cli.word_lists import WordLists, with_word_lists
 from earful.errors import OptionError
 from earful.host.files import interrupt_on_sigterm
@@ -48,7 +48,7 @@ class _Batch(Declared):
 
 LOG_LEVEL = "warn"
 HELP = "transcribe files, with no server"
-OPERANDS = "FILE|FOLDER|- ..."
+OPERANDS = "FILE|FOLDER|URL|- ..."
 FLAGS = (_Batch, EngineSettings, Options, WordLists, LogSettings)
 
 
@@ -81,8 +81,8 @@ def _check_combination(batch: _Batch, operands: Sequence[str], formats: Sequence
         raise OptionError("--stdin takes neither files nor --output-dir nor --beside")
     if not batch.stdin and not operands:
         raise OptionError("name a file or folder to transcribe, or - for standard input")
-    if batch.beside and (batch.output_dir or "-" in operands):
-        raise OptionError("--beside takes neither --output-dir nor standard input")
+    if batch.beside and (batch.output_dir or "-" in operands or any(map(is_url, operands))):
+        raise OptionError("--beside takes neither --output-dir nor standard input nor a URL")
     if not (batch.output_dir or batch.beside) and (len(formats) > 1 or batch.skip_existing):
         raise OptionError("several formats and --skip-existing need --output-dir")
 

@@ -42,6 +42,7 @@ class Reply:
     segments: bool = True
     logprobs: bool = False
     recording: str = "audio"  # its name, which RTTM repeats in every line
+    model: str = ""  # if given, `json` also has the keys that Mistral's clients require
 
     @property
     def media_type(self) -> str:
@@ -71,6 +72,7 @@ class Reply:
         body: Json = {"text": transcript.text, "duration": round(transcript.duration, 3)}
         if self.format == "json":
             body |= detected_languages(transcript)
+            body |= {"model": self.model, "language": transcript.language} if self.model else {}
             body |= {"logprobs": logprobs(transcript.segments)} if self.logprobs else {}
         else:
             body["task"] = "translate" if options.translate else "transcribe"
@@ -194,12 +196,16 @@ def verbose_segment(index: int, segment: Segment, shows_language: bool = False) 
     return body
 
 
+def unpunctuated(word: str) -> str:
+    marks = {c for c in word if unicodedata.category(c)[0] in "PZ"} - set("%#&@")
+    return word.strip("".join(marks))
+
+
 def _bare_words(transcript: Transcript) -> list[Json]:
     """OpenAI's words have no spaces or punctuation around them."""
     words = []
     for word, speaker in ((w, s.speaker) for s in transcript.segments for w in s.words):
-        marks = {c for c in word.text if unicodedata.category(c)[0] in "PZ"} - set("%#&@")
-        if bare := word.text.strip("".join(marks)):
+        if bare := unpunctuated(word.text):
             timed = {"word": bare, "start": word.start, "end": word.end}
             timed["probability"] = word.probability
             words.append(timed | ({"speaker": speaker} if speaker else {}))

@@ -5,9 +5,10 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from earful.audio.facts import digest_and_channels
 from earful.errors import OptionError, TooLargeError
 from earful.jobs.database import off_loop, storage_errors_explained
-from earful.jobs.records import Job, Request
+from earful.jobs.records import Callback, Job, Request
 from earful.jobs.setbacks import OutageError, SetUpError
 from earful.jobs.store import Store
 from earful.pipeline.settling import Settled, settle
@@ -32,7 +33,7 @@ class Attempt:
 
     async def run(self) -> None:
         store, job = self.store, self.job
-        request = await off_loop(store.request, job)
+        request = await off_loop(self._request)
         with self.models.lease(job.model) as served:
             if not self.models.named(job.model):  # /load has just replaced it
                 raise SetUpError(f"the job waits for its model, {job.model}")
@@ -53,6 +54,17 @@ class Attempt:
         fields = {"number": job.number, "status": "done", "audio_s": round(result.duration, 3)}
         fields["model"] = ", ".join(result.models) or served.name
         log.info("job", extra={"fields": fields})
+
+    def _request(self) -> Request:
+        """Deepgram's reply tells about the audio, which is erased before that reply is sent."""
+        store, job = self.store, self.job
+        request = store.request(job)
+        if not (job.callback and (shape := (callback := Callback.loads(job.callback)).deepgram)):
+            return request
+        with storage_errors_explained(), store.files.open_audio(job.id) as file:
+            shape = shape.of_file(*digest_and_channels(file, request.options))
+        store.set_callback(job.id, replace(callback, deepgram=shape))
+        return replace(request, options=shape.fitted(request.options))
 
     async def _transcribe(self, served: Served, settled: Settled) -> Transcription | None:
         """None if the job was cancelled meanwhile, through another server."""

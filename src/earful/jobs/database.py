@@ -97,6 +97,14 @@ MIGRATIONS: list[list[str | Callable[[sqlite3.Connection], None]]] = [
             FROM windows, json_each(result, '$.segments') WHERE trim(text) != ''
         """,
         _shorten_keywords,
+        "ALTER TABLE jobs ADD COLUMN file_name TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE jobs ADD COLUMN metadata TEXT NOT NULL DEFAULT '{}'",
+        "ALTER TABLE jobs ADD COLUMN audio_url TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE jobs ADD COLUMN callback TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE jobs ADD COLUMN call_due_at REAL",
+        "ALTER TABLE jobs ADD COLUMN call_tries INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE jobs ADD COLUMN call_error TEXT",
+        "CREATE INDEX jobs_by_call ON jobs (call_due_at)",
     ],
 ]
 _BUSY_TIMEOUT_S = 30

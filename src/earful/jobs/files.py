@@ -21,18 +21,24 @@ class Files:
         self._audio.mkdir(0o700, parents=True, exist_ok=True)
 
     def write_audio(self, job_id: str, source: BinaryIO) -> None:
-        """Returns once the file would survive a power cut."""
         source.seek(0)
-        with storage_errors_explained(), (self._audio / job_id).open("xb") as file:
+        with storage_errors_explained(), self.create_audio(job_id) as file:
             shutil.copyfileobj(source, file)
-            file.flush()
-            os.fsync(file.fileno())
-            if os.name == "posix":  # the file's name must reach the disk too
-                folder = os.open(self._audio, os.O_RDONLY)
-                try:
-                    os.fsync(folder)
-                finally:
-                    os.close(folder)
+            self.make_lasting(file)
+
+    def create_audio(self, job_id: str) -> BinaryIO:
+        return (self._audio / job_id).open("wb")
+
+    def make_lasting(self, audio: BinaryIO) -> None:
+        """Returns once the file would survive a power cut."""
+        audio.flush()
+        os.fsync(audio.fileno())
+        if os.name == "posix":  # the file's name must reach the disk too
+            folder = os.open(self._audio, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
 
     def open_audio(self, job_id: str) -> BinaryIO:
         try:

@@ -3,10 +3,11 @@
 import json
 import math
 from dataclasses import asdict, dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ConfigDict, RootModel
 
+from earful.formats.deepgram import Shape
 from earful.recognition.recognised import Recognised
 from earful.request.options import WITHOUT_REFERENCES, Options
 from earful.speakers.turns import Voices
@@ -45,15 +46,42 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Job:
+class Callback:
+    url: str
+    method: str = "POST"
+    deepgram: Shape | None = None  # if the body is to be Deepgram's reply, and not our event
+
+    def dumps(self) -> str:
+        return json.dumps(asdict(self))
+
+    @staticmethod
+    def loads(text: str) -> "Callback":
+        stored = json.loads(text)
+        shape = stored.pop("deepgram", None)
+        return Callback(**stored, deepgram=shape and Shape(**shape))
+
+
+@dataclass(frozen=True)
+class Order:
+    """The columns of a job that are given when it is made."""
+
+    owner: str  # a hash of the key that made it; empty without keys
+    client: str  # whose turn it takes: a hash of the key, or without keys of the address
+    model: str
+    file_name: str
+    metadata: str  # the client's own JSON
+    audio_url: str  # empty once the audio has been fetched
+    callback: str  # a `Callback`, or empty
+
+
+@dataclass(frozen=True)
+class Job(Order):
     """A row of the table `jobs`."""
 
     number: int
     id: str
-    owner: str  # a hash of the key that made it; empty without keys
     server: str  # the only server that may run the job
     status: str
-    model: str
     request: str
     created_at: float
     audio_bytes: int  # 0 once the audio has been deleted
@@ -62,8 +90,10 @@ class Job:
     deaths: int  # how often a server died while running it, since its last stored window
     ended_at: float | None
     error: str | None
-    client: str  # whose turn it takes: a hash of the key, or without keys of the address
     waiting_for: str | None  # why it was put back in the queue
+    call_due_at: float | None  # when its callback is next tried
+    call_tries: int
+    call_error: str | None  # of the last try
 
     @property
     def can_retry(self) -> bool:
@@ -74,6 +104,31 @@ class Job:
     def progress(self) -> float:
         share = self.position_s / self.duration_s if self.duration_s else 0.0
         return 1.0 if self.status == "done" else round(min(share, 0.99), 3)
+
+    def described(self) -> dict[str, Any]:
+        """As its client sees it."""
+        is_pending = self.ended_at is None or self.call_due_at is not None
+        delivery = {
+            "status": "pending" if is_pending else "failed" if self.call_error else "delivered",
+            "tries": self.call_tries,
+            "error": self.call_error and {"message": self.call_error},
+            "next_try_at": self.call_due_at and math.ceil(self.call_due_at),
+        }
+        return {
+            "id": self.id,
+            "object": "job",
+            "status": self.status,
+            "progress": self.progress,
+            "position": self.position_s,
+            "model": self.model,
+            "file_name": self.file_name or None,
+            "metadata": json.loads(self.metadata),
+            "created_at": int(self.created_at),
+            "ended_at": self.ended_at and int(self.ended_at),
+            "error": self.error and {"message": self.error},
+            "can_retry": self.can_retry,
+            "callback": delivery if self.callback else None,
+        } | ({"warnings": [self.waiting_for]} if self.waiting_for else {})
 
 
 def dump_result(result: Recognised | Transcript | Voices) -> str:

@@ -12,31 +12,42 @@ import platformdirs
 
 from earful.errors import EarfulError, NotReadyError
 from earful.jobs.attempt import Attempt
+from earful.jobs.callbacks import Courier
 from earful.jobs.custody import Custody
 from earful.jobs.database import off_loop
-from earful.jobs.records import NOBODY, UNFINISHED, Job, Request
+from earful.jobs.fetching import fetch_audio
+from earful.jobs.records import NOBODY, UNFINISHED, Job, Order, Request
 from earful.jobs.setbacks import Cause, Setback, cause_of
 from earful.jobs.store import Store
 from earful.jobs.turns import AT_ONCE, MAX_DEATHS, Turns
 from earful.models.store.locate import expanded
 from earful.pools.registry import Registry
-from earful.request.settings import EngineSettings, JobSettings
+from earful.request.settings import EngineSettings, JobSettings, ServerSettings
 
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY_S = 10.0  # for jobs that other servers have left, old results, and a repaired folder
+_POLL_EVERY_S = 1.0  # for the end of a job that another server runs
 _DAY_S = 86_400
 
 
 class Runner:
-    def __init__(self, settings: JobSettings, engine: EngineSettings, models: Registry) -> None:
-        self._settings, self._engine, self._models = settings, engine, models
+    def __init__(
+        self,
+        settings: JobSettings,
+        server: ServerSettings,
+        engine: EngineSettings,
+        models: Registry,
+    ) -> None:
+        self._settings, self._server, self._engine, self._models = settings, server, engine, models
         self._opened: tuple[Store, Custody] | None = None
         self._opening = asyncio.Lock()
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._setbacks: dict[str, Setback] = {}
         self._turns = Turns()
         self._wake = asyncio.Event()
+        self._one_ended = asyncio.Event()
+        self._courier = Courier(settings, server, self._wake.set)
         self._trouble: str | None = None  # why no job can be started
 
     @property
@@ -61,17 +72,21 @@ class Runner:
             return replace(job, status="queued", waiting_for=setback.reason)
         return replace(job, waiting_for=job.waiting_for or self._trouble)
 
-    async def add(
-        self, owner: str, client: str, model: str, request: Request, audio: BinaryIO
-    ) -> Job:
+    async def add(self, order: Order, request: Request, audio: BinaryIO | None) -> Job:
         store, custody = await self._open()
         quota = self._settings.job_quota
         try:
-            return await off_loop(
-                store.add, owner, client, custody.server, model, request, audio, quota
-            )
+            return await off_loop(store.add, order, custody.server, request, audio, quota)
         finally:
             self._wake.set()
+
+    async def await_end(self, job: Job, longest_s: float) -> Job:
+        store = await self.store()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(longest_s):
+                while (job := await off_loop(store.get, job.id, None)).status in UNFINISHED:
+                    await _until(self._one_ended, _POLL_EVERY_S)
+        return job
 
     async def retry(self, job: Job) -> None:
         """Queues a failed job again, or ends the wait of one that has had a setback."""
@@ -91,6 +106,7 @@ class Runner:
         if job.id in self._running:
             (task := self._running[job.id][1]).cancel()
             await asyncio.wait([task])  # it has the audio open
+        self._wake.set()  # for its callback
         await off_loop(store.delete_unwanted_audio)
         return True
 
@@ -105,8 +121,9 @@ class Runner:
         try:
             while True:
                 self._wake.clear()
-                began_s = time.monotonic()
+                began_s, pause_s = time.monotonic(), _LOOK_EVERY_S
                 try:
+                    pause_s = min(pause_s, await self._courier.start_due_calls(await self.store()))
                     await self._look()
                     self._trouble = None
                 except Exception as error:
@@ -115,11 +132,11 @@ class Runner:
                         log.warning("jobs are on hold: %s", trouble)
                     self._trouble = trouble
                 due_s = [each.until_s for each in self._setbacks.values() if each.until_s > began_s]
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout_at(min([began_s + _LOOK_EVERY_S, *due_s])):
-                        await self._wake.wait()
+                await _until(self._wake, min([began_s + pause_s, *due_s]) - time.monotonic())
         finally:
-            tasks = [task for _, task in self._running.values() if task.cancel()]
+            tasks = [*self._courier.calls, *(task for _, task in self._running.values())]
+            for task in tasks:
+                task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             if self._opened:
                 self._opened[1].release()
@@ -147,6 +164,8 @@ class Runner:
 
     def _forget(self, job_id: str, task: "asyncio.Task[None]") -> None:
         del self._running[job_id]
+        self._one_ended.set()
+        self._one_ended.clear()
         self._wake.set()
 
     async def _supervise(self, store: Store, job: Job) -> None:
@@ -157,7 +176,7 @@ class Runner:
             if job.deaths >= MAX_DEATHS:
                 reason = f"the server died {job.deaths} times at the same place in this recording"
                 await self._fail(store, job, reason, keeps_audio=True)
-            else:
+            elif await fetch_audio(store, job, self._server, self._settings.job_quota):
                 await Attempt(store, job, self._models, self._engine, forget_setback).run()
             forget_setback()
         except asyncio.CancelledError:
@@ -189,6 +208,12 @@ class Runner:
         await off_loop(store.fail, job.id, reason, keeps_audio)
         fields = {"number": job.number, "status": "failed", "error": reason}
         log.info("job", extra={"fields": fields})
+
+
+async def _until(event: asyncio.Event, longest_s: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(longest_s):
+            await event.wait()
 
 
 def _explained(error: Exception, subject: str) -> str:

@@ -31,8 +31,12 @@ def cause_of(error: Exception) -> Cause:
     match error:
         case errors.AudioError():
             return Cause.AUDIO
-        case errors.OptionError() | errors.TooLargeError():
+        case errors.PassingCallError():
+            return Cause.ENGINE
+        case errors.OptionError() | errors.TooLargeError() | errors.CallError():
             return Cause.REQUEST
+        case errors.ForbiddenError():  # or its host's name could not be looked up just now
+            return Cause.ENGINE
         case SetUpError() | errors.ModelError() | errors.NotFoundError():
             return Cause.SET_UP
         case OutageError() | errors.DiskFullError() | errors.StorageError() | errors.LoadError():

@@ -8,6 +8,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Collection, Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +16,7 @@ from earful.errors import DiskFullError, NotFoundError, StorageError, quoted
 from earful.jobs import records
 from earful.jobs.database import Database, storage_errors_explained
 from earful.jobs.files import Files
-from earful.jobs.records import NOBODY, UNFINISHED, Job, Request
+from earful.jobs.records import NOBODY, UNFINISHED, Callback, Job, Order, Request
 from earful.recognition.recognised import Recognised
 from earful.speakers.turns import Voices
 from earful.transcript import Segment, Transcript
@@ -50,35 +51,52 @@ class Store:
             _check_quota(db, size_bytes, quota)
 
     def add(
-        self,
-        owner: str,
-        client: str,
-        server: str,
-        model: str,
-        request: Request,
-        audio: BinaryIO,
-        quota: int,
+        self, order: Order, server: str, request: Request, audio: BinaryIO | None, quota: int
     ) -> Job:
-        """Returns once the job would survive a power cut."""
-        job_id, size_bytes = f"job_{secrets.token_hex(16)}", audio.seek(0, os.SEEK_END)
-        known = request.dump_known_speakers()
-        size_bytes += len(known)
+        """Returns once the job would survive a power cut. Without audio, its order has a URL."""
+        job_id, known = f"job_{secrets.token_hex(16)}", request.dump_known_speakers()
+        size_bytes = len(known) + (audio.seek(0, os.SEEK_END) if audio else 0)
+        row = asdict(order) | {
+            "id": job_id, "server": server, "status": "receiving", "request": request.dumps(),
+            "created_at": time.time(), "audio_bytes": size_bytes,
+        }  # fmt: skip
         with self.database.transaction() as db:
             _check_quota(db, size_bytes, quota)
-            db.execute(
-                "INSERT INTO jobs (id, owner, client, server, status, model, request, created_at, "
-                "audio_bytes) VALUES (?, ?, ?, ?, 'receiving', ?, ?, ?, ?)",
-                (job_id, owner, client, server, model, request.dumps(), time.time(), size_bytes),
-            )
+            db.execute(f"INSERT INTO jobs ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
             if known:
                 db.execute("INSERT INTO known_speakers VALUES (?, ?)", (job_id, known))
         try:
-            self.files.write_audio(job_id, audio)
+            if audio:
+                self.files.write_audio(job_id, audio)
             self._update(job_id, "status = 'queued'", only_if="status = 'receiving'")
         except BaseException:
             self.erase(job_id)
             raise
-        return self.get(job_id, owner)
+        return self.get(job_id, order.owner)
+
+    def claim_room(self, job_id: str, size_bytes: int, quota: float) -> bool:
+        """For audio that is being fetched. False if the job has ended meanwhile."""
+        known = "(SELECT total(length(known)) FROM known_speakers WHERE job = id)"
+        with self.database.transaction() as db:
+            is_wanted = _updated(db, job_id, f"audio_bytes = ? + {known}", size_bytes)
+            _check_quota(db, 0, quota)
+        return is_wanted
+
+    def note_fetched(self, job_id: str) -> bool:
+        return self._update(job_id, "audio_url = ''")
+
+    def set_callback(self, job_id: str, callback: Callback) -> None:
+        self._update(job_id, "callback = ?", callback.dumps())
+
+    def take_call(self, job: Job, until: float) -> bool:
+        """False if another server has taken it, or the job has been retried."""
+        return self._update(
+            job.id, "call_due_at = ?", until, job.call_due_at, only_if="call_due_at = ?"
+        )
+
+    def record_call(self, job: Job, error: str | None, due_at: float | None) -> None:
+        changes = "call_tries = call_tries + 1, call_error = ?, call_due_at = ?"
+        self._update(job.id, changes, error, due_at, job.ended_at, only_if="ended_at = ?")
 
     def get(self, job_id: str, owner: str | None) -> Job:
         found = self.select(f"id = ? AND {_IS_VISIBLE}", job_id, owner)
@@ -125,7 +143,10 @@ class Store:
 
     def retry(self, job_id: str) -> bool:
         """False unless the job has failed and still has its audio."""
-        changes = "status = 'queued', server = ?, deaths = 0, ended_at = NULL, error = NULL"
+        changes = (
+            "status = 'queued', server = ?, deaths = 0, ended_at = NULL, error = NULL, "
+            "call_due_at = NULL, call_tries = 0, call_error = NULL"
+        )
         return self._update(job_id, changes, NOBODY, only_if="status = 'failed' AND request != ''")
 
     def move(self, job_id: str, model: str, request: Request) -> bool:
@@ -256,7 +277,7 @@ class Store:
 
     def sweep(self, retention_s: float) -> None:
         self.delete_unwanted_audio()
-        for job in self.select("ended_at < ?", time.time() - retention_s):
+        for job in self.select("ended_at < ? AND call_due_at IS NULL", time.time() - retention_s):
             self.erase(job.id, only_if="ended_at IS NOT NULL")  # it may have been retried since
         with self.database.transaction() as db:
             forgotten_before = time.time() - _REMEMBER_ERASED_S
@@ -269,14 +290,18 @@ class Store:
             return _updated(db, job_id, changes, *values, only_if=only_if)
 
 
-def _check_quota(db: sqlite3.Connection, size_bytes: int, quota: int) -> None:
+def _check_quota(db: sqlite3.Connection, size_bytes: int, quota: float) -> None:
     if db.execute("SELECT total(audio_bytes) FROM jobs").fetchone()[0] + size_bytes > quota:
         raise DiskFullError(f"jobs' audio would take more than {quota} bytes (--job-quota)")
 
 
 def _ended(db: sqlite3.Connection, job_id: str, status: str, error: str | None = None) -> bool:
-    changes = "status = ?, error = ?, ended_at = ?, waiting_for = NULL"
-    return _updated(db, job_id, changes, status, error, time.time())
+    """The one statement that ends a job also makes its callback due, so no crash can lose that."""
+    changes = (
+        "status = ?, error = ?, ended_at = ?, waiting_for = NULL, "
+        "call_due_at = iif(callback = '', NULL, ?)"
+    )
+    return _updated(db, job_id, changes, status, error, now := time.time(), now)
 
 
 def _delete_work(db: sqlite3.Connection, job_id: str, tables: Iterable[str] = _WORK) -> None:
@@ -286,7 +311,7 @@ def _delete_work(db: sqlite3.Connection, job_id: str, tables: Iterable[str] = _W
 
 def _give_up(db: sqlite3.Connection, job_id: str) -> None:
     _delete_work(db, job_id)
-    db.execute("UPDATE jobs SET request = '' WHERE id = ?", (job_id,))
+    db.execute("UPDATE jobs SET request = '', audio_url = '' WHERE id = ?", (job_id,))
 
 
 def _updated(

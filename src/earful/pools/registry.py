@@ -18,7 +18,7 @@ from earful.request.settings import MemorySettings
 
 log = logging.getLogger(__name__)
 
-_HOSTED_NAMES = ("whisper-1", "gpt-")
+_HOSTED_NAMES = ("whisper-1", "gpt-", "nova", "flux-", "voxtral-mini-")
 _PROBE_PATIENCE_S = 60.0  # time for Ray to replace a replica by itself
 
 

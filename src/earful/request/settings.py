@@ -1,7 +1,9 @@
 """How a process runs: its models' share of the machine, and the server's limits and access."""
 
+import base64
 import ipaddress
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -14,6 +16,7 @@ DEFAULT_MODEL = "small"
 CACHE_DIR_HELP = "Folder for converted models. By default, the user's cache folder."
 MIB = 1 << 20
 GIB = 1 << 30
+HOST_NAME = re.compile(r"(?:[a-z0-9_-]+\.)*[a-z0-9_-]*[a-z][a-z0-9_-]*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +100,10 @@ class ServerSettings(Declared):
     cors_origin: tuple[str, ...] = declare(
         (), "Let only pages of this origin call the server. May be repeated.", rare=True
     )
+    allow_url: tuple[str, ...] = declare(
+        (), "Fetch audio from this host or network, and call it back; public for any address on "
+        "the internet. May be repeated.",
+    )  # fmt: skip
     ssl_certfile: str | None = declare(None, "Serve HTTPS with this PEM certificate.", rare=True)
     ssl_keyfile: str | None = declare(None, "The certificate's private key.", rare=True)
     max_queue: int = declare(256, "Refuse requests while this many are waiting.", low=1)
@@ -157,6 +164,10 @@ class ServerSettings(Declared):
                 raise OptionError(f"{flag} must not be empty", flag[2:].replace("-", "_"))
         _check_networks("--trusted-proxy", self.trusted_proxy)
         _check_networks("--wyoming-allow", self.wyoming_allow)
+        rules = tuple(rule.strip().lower().removesuffix(".") for rule in self.allow_url)
+        networks = tuple(rule for rule in rules if not HOST_NAME.fullmatch(rule))
+        _check_networks("--allow-url", networks, "public, a host's name with no scheme or port, ")
+        self._settle("allow_url", rules)
         if self.ssl_keyfile and not self.ssl_certfile:
             raise OptionError("--ssl-keyfile needs --ssl-certfile", "ssl_keyfile")
         self._settle("request_path", f"/{self.request_path.strip('/')}".rstrip("/"))
@@ -173,13 +184,14 @@ class ServerSettings(Declared):
             )
 
 
-def _check_networks(flag: str, networks: tuple[str, ...]) -> None:
+def _check_networks(flag: str, networks: tuple[str, ...], others: str = "") -> None:
     for network in networks:
         try:
             ipaddress.ip_network(network)
         except ValueError:
             raise OptionError(
-                f"{flag} must be an address, or a network such as 10.0.0.0/8, not {quoted(network)}"
+                f"{flag} must be {others}an address, or a network such as 10.0.0.0/8, "
+                f"not {quoted(network)}"
             ) from None
 
 
@@ -207,6 +219,25 @@ class JobSettings(Declared):
     job_quota: int = declare(
         20 * GIB, "Most audio that jobs may hold.", low=0, is_size=True, rare=True
     )
+    webhook_secret: tuple[str, ...] = declare(
+        (), "Sign jobs' callbacks with this secret. May be repeated.", rare=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(self.webhook_keys):
+            raise OptionError("--webhook-secret must not be empty")
+
+    @property
+    def webhook_keys(self) -> tuple[bytes, ...]:
+        """The standard writes a key as whsec_ and base64. Any other text is the key itself."""
+        try:
+            return tuple(
+                base64.b64decode(secret[6:]) if secret.startswith("whsec_") else secret.encode()
+                for secret in self.webhook_secret
+            )
+        except ValueError:
+            raise OptionError("--webhook-secret must be base64 after whsec_") from None
 
 
 @dataclass(frozen=True, kw_only=True)

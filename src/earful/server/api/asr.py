@@ -86,7 +86,8 @@ async def detect_language(request: Request) -> Response:
         Needs.NOTHING, **implied, detect_language=True, translate=False, word_timestamps=False,
         language=None, languages=shortlist,
     )  # fmt: skip
-    transcript = intake.finish(await intake.start(settled).run_until_language(), settled)
+    transcription = await intake.start(settled)
+    transcript = intake.finish(await transcription.run_until_language(), settled)
     body: Json = {}
     if code := transcript.language:
         body = {"detected_language": language_name(code), "language_code": code}

@@ -1,16 +1,19 @@
 """/v1/jobs."""
 
 import contextlib
+import json
 from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, Depends, Request, Response
 
 from earful.errors import NotFoundError, NotReadyError, OptionError, quoted
 from earful.formats.openai import Json
+from earful.host.allowed import allowed_addresses
+from earful.host.transfers import parsed_url
 from earful.jobs import records
 from earful.jobs.database import off_loop
-from earful.jobs.records import Job
-from earful.pipeline.settling import settle
+from earful.jobs.records import Callback, Job, Order
+from earful.pipeline.settling import Settled, settle
 from earful.request.fields import Declared, declare, fields_of
 from earful.request.options import Needs, Options
 from earful.server.api import schema
@@ -33,6 +36,8 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[Depends(_chec
 # A job's result may be asked for in any format.
 NEEDS_OF_ANY_FORMAT = Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE
 _LAYOUT_FIELDS = ("max_line_length", "max_line_count")
+_MAX_METADATA_CHARACTERS = 8192
+_MAX_FILE_NAME_CHARACTERS = 255
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +51,13 @@ class _Peek(Declared):
     since: float | None = declare(
         None, "Also give the segments from this second up to `position`, while the job runs.", low=0
     )
+    wait: float = declare(0.0, "Answer when the job ends, or after this many seconds.", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _JobFields(Declared):
+    callback_url: str | None = declare(None, "Post an event here when the job ends.")
+    metadata: str = declare("{}", "A flat JSON object of your own, which the job repeats.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,26 +65,70 @@ class _Move(Declared):
     model: str | None = declare(None, "Start the job afresh on this model, one of /v1/models.")
 
 
-@router.post("", status_code=202, openapi_extra=schema.audio_operation(OpenAiFields, Options))
+@router.post(
+    "", status_code=202, openapi_extra=schema.audio_operation(OpenAiFields, _JobFields, Options)
+)
 async def create_job(request: Request) -> Json:
     """Stores a recording, and transcribes it in the background."""
+    intake = await job_intake(request)
+    settled, _, _ = read_request(intake, NEEDS_OF_ANY_FORMAT)
+    fields = intake.form.over(_JobFields())
+    callback = Callback(fields.callback_url.strip()) if fields.callback_url else None
+    return await submit(request, intake, settled, callback, _metadata(fields.metadata, intake.form))
+
+
+async def job_intake(request: Request) -> Intake:
     service = Service.of(request)
     store, quota = await service.jobs.store(), service.configuration.jobs.job_quota
     await off_loop(store.check_quota, least_audio_bytes(request), quota)
-    intake = await Intake.of(request, needs_engine=False)
-    settled, _, _ = read_request(intake, NEEDS_OF_ANY_FORMAT)
-    async with contextlib.aclosing(intake.start(settled).updates()) as updates:
-        await anext(updates)  # a file that cannot be opened gets a 400, not a failed job
-    extra, limit_s = intake.whisper_cpp, service.configuration.engine.max_duration
-    warnings, name = intake.field_warnings(settled), intake.form.recording
-    stored = records.Request(settled.wanted, extra.max_len, warnings, limit_s, name)
-    assert intake.form.file is not None
-    owner, client = access.check_key(request, service.settings), intake.exchange.account.client
-    added = await service.jobs.add(owner, client, intake.model, stored, intake.form.file)
-    body = _described(added, service)
-    if stored.warnings:  # the client should not have to wait for the result to learn of a typo
-        body["warnings"] = [*body.get("warnings", ()), *stored.warnings]
+    return await Intake.of(request, needs_engine=False)
+
+
+async def submit(
+    request: Request,
+    intake: Intake,
+    settled: Settled,
+    callback: Callback | None,
+    metadata: str = "{}",
+) -> Json:
+    """Refuses at once whatever can be known to fail."""
+    service, form, client = intake.service, intake.form, intake.exchange.account.client
+    access.check_job_origin(request, service.settings)
+    called = parsed_url(callback.url, "callback_url") if callback else None
+    for url in filter(None, (intake.url, called)):
+        await allowed_addresses(url, service.settings.allow_url)
+    if not intake.url:
+        _, updates = await intake.begin(settled)
+        await updates.aclose()
+    order = Order(
+        client if service.settings.api_key else "", client, intake.model,
+        form.file_name[:_MAX_FILE_NAME_CHARACTERS], metadata, str(intake.url or ""),
+        callback.dumps() if callback else "",
+    )  # fmt: skip
+    limit_s, warnings = service.configuration.engine.max_duration, intake.field_warnings(settled)
+    stored = records.Request(
+        settled.wanted, intake.whisper_cpp.max_len, warnings, limit_s, form.recording
+    )
+    body = _described(await service.jobs.add(order, stored, form.file), service)
+    if warnings:  # the client should not have to wait for the result to learn of a typo
+        body["warnings"] = [*body.get("warnings", ()), *warnings]
     return body
+
+
+def _metadata(text: str, form: Form) -> str:
+    """A form may also spell it as metadata[key]=value."""
+    keyed = {name[9:-1]: form.text(name) for name in form.values if name.startswith("metadata[")}
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        given = json.loads(text) | keyed
+        stored = json.dumps(given, ensure_ascii=False, allow_nan=False).encode().decode()
+        is_flat = not any(isinstance(value, dict | list) for value in given.values())
+        if is_flat and len(stored) <= _MAX_METADATA_CHARACTERS:
+            return stored
+    raise OptionError(
+        "metadata must be a JSON object with no list or object in it, "
+        f"of at most {_MAX_METADATA_CHARACTERS} characters",
+        "metadata",
+    )
 
 
 @router.get("", openapi_extra=schema.query_operation(_Page))
@@ -91,8 +147,13 @@ async def jobs(request: Request) -> Json:
 async def job(id: str, request: Request) -> Json:
     """A job's status and progress."""
     service, found = Service.of(request), await _find(id, request)
+    peek, exchange = _query(request).over(_Peek()), Exchange.of(request)
+    if peek.wait and found.ended_at is None:
+        service.admit(exchange, needs_engine=False)  # which bounds their number
+        exchange.abort_on_hang_up(request.receive)
+        found = await service.jobs.await_end(found, peek.wait)
     body = _described(found, service)
-    if (since_s := _query(request).over(_Peek()).since) is not None:
+    if (since_s := peek.since) is not None:
         store = await service.jobs.store()
         body["segments"] = await off_loop(store.segments_so_far, found, since_s)
     return body
@@ -182,16 +243,4 @@ def _query(request: Request) -> Form:
 
 
 def _described(job: Job, service: Service) -> Json:
-    job = service.jobs.as_it_stands(job)
-    return {
-        "id": job.id,
-        "object": "job",
-        "status": job.status,
-        "progress": job.progress,
-        "position": job.position_s,
-        "model": job.model,
-        "created_at": int(job.created_at),
-        "ended_at": job.ended_at and int(job.ended_at),
-        "error": job.error and {"message": job.error},
-        "can_retry": job.can_retry,
-    } | ({"warnings": [job.waiting_for]} if job.waiting_for else {})
+    return service.jobs.as_it_stands(job).described()

@@ -4,7 +4,7 @@ from typing import Any
 
 from earful.request.fields import Declared, Field, fields_of
 from earful.request.options import Options
-from earful.server.body.form import Task
+from earful.server.body.form import Link, Task
 
 Schema = dict[str, Any]
 
@@ -26,7 +26,7 @@ _FAILURES = {
 
 
 def audio_operation(*declared: type[Declared], file: str = "file") -> Schema:
-    declared += (Task,) if Options in declared else ()
+    declared += (Link, Task) if Options in declared else (Link,)
     return _operation(
         {
             "multipart/form-data": _body(declared, file, _FILE),
@@ -35,13 +35,19 @@ def audio_operation(*declared: type[Declared], file: str = "file") -> Schema:
     )
 
 
+def raw_audio_operation(*declared: type[Declared]) -> Schema:
+    link = {"schema": {"type": "object", "properties": _properties((Link,))}}
+    content = {"application/octet-stream": {"schema": _FILE}, "application/json": link}
+    return _operation(content) | query_operation(*declared)
+
+
 def form_operation(declared: type[Declared]) -> Schema:
     body = {"schema": {"type": "object", "properties": _properties((declared,))}}
     return _operation({"multipart/form-data": body, "application/json": body})
 
 
-def query_operation(declared: type[Declared]) -> Schema:
-    properties = _properties((declared,)).items()
+def query_operation(*declared: type[Declared]) -> Schema:
+    properties = _properties(declared).items()
     return {"parameters": [{"name": n, "in": "query", "schema": own} for n, own in properties]}
 
 
@@ -52,7 +58,7 @@ def _operation(content: Schema) -> Schema:
 
 def _body(declared: tuple[type[Declared], ...], audio_name: str, audio: Schema) -> Schema:
     properties = {audio_name: audio} | _properties(declared)
-    return {"schema": {"type": "object", "required": [audio_name], "properties": properties}}
+    return {"schema": {"type": "object", "properties": properties}}
 
 
 def _properties(declared: tuple[type[Declared], ...]) -> Schema:

@@ -31,12 +31,20 @@ class Task(Declared):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Link(Declared):
+    url: str | None = declare(
+        None, "Fetch the audio from here, if --allow-url lets the server.", aliases=("file_url",)
+    )
+
+
 @dataclass
 class Form:
     settings: ServerSettings
     file: BinaryIO | None = None
     file_name: str = ""
     values: dict[str, list[str]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # about fields that have no effect
     _count: int = 0
     _meanings: dict[str, str] = field(default_factory=dict)  # of the names that the route has read
 
@@ -81,7 +89,7 @@ class Form:
 
     def check_size(self, name: str, size_bytes: int) -> None:
         if is_reference(name):
-            earlier_bytes = sum(map(len, self.values.get(references.FIELD, ())))
+            earlier_bytes = sum(map(len, self.values.get(name.partition("[")[0], ())))
             if earlier_bytes + size_bytes > MAX_REFERENCE_CHARACTERS:
                 raise TooLargeError(
                     f"{references.FIELD} are larger than {MAX_REFERENCE_CHARACTERS} bytes in all; "
@@ -102,9 +110,9 @@ class Form:
         """The route knows this field, so it gets no warning."""
         self._meanings[name] = name
 
-    def unknown_field_warnings(self) -> tuple[str, ...]:
+    def all_warnings(self) -> tuple[str, ...]:
         """Call this once the route has read all the fields that it knows."""
-        return unknown_field_warnings(self.values, self._meanings)
+        return (*self.warnings, *unknown_field_warnings(self.values, self._meanings))
 
     def over(self, defaults: D) -> D:
         return replace(defaults, **self.given(type(defaults)))
@@ -157,7 +165,7 @@ def unknown_field_warnings(names: Iterable[str], meanings: Mapping[str, str]) ->
 
 def is_reference(name: str) -> bool:
     """Whether the field carries a known speaker's voice, and so is larger than a text field."""
-    return re.fullmatch(rf"{references.FIELD}(\[\d*\])?", name) is not None
+    return re.fullmatch(rf"{references.FIELD}(\[\d*\])?|speaker_references", name) is not None
 
 
 def _check_name(name: str) -> None:

@@ -44,6 +44,8 @@ def read_json_body(body: BinaryIO, form: Form, audio_spool: BinaryIO) -> None:
         "file": fields.pop("file", None),
         "input_audio.data": nested.get("data") if isinstance(nested, dict) else nested,
     }
+    if isinstance(fields.get("metadata"), dict):  # flattened, its values would lose their types
+        fields["metadata"] = json.dumps(fields["metadata"])
     for name, value in fields.items():
         form.add_json(name, value)
     if name := next((name for name, encoded in carriers.items() if encoded), ""):

@@ -5,16 +5,17 @@ import contextlib
 import errno
 import io
 import tempfile
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, BinaryIO, TypeVar, cast
 from urllib.parse import parse_qsl
 
+import httpx2
 from python_multipart.multipart import parse_options_header
 from starlette.requests import ClientDisconnect, Request
 
-from earful.errors import ClientGoneError, DiskFullError, TooLargeError, UploadStalledError
+from earful.errors import ClientGoneError, DiskFullError, TooLargeError
 from earful.host.readers import Readers
+from earful.host.transfers import download, paced
 from earful.request.settings import MIB, ServerSettings
 from earful.server.body.compression import Inflater, is_compressed
 from earful.server.body.form import Form
@@ -67,6 +68,24 @@ async def read_form(request: Request) -> Form:
     service.admission.enqueue(exchange)
     exchange.abort_on_hang_up(request.receive)
     return form
+
+
+async def read_download(url: httpx2.URL, service: Service, exchange: Exchange) -> BinaryIO:
+    """While it lasts, the request counts as one that uploads."""
+    settings, body_bytes = service.settings, exchange.received_bytes
+    exchange.is_uploading = True
+    with _full_disk_explained():
+        spool = _new_spool(exchange, settings)
+        async with contextlib.aclosing(download(url, settings, settings.allow_url)) as pieces:
+            async for chunk, size_bytes in pieces:
+                settings.check_upload_size(size_bytes)
+                exchange.stated_bytes = body_bytes + size_bytes
+                exchange.received_bytes += len(chunk)
+                service.admission.check_disk(exchange)
+                await _in_turn(_body_threads, exchange, spool.write, chunk)
+        spool.flush()
+    service.admission.enqueue(exchange)
+    return spool
 
 
 async def read_json_object(request: Request) -> dict[str, Any]:
@@ -139,25 +158,11 @@ async def _chunks(
 
 
 async def _arriving(request: Request, settings: ServerSettings) -> AsyncIterator[bytes]:
-    stream, patience_s = request.stream(), settings.upload_timeout
-    while True:
-        began_s = time.monotonic()
-        try:
-            async with asyncio.timeout(patience_s):
-                chunk = await anext(stream, b"")
-        except TimeoutError:
-            raise UploadStalledError(
-                f"the upload stopped for {settings.upload_timeout:g} s (--upload-timeout), or "
-                f"stayed below {settings.min_upload_rate} bytes a second (--min-upload-rate)"
-            ) from None
-        except ClientDisconnect:
-            raise ClientGoneError("the client hung up during its upload") from None
-        if not chunk:
-            return
-        # Waiting for the client uses patience up, and its bytes earn it back.
-        patience_s += settings.seconds_earned_by(len(chunk)) - (time.monotonic() - began_s)
-        patience_s = min(patience_s, settings.upload_timeout)
-        yield chunk
+    try:
+        async for chunk in paced(request.stream(), settings):
+            yield chunk
+    except ClientDisconnect:
+        raise ClientGoneError("the client hung up during its upload") from None
 
 
 def _check_size(size_bytes: int, settings: ServerSettings, is_json: bool) -> None:

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import hmac
 import ipaddress
+import itertools
 import re
 from collections.abc import Sequence
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -16,6 +17,7 @@ from earful.errors import ForbiddenError, KeyRequiredError, quoted
 from earful.request.settings import ServerSettings
 from earful.server.http.local_peer import is_own_user
 
+KEY_SCHEMES = ("bearer", "token")  # before the key, in a header or among the subprotocols
 _KEY_SUBPROTOCOL = "openai-insecure-api-key."
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _EXPOSED_HEADERS = (
@@ -85,12 +87,14 @@ def _matching_key(request: HTTPConnection, keys: Sequence[str]) -> bytes | None:
 
 
 def offered_keys(request: HTTPConnection) -> list[bytes]:
-    for name in request.scope.get("subprotocols", ()):
-        if name.startswith(_KEY_SUBPROTOCOL):
+    subprotocols = request.scope.get("subprotocols", ())
+    for before, name in itertools.pairwise(["", *subprotocols]):
+        if name.startswith(_KEY_SUBPROTOCOL) or before.lower() in KEY_SCHEMES:
             key = name.removeprefix(_KEY_SUBPROTOCOL)
             return [key.encode(), unquote_to_bytes(key)]  # browsers allow few characters here
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    offered = bearer.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")
+    is_key = scheme.lower() in KEY_SCHEMES
+    offered = bearer.strip() if is_key else request.headers.get("x-api-key", "")
     if not offered and scheme.lower() == "basic":  # Bazarr can give a key only in its URL
         with contextlib.suppress(ValueError):
             return [base64.b64decode(bearer).partition(b":")[2]]
@@ -134,7 +138,7 @@ def check_origin(request: HTTPConnection, settings: ServerSettings) -> None:
 
 
 def check_job_origin(request: HTTPConnection, settings: ServerSettings) -> None:
-    """Jobs take up disk, so they are not open to every page that the user visits."""
+    """Jobs take up disk, and URLs reach other hosts, so not every page may ask for them."""
     origin = request.headers.get("origin")
     if not origin or settings.api_key or has_admin_key(request, settings):
         return
@@ -142,7 +146,8 @@ def check_job_origin(request: HTTPConnection, settings: ServerSettings) -> None:
     is_sure = origin.startswith("https://") or _PRIVATE_HOST.fullmatch(_host_of(origin) or "")
     if not (_is_named(origin, settings) or (is_sure and _is_own_page(request, origin))):
         raise ForbiddenError(
-            f"origin {quoted(origin)} may use jobs only with a key, or if --cors-origin names it"
+            f"origin {quoted(origin)} may use jobs and URLs only with a key, "
+            "or if --cors-origin names it"
         )
 
 

@@ -7,7 +7,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from earful.request.settings import ServerSettings
 
 _VERSIONS = re.compile(r"^(?:/+v1)*/+")
-_VERSIONED = re.compile(r"/(?:audio/trans(?:criptions|lations)|models|realtime|jobs)(?:/|$)")
+_VERSIONED = re.compile(r"/(?:audio/trans(?:criptions|lations)|models|realtime|jobs|listen)(?:/|$)")
 _UNVERSIONED = ("/asr", "/detect-language", "/health", "/load")
 
 

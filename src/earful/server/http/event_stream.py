@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 from collections.abc import AsyncGenerator
+from functools import partial
 from typing import Any
 
 from starlette.responses import Response
@@ -12,15 +13,19 @@ from starlette.types import Receive, Scope, Send
 _KEEP_ALIVE_S = 5.0
 
 
-def event_frame(event: dict[str, Any]) -> bytes:
-    return f"data: {json.dumps(event)}\n\n".encode()
+def event_frame(event: dict[str, Any], is_named: bool) -> bytes:
+    name = f"event: {event['type']}\n" if is_named else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
 class EventStream(Response):
     """An error in mid-stream is raised to the gate, which sends it as the last event."""
 
-    def __init__(self, events: AsyncGenerator[dict[str, Any], None]) -> None:
-        self._events = events
+    def __init__(
+        self, events: AsyncGenerator[dict[str, Any], None], is_named: bool = False
+    ) -> None:
+        """Named events are Mistral's: each has an `event:` line, and no [DONE] follows them."""
+        self._events, self._is_named = events, is_named
         self.background = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -37,13 +42,14 @@ class EventStream(Response):
             (b"cache-control", b"no-cache"),
             (b"x-accel-buffering", b"no"),  # or nginx holds the events back
         ]
-        scope["exchange"].is_event_stream = True
+        scope["exchange"].event_frame = frame = partial(event_frame, is_named=self._is_named)
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         ticker = asyncio.create_task(keep_alive())
         try:
             async with contextlib.aclosing(self._events) as events:
                 async for event in events:
-                    await send_part(event_frame(event))
+                    await send_part(frame(event))
         finally:
             ticker.cancel()
-        await send({"type": "http.response.body", "body": b"data: [DONE]\n\n"})
+        end = b"" if self._is_named else b"data: [DONE]\n\n"
+        await send({"type": "http.response.body", "body": end})

@@ -5,7 +5,7 @@ import contextlib
 import re
 import time
 import uuid
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from starlette.datastructures import Headers
@@ -31,7 +31,7 @@ class Exchange:
         self.stated_bytes = 0  # of the body, by its Content-Length
         self.received_bytes = 0
         self.status: int | None = None  # once the reply has begun
-        self.is_event_stream = False
+        self.event_frame: Callable[[dict[str, Any]], bytes] | None = None  # of a streamed reply
         self.is_answered = False
         self.cleanup = contextlib.AsyncExitStack()  # unwound when the reply has ended
         self._abort_reason: EarfulError | None = None

@@ -12,7 +12,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from earful.errors import EarfulError, quoted
 from earful.server.http import access, statuses
-from earful.server.http.event_stream import event_frame
 from earful.server.http.exchange import Exchange
 from earful.server.http.service import Service
 
@@ -80,11 +79,11 @@ class Gate:
     ) -> None:
         if exchange.status is None:
             tags = getattr(request.scope.get("route"), "tags", ())
-            response = statuses.error_response(error, tags)
+            response = statuses.error_response(error, tags, exchange.id)
             await response(request.scope, receive, reply)
-        elif exchange.is_event_stream and not exchange.is_answered:
+        elif exchange.event_frame and not exchange.is_answered:
             event = {"type": "error"} | statuses.envelope(error)
-            await reply({"type": "http.response.body", "body": event_frame(event)})
+            await reply({"type": "http.response.body", "body": exchange.event_frame(event)})
 
     def _record(
         self, request: HTTPConnection, exchange: Exchange, failure: EarfulError | None

@@ -51,7 +51,7 @@ class Service:
         if configuration.cluster.ray and not importlib.util.find_spec("ray"):
             raise OptionError("--ray needs the ray extra: pip install '.[ray]'")
         self.models = models = Registry(self._open_model, configuration.memory)
-        self.jobs = Runner(configuration.jobs, configuration.engine, models)
+        self.jobs = Runner(configuration.jobs, self.settings, configuration.engine, models)
         self.live = LiveConnections(self.settings)
         self.is_stopping = False
         self.admission = admission = Admission(self.settings)

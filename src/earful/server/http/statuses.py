@@ -6,15 +6,18 @@ from typing import Any
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from earful import errors
+from earful.formats import deepgram
 
 # A route with one of these tags words its errors as that server does.
 WHISPER_SERVER_TAG = "whisper-server"
 ASR_TAG = "whisper-asr-webservice"
+DEEPGRAM_TAG = "Deepgram"
 RETRY_AFTER = {"retry-after": "2"}
 _STATUSES: dict[type, tuple[int, str | None]] = {
     errors.OptionError: (400, "invalid_value"),
     errors.AudioError: (400, "invalid_audio"),
     errors.ModelError: (400, "invalid_model"),
+    errors.CallError: (400, "download_failed"),
     errors.KeyRequiredError: (401, "invalid_api_key"),
     errors.ForbiddenError: (403, "forbidden"),
     errors.NotFoundError: (404, "not_found"),
@@ -55,11 +58,17 @@ def envelope(error: errors.EarfulError) -> dict[str, Any]:
     return {"error": {"message": message, "type": kind, "param": error.param, "code": code}}
 
 
-def error_response(error: errors.EarfulError, route_tags: Container[str] = ()) -> Response:
+def error_response(
+    error: errors.EarfulError, route_tags: Container[str] = (), request_id: str = ""
+) -> Response:
     status, body = status_of(error), envelope(error)
     if ASR_TAG in route_tags:  # Bazarr never reads the status, and would take JSON for a result
         return PlainTextResponse(
             f"error: {body['error']['message']}\n", status, _HEADERS.get(status)
+        )
+    if DEEPGRAM_TAG in route_tags:
+        body = deepgram.failure(
+            body["error"]["code"] or "error", body["error"]["message"], request_id
         )
     if WHISPER_SERVER_TAG in route_tags:
         body = {"error": body["error"]["message"]}

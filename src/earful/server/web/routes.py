@@ -72,7 +72,7 @@ async def page_transcription(request: Request) -> Response:
     """Streams new segments while they are made, and then the whole transcript."""
     intake = await Intake.of(request)
     settled, _, _ = read_request(intake, jobs.NEEDS_OF_ANY_FORMAT)
-    transcription = intake.start(settled)
+    transcription = await intake.start(settled)
     updates = transcription.updates()
     await intake.exchange.cleanup.enter_async_context(contextlib.aclosing(updates))
     first = await anext(updates)  # a file that cannot be opened gets a 400, not an error event

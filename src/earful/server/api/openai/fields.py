@@ -18,10 +18,6 @@ SERVER_VAD_OPTIONS = {
     "prefix_padding_ms": "vad_speech_pad_ms",
     "silence_duration_ms": "vad_min_silence_duration_ms",
 }
-_REFUSED = {
-    "file_url": "the server fetches nothing; upload the file",
-    "file_id": "the server stores no files; upload the file",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +45,8 @@ def read_request(
 ) -> tuple[Settled, Reply, bool]:
     """What to run, the reply's shape, and whether to stream it."""
     form = intake.form
-    for name, reason in _REFUSED.items():
-        if form.text(name):
-            raise OptionError(f"{name} is not supported: {reason}", name)
+    if form.text("file_id"):
+        raise OptionError("file_id is not supported: the server stores no files", "file_id")
     fields = form.over(OpenAiFields())
     reply = read_reply(fields, form.recording, fields.stream)
     if reply.logprobs and not intake.lineup.capabilities.logprobs:

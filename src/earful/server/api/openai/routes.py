@@ -1,8 +1,7 @@
 """The routes of OpenAI's audio API."""
 
-import contextlib
 from collections.abc import AsyncGenerator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from fastapi import APIRouter, Request, Response
 
@@ -12,6 +11,7 @@ from earful.pools.registry import Served
 from earful.request.options import Options
 from earful.server.api import schema
 from earful.server.api.intake import Intake
+from earful.server.api.mistral import files as mistral
 from earful.server.api.openai.fields import OpenAiFields, read_request
 from earful.server.http.event_stream import EventStream
 from earful.server.http.service import Service
@@ -35,7 +35,10 @@ async def model(model: str, request: Request) -> Json:
 @router.post("/audio/transcriptions", openapi_extra=_AUDIO_OPERATION)
 async def transcriptions(request: Request) -> Response:
     """Transcribes a recording."""
-    return await _respond(await Intake.of(request), translates=False)
+    intake = await Intake.of(request)
+    if mistral.is_from_mistral_sdk(request):
+        return await mistral.respond(intake)
+    return await _respond(intake, translates=False)
 
 
 @router.post("/audio/translations", openapi_extra=_AUDIO_OPERATION)
@@ -48,23 +51,21 @@ def _described(served: Served) -> Json:
     return {
         "id": served.name,
         "object": "model",
+        "type": "base",  # this and audio_transcription are for Mistral's clients
         "created": served.loaded_at,
         "owned_by": "local",
         "state": served.resident.state,
-        "capabilities": asdict(served.lineup.capabilities),
+        "capabilities": asdict(served.lineup.capabilities) | {"audio_transcription": True},
     }
 
 
 async def _respond(intake: Intake, translates: bool) -> Response:
     implied: Json = {"translate": True} if translates else {}
     request, reply, stream = read_request(intake, **implied)
-    options = request.options
+    options, reply = request.options, replace(reply, model=intake.model)
     if not stream:
         return await intake.answer(request, reply.media_type, lambda t: reply.render(t, options))
-    transcription = intake.start(request)
-    updates = transcription.updates()
-    await intake.exchange.cleanup.enter_async_context(contextlib.aclosing(updates))
-    await anext(updates)  # a file that cannot be opened gets a 400, not an error event
+    transcription, updates = await intake.begin(request)
 
     async def events() -> AsyncGenerator[Json, None]:
         index = 0

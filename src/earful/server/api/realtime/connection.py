@@ -64,7 +64,7 @@ class _Connection:
         is_beta |= "openai-beta.realtime-v1" in socket.scope["subprotocols"]
         self._openai = OpenAiDialect(self._id, is_beta)
         self._dialect: OpenAiDialect | VllmDialect = self._openai
-        initial = grant.configuration if grant else Configuration.initial(service.live_defaults)
+        initial = (grant and grant.configuration) or Configuration.initial(service.live_defaults)
         self.configuration = replace(
             initial, model=socket.query_params.get("model") or initial.model
         )

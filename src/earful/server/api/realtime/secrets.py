@@ -26,7 +26,7 @@ router = APIRouter(prefix="/v1/realtime", tags=["OpenAI"])
 _PREFIX = "ek_earful_"
 # Secrets are held in memory with their sessions' settings. One client may take half of this.
 _MAX_BYTES = 64 * MIB
-_OVERHEAD_BYTES = 4096  # of one secret, besides its texts
+OVERHEAD_BYTES = 4096  # of one secret, besides its texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class _Life(Declared):
 @dataclass(frozen=True)
 class Grant:
     client: str  # who asked for it; its connections count against that client
-    configuration: Configuration
+    configuration: Configuration | None  # None for a token, which opens Deepgram's routes
     expires_at: int
     size_bytes: int
 
@@ -63,7 +63,7 @@ class Grants:
         self._by_digest[hashlib.sha256(secret.encode()).digest()] = grant
         return secret
 
-    def offered_by(self, request: HTTPConnection) -> Grant | None:
+    def offered_by(self, request: HTTPConnection, is_token: bool = False) -> Grant | None:
         """None if the request offers a key, or nothing, in place of a secret."""
         offered = next(iter(access.offered_keys(request)), b"")
         if not offered.startswith(_PREFIX.encode()):
@@ -71,6 +71,8 @@ class Grants:
         grant = self._by_digest.get(hashlib.sha256(offered).digest())
         if grant is None or grant.expires_at <= time.time():
             raise KeyRequiredError("the client secret has expired, or is not from this server")
+        if is_token != (grant.configuration is None):
+            raise KeyRequiredError("the client secret was made for another route")
         return grant
 
 
@@ -109,7 +111,7 @@ def _granted(request: Request, session: object, life_s: int, is_beta: bool) -> t
     options = asked.options
     texts = (asked.model, options.prompt, *options.keywords, *options.replacements)
     texts += options.known_speaker_references
-    size_bytes = _OVERHEAD_BYTES + sum(map(sys.getsizeof, texts))
+    size_bytes = OVERHEAD_BYTES + sum(map(sys.getsizeof, texts))
     grant = Grant(exchange.account.client, asked, math.ceil(time.time()) + life_s, size_bytes)
     secret = {"value": Grants.of(request).add(grant), "expires_at": grant.expires_at}
     return secret, asked.described(f"sess_{exchange.id}", is_beta)

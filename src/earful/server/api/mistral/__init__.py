@@ -1,0 +1,1 @@
+"""Mistral's audio API, where it differs from OpenAI's."""
