@@ -46,7 +46,7 @@ class Wording:
 
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
-        self._speakers: dict[str | None, int] = {}
+        self._speakers: dict[str, int] = {}
 
     def alternative(self, segments: Sequence[Segment]) -> Json:
         words = self.words(segments)
@@ -71,7 +71,7 @@ class Wording:
         return found
 
     def _speaker(self, segment: Segment) -> Json:
-        if not self._shape.diarize:
+        if not (self._shape.diarize and segment.speaker):  # interim words have none
             return {}
         return {"speaker": self._speakers.setdefault(segment.speaker, len(self._speakers))}
 

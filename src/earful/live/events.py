@@ -38,6 +38,11 @@ class Interim(Event):
     until_s: float  # the audio was heard up to here
     end_confidence: float  # that the turn is over
 
+    @property
+    def segment(self) -> Segment:
+        text, words = "".join(word.text for word in self.words), self.words
+        return Segment(text, words[0].start, words[-1].end, words=words, language=self.language)
+
 
 @dataclass(frozen=True)
 class Words(Event):

@@ -57,6 +57,10 @@ class LiveSession:
         return self._listener.position_s
 
     @property
+    def channel_count(self) -> int:
+        return len(self._tracks)
+
+    @property
     def has_uncommitted_audio(self) -> bool:
         return self.audio_s > self._committed_at_s
 

@@ -13,7 +13,9 @@ from earful.errors import NotFoundError, quoted
 from earful.server.api import asr as asr_routes
 from earful.server.api import jobs as job_routes
 from earful.server.api import whisper_cpp as whisper_cpp_routes
+from earful.server.api.deepgram import flux, listen
 from earful.server.api.deepgram import routes as deepgram_routes
+from earful.server.api.mistral import realtime as mistral
 from earful.server.api.openai import routes as openai_routes
 from earful.server.api.realtime import connection, secrets
 from earful.server.http import access, statuses
@@ -71,7 +73,8 @@ def make_app(service: Service) -> FastAPI:
         asr_routes.router,
     ):
         app.include_router(router, prefix=settings.request_path, dependencies=[Depends(_check_key)])
-    for router in (connection.router, deepgram_routes.router):  # they check the key themselves
+    # These check the key themselves.
+    for router in (each.router for each in (connection, deepgram_routes, listen, flux, mistral)):
         app.include_router(router, prefix=settings.request_path)
     app.add_api_websocket_route("/{path:path}", _no_such_socket)
     if settings.public:

@@ -33,6 +33,7 @@ class Exchange:
         self.status: int | None = None  # once the reply has begun
         self.event_frame: Callable[[dict[str, Any]], bytes] | None = None  # of a streamed reply
         self.is_answered = False
+        self.tags: tuple[str, ...] = ()  # for a WebSocket, whose route has none
         self.cleanup = contextlib.AsyncExitStack()  # unwound when the reply has ended
         self._abort_reason: EarfulError | None = None
         self._handler: asyncio.Task[None] | None = None

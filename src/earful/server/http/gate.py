@@ -78,7 +78,7 @@ class Gate:
         reply: Send,
     ) -> None:
         if exchange.status is None:
-            tags = getattr(request.scope.get("route"), "tags", ())
+            tags = getattr(request.scope.get("route"), "tags", exchange.tags)
             response = statuses.error_response(error, tags, exchange.id)
             await response(request.scope, receive, reply)
         elif exchange.event_frame and not exchange.is_answered:
