@@ -1,0 +1,1 @@
+"""Writes spoken numbers, letters and addresses as a reader wants them. See `written`."""
