@@ -30,7 +30,7 @@ def numerals_right(wanted, text):
 
 
 def value_changed(wanted, text):
-    """Whether `text` has a numeral that `wanted` lacks, and Whisper's normalizer reads them apart."""
+    """Whether `text` has a numeral that `wanted` lacks, even in words, by Whisper's normalizer."""
     has_new = Counter(numerals(text)) - Counter(numerals(wanted))
     return bool(has_new) and numerals(normalized(wanted)) != numerals(normalized(text))
 

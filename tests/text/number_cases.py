@@ -16,7 +16,6 @@ two or three days, from nine to five, at twenty to six or half past ten
 It costs nineteen ninety nine, or two fifty each.
 in fifteen twenty minutes, with twenty twenty vision
 when I was eighteen nineteen, with like twenty thirty of them
-I gave him fifteen twenties.
 the score was twenty one nineteen
 The scores were seven, nine, eight, six.
 two twenty dollar bills and my two cents
@@ -26,6 +25,7 @@ You may first ask why they march first.
 She misses Paris. Hey mister, I need help.
 vitamins A, C, E
 the dot com bubble
+Read more at yahoo.com, or see the follow-up at example.com.
 catch-twenty-two
 We have 3.5 million and 20 percent, 1, 2, 3, at 2:30 p.m. on March 3rd, 415-555-0198.
 three hundred sixty five days -> 365 days
@@ -55,6 +55,9 @@ born on march third, nineteen eighty seven -> born on March 3, 1987
 May twenty first twenty twenty -> May 21, 2020
 the fourth of July -> the 4th of July
 in ten sixty six, nineteen oh five and two thousand and five -> in 1066, 1905 and 2005
+I gave him fifteen twenties. -> I gave him 15 twenties.
+from twenty to one hundred -> from 20 to 100
+pay invoice twelve at acme dot com -> pay invoice 12 at acme.com
 the nineteen eighties -> the 1980s
 our twenty twenty one bonds -> our 2021 bonds
 from nine thirty to ten fifteen -> from 9:30 to 10:15

@@ -115,5 +115,5 @@ def test_words_that_come_one_by_one_give_the_same_text(language):
             closed = len(waiting) - open_tail(waiting, language)
             done += written("".join(waiting[:closed]), language)
             waiting = waiting[closed:]
-        if not re.match(r"jane|look at", sentence):  # nothing announces these addresses
+        if not re.match(r"jane|look at|pay invoice", sentence):  # nothing announces these addresses
             assert done + written("".join(waiting), language) == wanted

@@ -13,7 +13,7 @@ from earful.text.numbers.cardinals import (
 from earful.text.numbers.lexicons import ENGLISH, word_set
 from earful.text.numbers.tokens import Reading, Tokens
 
-_CURRENCIES = {"dollar": "$", "euro": "€"}  # pounds may be a weight
+CURRENCIES = {"dollar": "$", "euro": "€"}  # pounds may be a weight
 _SYMBOLS = {
     "microgram": "mcg", "milligram": "mg", "gram": "g", "kilogram": "kg",
     "milliliter": "mL", "millilitre": "mL", "millimeter": "mm", "millimetre": "mm",
@@ -28,11 +28,11 @@ _MEASURES = word_set(
 )
 _COUNTED = word_set(
     "second minute hour day week month year time people percent per pound buck mile meter metre "
-    "feet foot inche yard ton tonne liter litre gallon ounce point"
+    "feet foot inch inches yard ton tonne liter litre gallon ounce point"
 )
 UNITS = frozenset(
     unit + ending
-    for unit in (*_CURRENCIES, *_SYMBOLS, *_MEASURES, *_COUNTED)
+    for unit in (*CURRENCIES, *_SYMBOLS, *_MEASURES, *_COUNTED)
     for ending in ("", "s")
 )
 # Even a small number is in digits after these, unless one of DETERMINERS makes a plain noun of it.
@@ -113,11 +113,13 @@ def _is_doubtful(text: Tokens, at: int, found: Quantity) -> bool:
     lexicon, stop = text.lexicon, found.stop
     keys = [text[index] for index in range(at, stop)]
     articles = lexicon.articles.split()
-    if text.is_numeral(at) and text[at - 1] in _CURRENCIES.values():
+    if text.is_numeral(at) and text[at - 1] in CURRENCIES.values():
         return True
     if text.is_number(stop) or text.is_numeral(at - 1) or lexicon.scales.get(keys[0], 1) >= MILLION:
         return True
     if text[stop] in lexicon.decimal_marks and text.is_numeral(stop + 1):
+        return True
+    if text[stop] == "oh" and text.is_number(stop + 1):
         return True
     if text.is_attached(stop) and lexicon is not ENGLISH:
         return True
@@ -162,10 +164,10 @@ def _with_unit(text: Tokens, at: int, found: Quantity) -> Reading | None:
     if text.lexicon is not ENGLISH:
         return None
     unit = text[stop].removesuffix("s")
-    if unit in _CURRENCIES:
+    if unit in CURRENCIES:
         # "5 to $10" would leave the first without its sign.
         ends_range = text[at - 1] in (*_RANGE_WORDS, "and") and below_scale(text, at - 2)
-        return Reading(stop, written) if ends_range else _money(text, found, _CURRENCIES[unit])
+        return Reading(stop, written) if ends_range else _money(text, found, CURRENCIES[unit])
     if unit in _SYMBOLS:
         return Reading(stop + 1, f"{written} {_SYMBOLS[unit]}")
     is_idiom = text[at - 1] in DETERMINERS or text.after(stop, "degree degrees_of degrees_from")
@@ -218,7 +220,9 @@ def _is_prose(text: Tokens, at: int, found: Quantity) -> bool:
     if text.follows(at, "half_past quarter_past quarter_to") or _is_counting(text, at):
         return True
     if text[at + 1] == "to" and lexicon.below_hundred.get(text[at + 2], 10) < 10 <= found.value:
-        return True  # "twenty to six"
+        # "Twenty to six" is a time, and "twenty to six hundred" is not.
+        is_amount = text[at + 3] in UNITS or text.is_number(at + 3)
+        return not is_amount
     if text.after(found.stop, lexicon.vague_after):
         return True
     if lexicon is not ENGLISH:

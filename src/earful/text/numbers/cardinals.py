@@ -87,7 +87,7 @@ def is_ordinal(text: Tokens, at: int) -> bool:
 
 
 def kept(text: Tokens, at: int) -> Reading:
-    """Leaves all the number words from here on, since a part of them would read as a wrong value."""
+    """Leaves all the number words from here on, since a part would read as a wrong value."""
     joiners = (text.lexicon.conjunction, "oh", *text.lexicon.decimal_marks)
     stop = at + 1
     while text.is_number(stop) or text[stop] in joiners:

@@ -64,7 +64,12 @@ def month_and_day(text: Tokens, at: int) -> Reading | None:
 
 def day_of_month(text: Tokens, at: int) -> Reading | None:
     day = _day(text, at)
-    if day and text[day.stop] == "of" and text[day.stop + 1] in MONTHS:
+    if (
+        day
+        and text[day.stop] == "of"
+        and text[day.stop + 1] in MONTHS
+        and not _day(text, day.stop + 2)
+    ):
         month = text[day.stop + 1].capitalize()
         return Reading(day.stop + 2, f"{_ordinal_digits(day.value)} of {month}")
     return None

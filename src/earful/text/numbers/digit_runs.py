@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from earful.text.numbers.amounts import UNITS, is_labelled, is_lone_capital
+from earful.text.numbers.amounts import CURRENCIES, UNITS, is_labelled, is_lone_capital
 from earful.text.numbers.cardinals import below_hundred, cardinal
 from earful.text.numbers.lexicons import ENGLISH, word_set
 from earful.text.numbers.tokens import Reading, Tokens
@@ -27,7 +27,7 @@ def _piece(text: Tokens, at: int) -> Piece | None:
     at += times > 1
     if text[at] in ZEROS:
         return Piece("0" * times, at + 1, True)
-    if text[at].isdecimal():
+    if text[at].isdecimal() and text[at - 1] not in CURRENCIES.values():
         return Piece(text[at] * times, at + 1, len(text[at]) == 1)
     number = below_hundred(text, at)
     if number is None:

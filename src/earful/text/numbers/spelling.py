@@ -15,7 +15,8 @@ _NO_NAMES = word_set(
     "me us him her them it is was you the a an at to and or this that of in on not still now"
 )
 _BEFORE_SITES = word_set(
-    "look looking looked account accounts work works working up email mail address"
+    "look looking looked account accounts work works working up email mail address "
+    "more available online register login out here there"
 )
 _MAILBOXES = word_set("info support sales admin hello contact billing")
 _MOST_ADDRESS_TOKENS = 32
@@ -74,7 +75,7 @@ def _name(text: Tokens, at: int, is_announced: bool = False) -> tuple[str, int]:
 
 def _is_domain(name: str) -> bool:
     host, _, top = name.rpartition(".")
-    return top in _TOP_DOMAINS and bool(host) and host not in _NO_NAMES
+    return top in _TOP_DOMAINS and bool(host) and host not in _NO_NAMES and "@" not in host
 
 
 def address(text: Tokens, at: int) -> Reading | None:
@@ -91,21 +92,17 @@ def address(text: Tokens, at: int) -> Reading | None:
         domain, end = _name(text, stop + 1)
         # "Look at example dot com" names a site, so a lone word needs more to be a mailbox.
         is_mail_host = domain.split(".")[0] in _MAIL_HOSTS and text[at] not in _BEFORE_SITES
-        has_signs = not name.isalpha() and "'" not in name
+        has_signs = "." in name or "_" in name
         is_cued = text.is_cued(at, MAIL_CUES) or text.follows(at, "at it_to write_to email_to")
         is_cued = (is_cued or name in _MAILBOXES) and name not in _BEFORE_SITES
         if _is_domain(domain) and (is_mail_host or has_signs or is_cued):
             return Reading(end, f"{name}@{domain}")
     is_spoken = any(text[index] == "dot" for index in range(at, stop))
+    # In "visit one two three dot com", nothing shows where the name starts.
+    is_clear = not (is_announced or text.is_number(at) or text.is_number(at + 1))
     # "The early dot com years"
     is_period = text.after(stop, "bubble boom era crash bust years company companies")
-    if (
-        is_spoken
-        and _is_domain(name)
-        and not is_period
-        and not is_announced
-        and not text.is_number(at)
-    ):
+    if is_spoken and is_clear and _is_domain(name) and not is_period:
         return Reading(stop, name)
     return None
 

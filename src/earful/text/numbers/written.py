@@ -49,6 +49,14 @@ def _first_keys(lexicon: Lexicon) -> frozenset[str]:
     return keys
 
 
+def _has_candidates(text: Tokens) -> bool:
+    """Most text has no number word, spelt letter or domain, and so needs no rule."""
+    keys = {token.key for token in text.tokens} - {"a", "i"}
+    return not keys.isdisjoint(_first_keys(text.lexicon)) or any(
+        key[0].isalpha() and (len(key) == 1 or "." in key) for key in keys
+    )
+
+
 def _may_start(text: Tokens, at: int) -> bool:
     key = text[at]
     if key in _first_keys(text.lexicon) or key.isdecimal():
@@ -74,6 +82,8 @@ def rewrites(words: Sequence[str], language: str) -> list[Rewrite]:
     if lexicon is None:
         return []
     text = Tokens(words, lexicon)
+    if not _has_candidates(text):
+        return []
     rules = _ENGLISH_RULES if lexicon is ENGLISH else (amounts.amount,)
     found: list[Rewrite] = []
     at = 0
