@@ -10,7 +10,7 @@ services:
     restart: unless-stopped
     stop_grace_period: 20s # keep this longer than --shutdown-grace (10 s)
     environment:
-      - EARFUL_MODEL # small, unless it is set; base answers a voice assistant sooner
+      - EARFUL_MODEL # auto, unless it is set
       - EARFUL_API_KEY
       - EARFUL_WYOMING_PORT=10300
       - EARFUL_WYOMING_ALLOW

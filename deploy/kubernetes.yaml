@@ -20,7 +20,7 @@ spec:
         - name: earful
           image: earful:0.1.0
           imagePullPolicy: IfNotPresent
-          args: [serve, --model, small, --log-format, json]
+          args: [serve, --model, auto, --log-format, json]
           env:
             - name: EARFUL_API_KEY
               valueFrom:

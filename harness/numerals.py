@@ -15,7 +15,7 @@ _GAP_IN_RUN = re.compile(r"(?<=\d{3})[ -](?=\d{3})")
 
 def written(text, language="en"):
     words = split_words(text)
-    for start, stop, new in reversed(rewrites(words, language)):
+    for start, stop, new, _ in reversed(rewrites(words, language)):
         words[start:stop] = [new]
     return "".join(words)
 

@@ -27,7 +27,7 @@ def as_user(variables):
 
 
 def check_start(name, command, variables, *logged):
-    command = ["tiny" if word == "small" else word for word in command]
+    command = ["tiny" if word == "auto" else word for word in command]
     with tempfile.TemporaryFile("w+") as file:
         server = subprocess.Popen(command, stdout=file, stderr=file, **as_user(variables))
         is_healthy, deadline_s = False, time.monotonic() + 90

@@ -40,6 +40,7 @@ class Window:
     is_tail: bool = False  # of live speech whose start has been heard, in `language`
     context: str = ""  # the text before this window
     prefix: str = ""  # text that the result must start with, for a model that takes a prompt
+    favoured: tuple[str, ...] = ()  # the terms to put first, if not all hints fit
     needs_words: bool = False  # with their times, even if the options do not ask for them
     max_decodes: int = 32  # for an engine that can try again on the audio that it has encoded
     speech: tuple[Span, ...] = ()  # where the detector heard speech, from the window's start

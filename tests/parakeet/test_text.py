@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earful import Transcript
 from earful.engines.parakeet.search import Emission
 from earful.engines.parakeet.words import result_of
 from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
@@ -125,6 +126,40 @@ def test_a_keyword_with_symbols_is_written_as_typed(said, written):
     assert "".join(word.text for word in segment.words) == segment.text
 
 
+@pytest.mark.parametrize(
+    "word",
+    [
+        "της",
+        "Μαΐου",
+        "προϋπολογισμός",
+        "Ίσως",
+        "Ύστερα",
+        "Ώρα",
+        "идёт",
+        "Ёлка",
+        "ещё",
+        "м’ясо",
+        "Đuro",
+    ],
+)
+def test_letters_that_the_vocabulary_lacks_are_put_back(word):
+    pieces = [" ", *word]
+    tokens = [len(pieces) if each in "ςΐϋΊΎΏёЁ’Đ" else at for at, each in enumerate(pieces)]
+    emissions = [Emission(token, frame, 1, 0.0) for frame, token in enumerate(tokens)]
+    result = result_of(Window(np.zeros(32000)), emissions, [*pieces, ""], unknown=len(pieces))
+    assert text_of(result.segments) == f" {word}"
+
+
+def test_a_number_is_one_word_with_the_times_of_its_parts():
+    said = "mister Smith paid four point two million dollars. twenty five people came."
+    written, spoken = heard(said), heard(said, options={"verbatim": True})
+    assert written.text == "Mr. Smith paid $4.2 million. 25 people came."
+    assert spoken.text == said
+    amount = written.words[3]
+    assert (amount.start, amount.end) == (spoken.words[3].start, spoken.words[7].end)
+    assert "$4.2 million" in Transcript.of(written).render("srt", max_line_length=8)
+
+
 def test_sentences_are_segments_with_times_and_confidence():
     said = "Mr. Smith met J. Doe at 5 p.m. today. So did I. Why? It is 3.5 miles."
     segments = heard(said, logprob=math.log(0.9)).segments
@@ -174,8 +209,9 @@ def test_speech_that_was_passed_over_is_a_gap():
     ],
 )
 def test_only_a_guess_at_what_follows_the_audio_is_dropped(said, sure_tokens, written):
-    result = heard(said, -0.8, sure_tokens=sure_tokens)
+    result = heard(said, -0.8, sure_tokens=sure_tokens, speech=((0.0, 0.5),))
     assert text_of(result.segments).strip() == (written or said)
+    assert heard(said, -0.8, sure_tokens=sure_tokens).text == said  # the speech goes on to the end
 
 
 def test_a_long_unsure_text_is_kept_and_marked():

@@ -1,6 +1,7 @@
 """`auto` at each door. tiny is its Whisper, and its Parakeet has random weights."""
 
 import asyncio
+import shutil
 
 import numpy as np
 import pytest
@@ -28,7 +29,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def auto(home):
-    with Server("--model", "auto", "--auto-fallback", "tiny", cwd=home) as running:
+    with Server("--auto-fallback", "tiny", cwd=home) as running:
         yield running
 
 
@@ -50,6 +51,16 @@ def test_what_parakeet_cannot_do_is_whispers_own_work(auto, server):
         assert reply.json() == plain.json()
 
 
+def test_a_request_or_a_job_can_name_one_of_its_models(auto, server):
+    for name in ("parakeet", "tiny"):
+        assert auto.post(GARDEN, model=name).headers["x-earful-model"] == name
+    job = (
+        f"/v1/jobs/{auto.post(GARDEN, route='/v1/jobs', model='openai/whisper-tiny').json()['id']}"
+    )
+    wait_until(lambda: auto.http.get(job).json()["ended_at"])
+    assert auto.http.get(f"{job}/result").json()["text"] == server.transcribe(GARDEN)["text"]
+
+
 def test_a_job_that_changes_language_changes_model(auto, real_speech):
     japanese = next(clip for clip in real_speech("languages") if clip.language == "ja")
     english = spoken.in_a_row(["garden", "river", "doctor"])
@@ -66,7 +77,8 @@ def test_a_job_that_changes_language_changes_model(auto, real_speech):
 
 def test_python_gets_it_too(home, monkeypatch):
     monkeypatch.chdir(home)
-    with earful.Transcriber("auto", auto_fallback="tiny", threads=1) as transcriber:
-        assert transcriber.transcribe(GARDEN).models == ("parakeet",)
+    other = str(shutil.copytree(home / "parakeet", home / "further-trained"))
+    with earful.Transcriber(auto_fallback="tiny", auto_parakeet=other, threads=1) as transcriber:
+        assert transcriber.transcribe(GARDEN).models == ("further-trained",)
     with pytest.raises(ModelError, match="--auto-fallback must be a multilingual Whisper"):
         earful.Transcriber("auto", auto_fallback="parakeet")

@@ -16,6 +16,11 @@ BARELY_ENGLISH = {"en": 0.4, "cy": 0.3, "ja": 0.3}
 NORWEGIAN_OR_SWEDISH = {"sv": 0.6, "no": 0.4}
 
 
+def sentences_in(part, sentences):
+    shifted = (sentence.shifted(-part.offset_s) for sentence in sentences)
+    return tuple(each for each in shifted if 0 <= each.start < part.duration_s)
+
+
 def routed(window, opening, sentences, later=None):
     """The detector hears `opening` at the window's start, and `later` anywhere else."""
 
@@ -23,7 +28,7 @@ def routed(window, opening, sentences, later=None):
         return WindowResult(language_probabilities=later if later and part.offset_s else opening)
 
     tiny = Scripted("tiny", listen)
-    parakeet = Scripted("parakeet", lambda _: WindowResult(tuple(sentences)))
+    parakeet = Scripted("parakeet", lambda part: WindowResult(sentences_in(part, sentences)))
     whisper = Scripted("whisper", lambda _: WindowResult((sentence("ja"),), "ja", is_reviewed=True))
     result = recognised(Lineup(parakeet, whisper, tiny), window, account := Account())
     assert {segment.model for segment in result.segments} == account.models
@@ -31,6 +36,7 @@ def routed(window, opening, sentences, later=None):
 
 
 SURE, UNSURE, NONSENSE = ([sentence("en", logprob)] for logprob in (-0.05, -0.4, -0.7))
+PHRASE = [sentence(" So this.", -0.6)]
 DRIFTED = [sentence("de"), sentence("en", start_s=4)]
 HALF_NONSENSE = [sentence("en"), sentence("en", -0.7, start_s=4)]
 CASES = {
@@ -54,7 +60,13 @@ CASES = {
     "English after Japanese": (speech(earlier="ja"), ENGLISH, SURE, None, "tiny parakeet"),
     "more Norwegian": (speech(earlier="no"), NORWEGIAN_OR_SWEDISH, SURE, None, "tiny whisper"),
     "a word after English": (speech(1, "en"), {"ja": 0.7, "en": 0.3}, SURE, None, "tiny parakeet"),
-    "an early guess": (speech(1, priority=Priority.PARTIAL), JAPANESE, SURE, None, "tiny"),
+    "an early guess": (
+        speech(1, priority=Priority.PARTIAL),
+        JAPANESE,
+        PHRASE,
+        None,
+        "tiny parakeet",
+    ),
     "a later guess": (speech(4, priority=Priority.PARTIAL), JAPANESE, SURE, None, "tiny whisper"),
 }
 
@@ -64,7 +76,9 @@ def test_what_runs(case):
     *evidence, expected = CASES[case]
     result, ran = routed(*evidence)
     assert ran == expected
-    assert {segment.model for segment in result.segments} == {ran.split()[-1]} - {"tiny"}
+    kept_first = ["parakeet"] * (case.startswith("a sentence") and "whisper" in ran)
+    last = [] if case == "an early guess" else [ran.split()[-1]]
+    assert list(dict.fromkeys(segment.model for segment in result.segments)) == kept_first + last
 
 
 @pytest.mark.parametrize(
@@ -85,6 +99,32 @@ def test_a_given_language_needs_no_detector_but_is_checked_for_drift():
     assert routed(german, GERMAN, DRIFTED)[1] == "tiny parakeet whisper"
     result, _ = routed(german, GERMAN, DRIFTED, later=ENGLISH)
     assert {result.language, *(segment.language for segment in result.segments)} == {"de"}
+
+
+@pytest.mark.parametrize(
+    ("given", "parakeets", "whispers", "expected"),
+    [
+        ("en", (" Nine.", -0.1), None, " Nine."),
+        ("en", (" Nein.", -0.1), (" Nine.", "en", 0.9), " Nine."),
+        ("de", (" Faire ce mot.", -0.3), (" Fährst du?", "de", 0.2), " Fährst du?"),
+        ("en", (" Kowalczyk.", -0.1), (" Covalchik.", "en", 0.9), " Kowalczyk."),
+        ("en", (" Yeah.", -0.45), (" Eight.", "en", 0.6), " Eight."),
+        (None, (" Kolik je hodin?", -0.4), (" Wohin geht es?", "de", 0.6), " Kolik je hodin?"),
+        (None, (" Kolik je hodin?", -0.4), (" こんにちは", "ja", 0.3), " Kolik je hodin?"),
+        (None, (" Conichua.", -0.4), (" こんにちは", "ja", 0.9), " こんにちは"),
+    ],
+)
+def test_whisper_needs_a_reason_to_win_a_short_phrase(given, parakeets, whispers, expected):
+    def whisper(_):
+        text, code, chance = whispers
+        return WindowResult((sentence(text, -0.5),), code, {code: chance}, is_reviewed=True)
+
+    lineup = Lineup(
+        Scripted("parakeet", lambda _: WindowResult((sentence(*parakeets),))),
+        Scripted("whisper", whisper),
+        Scripted("tiny", lambda _: WindowResult(language_probabilities=BARELY_ENGLISH)),
+    )
+    assert [s.text for s in recognised(lineup, speech(1, language=given)).segments] == [expected]
 
 
 def test_a_window_that_changes_language_is_split_between_the_models():

@@ -24,6 +24,10 @@ _PAUSE_FRAMES = 15
 # Such audio is kept with the clear speech beside it, so that the recogniser can judge it.
 _FAINT_SHARE = 0.1
 _FAINT_FRAMES, _OF_LAST_FRAMES = 20, 31
+# A model doubles or invents words at a cut inside speech. So there a window runs on for this long,
+# and the two are joined where their words agree.
+_SEAM_FRAMES = round(3.0 / FRAME_S)
+_CLEAR_FRAMES = 3  # without speech on each side of a cut, which then needs no overlap
 
 
 @dataclass(frozen=True)
@@ -33,16 +37,23 @@ class Cut:
     speech: tuple[Span, ...]  # from the cut's start
     speech_probability: float  # the mean over its speech
     continues: bool = False  # it ends inside speech, because it grew too long
+    overlaps: bool = False  # with the cut before it or the one after it
 
 
 class Cutter:
     def __init__(
-        self, options: Options, detect: Callable[[Floats], Floats], is_live: bool = False
+        self,
+        options: Options,
+        detect: Callable[[Floats], Floats],
+        is_live: bool = False,
+        joins_seams: bool = False,
     ) -> None:
         self._options = options
         self._detect = detect
         self._max_frames = int(min(options.vad_max_speech_duration_s, MAX_WINDOW_S) / FRAME_S)
         self._overlap = min(round(options.vad_samples_overlap / FRAME_S), self._max_frames // 4)
+        self._seam = max(self._overlap, min(_SEAM_FRAMES, self._max_frames // 4) * joins_seams)
+        self._overlapped_until = 0  # the sample at which the last cut that ran on ended
         self._pad = min(_frames_in(options.vad_speech_pad_ms), self._max_frames // 4)
         self._min_silence = max(1, _frames_in(options.vad_min_silence_duration_ms))
         # If speech resumes before both windows have had their padding, they share the pause. A file
@@ -118,8 +129,15 @@ class Cutter:
         assert self._last_speech is not None
         if self._last_speech + self._pad < self._max_frames and self._options.vad:
             return self._close(self._max_frames)
-        at = self._quietest_frame(self._max_frames // 2, self._max_frames - self._overlap)
-        cuts = [self._cut(at + self._overlap)] if self._holds_speech(at) else []
+        overlap = self._overlap
+        at = self._quietest_frame(self._max_frames // 2, self._max_frames - overlap)
+        is_in_pause = not any(self._is_speech[max(0, at - _CLEAR_FRAMES) : at + _CLEAR_FRAMES])
+        if not is_in_pause and self._seam > overlap:
+            overlap = self._seam
+            at = self._quietest_frame(self._max_frames // 2, self._max_frames - overlap)
+        if overlap:
+            self._overlapped_until = self.held_from_sample + (at + overlap) * FRAME_SAMPLES
+        cuts = [self._cut(at + overlap)] if self._holds_speech(at) else []
         self._drop(at)
         self._continues = bool(cuts)
         if self._last_speech < 0:
@@ -158,7 +176,8 @@ class Cutter:
         edges = np.minimum(edges, len(samples) / SAMPLE_RATE).reshape(-1, 2)
         heard = np.array(self._probabilities[:stop])[is_speech]
         speech = tuple((float(start), float(end)) for start, end in edges)
-        return Cut(self.held_from_sample, samples, speech, float(heard.mean()) if speech else 0.0)
+        start, probability = self.held_from_sample, float(heard.mean()) if speech else 0.0
+        return Cut(start, samples, speech, probability, overlaps=start < self._overlapped_until)
 
     def _drop(self, frames: int) -> None:
         if frames > 0:

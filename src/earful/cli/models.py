@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from earful.cli.flags import read_flags
 from earful.errors import OptionError
 from earful.request.fields import Declared, declare
-from earful.request.settings import CACHE_DIR_HELP, DEFAULT_MODEL, LogSettings
+from earful.request.settings import CACHE_DIR_HELP, EngineSettings, LogSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,14 +31,13 @@ def run(arguments: argparse.Namespace) -> int:
     from earful.models.store.cache import cache_root
     from earful.models.store.locate import (
         AUTO_DETECTOR,
-        AUTO_MAIN,
         SHORT_NAMES,
         blaming_model,
         is_auto,
     )
 
     root = cache_root(read_flags(_Place, arguments).cache_dir)
-    parts_of_auto = [AUTO_MAIN, AUTO_DETECTOR, DEFAULT_MODEL]
+    parts_of_auto = [EngineSettings.auto_parakeet, AUTO_DETECTOR, EngineSettings.auto_fallback]
     for name in (part for each in names for part in (parts_of_auto if is_auto(each) else [each])):
         with blaming_model(name):
             if action == "download":

@@ -25,7 +25,7 @@ class Capabilities:
     # Words before a turn ends, which takes a forced prefix and cheap short windows.
     live_words: bool = False
     keyword_boosting: bool = False  # the search favours keywords, so they need no prompt
-    verbatim: bool = False  # it writes fillers such as "um", and can keep them
+    verbatim: bool = False  # it writes fillers and spells numbers out, unless its text is tidied
     # It cannot be told a language, and writes nonsense for one that it lacks. So such a language
     # is refused, and a reply's language is the one that was given, or is told from the text.
     language_from_text: bool = False

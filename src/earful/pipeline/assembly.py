@@ -14,12 +14,14 @@ from earful.recognition.tracker import LanguageTracker
 from earful.speakers.words import Labeller
 from earful.text.joining import Joiner
 from earful.text.replacements import Replacer
-from earful.text.terms import Terms
+from earful.text.seams import joined_at_seam
+from earful.text.terms import terms_of
 from earful.text.writing import Writer
 from earful.transcript import Segment, Skipped, Transcript, clock, text_of
 from earful.window import SAMPLE_RATE, Window
 
 _CONTEXT_SEGMENTS = 50  # more than any prompt has room for
+_LONGEST_OVERLAP_S = 5.0
 _LOUDER_BY = 1.1
 _TOUCHING_S = 0.3  # skipped spans this close together are listed as one
 _SPANS_IN_WARNING = 5  # the warning also goes in a header, which must stay short
@@ -29,6 +31,10 @@ class _Held(NamedTuple):
     segment: Segment
     channel: int
     is_cut_in_speech: bool  # it opens a window, and the window before ended inside speech
+    is_open: bool  # the next window overlaps it
+
+    def is_due(self, horizon_s: float) -> bool:
+        return self.segment.start <= horizon_s and not self.is_open
 
 
 class Assembly:
@@ -46,15 +52,15 @@ class Assembly:
         self._channel_use = "mixed" if labeller else request.channel_use
         self._held: list[_Held] = []  # another channel may still have something earlier
         self._tokens_left = options.max_tokens or math.inf
-        self._joiners: defaultdict[int, Joiner] = defaultdict(Joiner)  # by channel, as are the next
+        tidies = request.can.verbatim and not options.verbatim
+        # By channel, as are the next two.
+        self._joiners: defaultdict[int, Joiner] = defaultdict(lambda: Joiner(uses_capitals=tidies))
         self._recent: defaultdict[int, list[Segment]] = defaultdict(list)
         self._continues: dict[int, bool] = {}
         self._skipped: list[Skipped] = []
-        tidies = request.can.verbatim and not options.verbatim
+        terms = terms_of(options.keywords, options.prompt if request.can.prompt else "")
         replacer = Replacer(options.replacements) if options.replacements else None
-        self.writer = Writer(
-            options.language, options.script, tidies, Terms(options.keywords), replacer
-        )
+        self.writer = Writer(options.language, options.script, tidies, terms, replacer)
         self.tracker = tracker or LanguageTracker(options)
         self.segments: list[Segment] = []
         self.truncated = False
@@ -62,7 +68,9 @@ class Assembly:
     def informed(self, window: Window) -> Window:
         """The window with what earlier ones have taught: the language, and the text before it."""
         context = text_of(self._recent[window.channel]) if self._options.max_context else ""
-        needs_words = bool(self._labeller) and self._request.can.word_timestamps
+        needs_words = window.needs_words or bool(
+            self._labeller and self._request.can.word_timestamps
+        )
         window = replace(window, options=self._options, context=context, needs_words=needs_words)
         return self.tracker.informed(window)
 
@@ -91,18 +99,33 @@ class Assembly:
         self.tracker.note(piece.window, heard)
         self._skipped += heard.skipped
         self._recent[channel] = [*self._recent[channel], *heard.segments][-_CONTEXT_SEGMENTS:]
-        for index, spoken in enumerate(self._with_speakers(heard.segments, piece)):
-            is_cut_in_speech = index == 0 and self._continues.get(channel, False)
-            self._held.append(_Held(spoken, channel, is_cut_in_speech))
+        said, is_cut_in_speech = (
+            self._with_speakers(heard.segments, piece),
+            self._continues.get(channel, False),
+        )
+        if open_ends := [held for held in self._held if held.channel == channel and held.is_open]:
+            self._held = [held for held in self._held if held not in open_ends]
+            said = joined_at_seam([held.segment for held in open_ends], said)
+            is_cut_in_speech = open_ends[0].is_cut_in_speech
+        may_run_on = piece.continues and piece.window.needs_words
+        end_s = piece.window.offset_s + piece.window.duration_s
+        for index, segment in enumerate(said):
+            is_open = may_run_on and segment.end > end_s - _LONGEST_OVERLAP_S
+            self._held.append(_Held(segment, channel, is_cut_in_speech and not index, is_open))
         self._continues[channel] = piece.continues
         is_parallel = self._channel_use in ("tracks", "apart")
-        return self.release(piece.horizon_s if is_parallel else math.inf)
+        return self._release(piece.horizon_s if is_parallel else math.inf)
 
-    def release(self, horizon_s: float = math.inf) -> list[Segment]:
+    def finish(self) -> list[Segment]:
+        """Returns the segments that were still held."""
+        self._held = [held._replace(is_open=False) for held in self._held]
+        return self._release(math.inf)
+
+    def _release(self, horizon_s: float) -> list[Segment]:
         self._held.sort(key=lambda held: held.segment.start)
         spoken = []
-        while self._held and self._held[0].segment.start <= horizon_s and not self.truncated:
-            segment, channel, is_cut_in_speech = self._held.pop(0)
+        while self._held and self._held[0].is_due(horizon_s) and not self.truncated:
+            segment, channel, is_cut_in_speech, _ = self._held.pop(0)
             if (segment := self._within_limit(segment)).text.strip():
                 spoken.append(self._joiners[channel].joined(segment, is_cut_in_speech))
         written = self.writer.written(spoken)

@@ -35,9 +35,10 @@ class FileSource:
         settings: EngineSettings,
         client: str = "",
         channel_use: ChannelUse = "mixed",
+        joins_seams: bool = False,
     ) -> None:
         self._client, self._settings = client, settings
-        self._windower = Windower(options, settings, channel_use)
+        self._windower = Windower(options, settings, channel_use, joins_seams=joins_seams)
         model = open_vad_model(settings.vad_model)
         self._soundtrack = Soundtrack(file, options, model, settings.max_duration)
         self._blocks = self._soundtrack.blocks()

@@ -111,7 +111,7 @@ class Transcription:
             self._drop_work()
             while not source.has_ended:  # only to learn its length
                 await source.read()
-            yield Update(assembly.release(), source.duration_s, source.duration_s)
+            yield Update(assembly.finish(), source.duration_s, source.duration_s)
         finally:
             self._drop_work()
             source.close()
@@ -147,7 +147,14 @@ class Transcription:
         """With a labeller, voices tell the speakers apart, and the channels are mixed."""
         use, client = "mixed" if labeller else self._request.channel_use, self._account.client
         self._labeller = labeller
-        self._source = FileSource(self._file, self._options, self._settings, client, use)
+        self._source = FileSource(
+            self._file,
+            self._options,
+            self._settings,
+            client,
+            use,
+            self._request.can.word_timestamps,
+        )
         self._assembly = Assembly(self._request, labeller, self._poll)
 
     async def _read(self) -> None:

@@ -53,9 +53,10 @@ class Windower:
         settings: EngineSettings,
         channel_use: ChannelUse = "mixed",
         is_live: bool = False,
+        joins_seams: bool = False,
     ) -> None:
         self._use = channel_use
-        self._is_live = is_live
+        self._is_live, self._joins_seams = is_live, joins_seams
         self._options = options
         self._settings = settings
         self._first_sample = options.offset_ms * SAMPLE_RATE // 1000
@@ -136,7 +137,9 @@ class Windower:
         self._gate = CrosstalkGate(count) if count > 1 else None
         self._raisers = [QuietSpeechRaiser(self._model) for _ in range(count) if not self._is_live]
         self._cutters = [
-            Cutter(options, SpeechDetector(self._model).probabilities, self._is_live)
+            Cutter(
+                options, SpeechDetector(self._model).probabilities, self._is_live, self._joins_seams
+            )
             for _ in range(count)
         ]
 
@@ -168,6 +171,7 @@ class Windower:
             speech=cut.speech,
             speech_probability=cut.speech_probability,
             gain=float(gain),
+            needs_words=cut.overlaps and self._joins_seams,
         )
 
     def _seconds(self, cutter_sample: int) -> float:

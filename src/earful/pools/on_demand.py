@@ -30,7 +30,7 @@ class OnDemandPool:
     def __init__(self, source: str, load: Callable[[], Pool], room: Room) -> None:
         """The caller has made room for this first load."""
         self.name = public_name(source)
-        self._source, self._load, self._room = source, load, room
+        self.source, self._load, self._room = source, load, room
         self._lock = threading.RLock()  # never held while the inner pool takes a window or closes
         pool = load()
         self._pool: Pool | None = pool
@@ -139,7 +139,7 @@ class OnDemandPool:
         if (error := loading.exception()) is None:
             return
         log.error("loading %s on demand failed: %s", quoted(self.name), error)
-        cause = str(error).replace(self._source, self.name)  # without our folders
+        cause = str(error).replace(self.source, self.name)  # without our folders
         failure = f"the model could not be loaded, and will be tried again: {cause}"
         with self._lock:
             self._is_loading, self._load_failure = False, failure

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from earful.audio.vad import open_vad_model
 from earful.engines.families import find_model, load_model
 from earful.errors import ModelError, quoted
-from earful.models.store.locate import AUTO_DETECTOR, AUTO_MAIN, blaming_model, is_auto
+from earful.models.store.locate import AUTO_DETECTOR, blaming_model, is_auto
 from earful.pools.base import Pool
 from earful.pools.lineup import Lineup
 from earful.pools.local import LocalPool
@@ -16,6 +16,7 @@ from earful.pools.worker import StepObserver
 from earful.request.settings import ClusterSettings, EngineSettings
 from earful.speakers.loading import open_voice_models
 from earful.text.identifying import identifier
+from earful.text.lexicon import frequencies
 
 
 def open_model(
@@ -33,7 +34,9 @@ def open_model(
     def open_part(source: str, on_demand: bool = False) -> OnDemandPool:
         pool = resident.open(source, _loader(source, settings, observe_step, cluster), on_demand)
         if pool.capabilities.language_from_text:
-            identifier()  # or the first request would hold up the event loop while it loads
+            # Or the first request would hold up the event loop while they load.
+            identifier()
+            frequencies("en")
         return pool
 
     if not is_auto(model):
@@ -45,7 +48,10 @@ def open_model(
         raise ModelError(f"--auto-fallback must be a multilingual Whisper, not {named}", "model")
     with contextlib.ExitStack() as on_failure:
         detector = on_failure.enter_context(contextlib.closing(open_part(AUTO_DETECTOR)))
-        parakeet = open_part(AUTO_MAIN)
+        parakeet = on_failure.enter_context(contextlib.closing(open_part(settings.auto_parakeet)))
+        if not parakeet.capabilities.language_from_text:
+            named = quoted(settings.auto_parakeet, 200)
+            raise ModelError(f"--auto-parakeet must be a Parakeet TDT folder, not {named}", "model")
         on_failure.pop_all()
     return Lineup(parakeet, whisper, detector)
 

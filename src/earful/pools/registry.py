@@ -1,6 +1,7 @@
 """The models being served: which one a request gets, swapping them, and reloading them."""
 
 import contextlib
+import functools
 import logging
 import threading
 import time
@@ -30,6 +31,12 @@ class Served:
     resident: Resident
     loaded_at: int = field(default_factory=lambda: int(time.time()))
     users: int = 1  # the registry itself, and each request under way
+    whole: "Served | None" = None  # `auto`, if this is one of its models, which a request named
+
+    @functools.cached_property
+    def parts(self) -> list["Served"]:
+        pools = (self.lineup.main, self.lineup.fallback) if self.lineup.fallback else ()
+        return [Served(p.source, p.name, Lineup(p), self.resident, whole=self) for p in pools]
 
 
 def _means(name: str, source: str) -> bool:
@@ -134,7 +141,8 @@ class Registry:
 
     def named(self, name: str) -> Served | None:
         """The model with this very name, short or full. Unlike `find`, it takes no other for it."""
-        return next((s for s in self.served if name == s.name or _means(name, s.source)), None)
+        offered = (*self.served, *(part for served in self.served for part in served.parts))
+        return next((s for s in offered if name == s.name or _means(name, s.source)), None)
 
     def find(self, name: str | None) -> Served:
         awaited, served = self._awaited, self.served
@@ -144,18 +152,19 @@ class Registry:
             raise UnavailableError("the model is still loading")
         if len(served) == 1 or not name or name.startswith(_HOSTED_NAMES):
             return served[0]
-        known = ", ".join(each.name for each in served)
+        known = ", ".join(each.name for whole in served for each in (whole, *whole.parts))
         raise NotFoundError(f"model {quoted(name)} is not served; there are {known}", "model")
 
     @contextlib.contextmanager
     def lease(self, name: str | None) -> Iterator[Served]:
         with self._lock:
             served = self.find(name)
-            served.users += 1
+            held = served.whole or served
+            held.users += 1
         try:
             yield served
         finally:
-            self._release(served)
+            self._release(held)
 
     @contextlib.contextmanager
     def lineup(self, name: str | None) -> Iterator[Lineup]:

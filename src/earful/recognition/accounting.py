@@ -1,5 +1,6 @@
 """Which text to believe, and what becomes of speech without text. All are pure functions."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,7 +13,9 @@ from earful.window import Span, Window, WindowResult
 # makes fewer errors than whisper-small, even in loud noise. A language that it lacks gives -0.7.
 SURE_LOGPROB, NONSENSE_LOGPROB = -0.25, -0.5
 _GUESSED_LOGPROB = -0.35  # a probability of 0.7, where a word that was heard has about 0.99
+_SURE_TOGETHER = 0.45  # the text's probability times the detector's; music stays below 0.4
 _MIN_PROGRESS_S = 0.5  # each further try must have less audio than the last, so that the tries end
+_LAST_WORD_S = 0.15
 _MIN_HALVED_S = 4.0  # the halves of a shorter window would be too short to understand
 
 
@@ -30,7 +33,7 @@ def reviewed(window: Window, result: WindowResult, has_logprobs: bool) -> Window
     """Drops invented text, for an engine that has no guards of its own."""
     said = result.segments
     if said and not _is_invented(window, said, has_logprobs):
-        return replace(result, segments=(*said[:-1], _without_guessed_ending(said[-1])))
+        return replace(result, segments=(*said[:-1], _without_guessed_ending(window, said[-1])))
     whole = (0.0, window.duration_s)
     is_clear = window.speech and judgements.is_clear(window.speech_probability)
     if is_clear or not judgements.is_always_listed(window.options.vad, window.peak(*whole)):
@@ -69,17 +72,25 @@ def _is_invented(window: Window, said: Sequence[Segment], has_logprobs: bool) ->
     if not has_logprobs:
         token_count = sum(len(segment.tokens) for segment in said)
         return judgements.could_be_stock_phrase(token_count) and not window.speech
-    token_count = len(_spoken_logprobs(said))
-    if token_count and mean_logprob(said) >= SURE_LOGPROB:
+    token_count, logprob = len(_spoken_logprobs(said)), mean_logprob(said)
+    together = math.exp(logprob) * window.speech_probability * bool(window.speech)
+    if token_count and (logprob >= SURE_LOGPROB or together >= _SURE_TOGETHER):
         return False
     is_faint = not judgements.is_clear(window.speech_probability)
     is_short = judgements.could_be_stock_phrase(token_count)
     return not (token_count and window.speech) or (is_short and is_faint)
 
 
-def _without_guessed_ending(last: Segment) -> Segment:
-    """Where the audio ends, Parakeet may guess that the sentence goes on, and add ", and"."""
-    if len(last.words) < 2 or len(last.tokens) < 3:
+def _without_guessed_ending(window: Window, last: Segment) -> Segment:
+    """Where the audio ends, Parakeet may guess that the sentence goes on, and add ", and".
+
+    A word that was really said begins while the detector still hears speech.
+    """
+    if (
+        len(last.words) < 2
+        or len(last.tokens) < 3
+        or last.words[-1].start < window.speech_end_s - _LAST_WORD_S
+    ):
         return last
     *others, before, _ = last.words
     *tokens, comma, guess = last.tokens

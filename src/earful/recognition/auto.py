@@ -1,20 +1,27 @@
 """`auto`: a window's way through the detector, Parakeet and Whisper."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from earful.engines import judgements
 from earful.engines.judgements import LIKELY_LANGUAGE, likeliest
 from earful.pools.on_demand import OnDemandPool
-from earful.recognition import accounting
+from earful.recognition import accounting, phrases
 from earful.recognition.route import Parts, Route
+from earful.recognition.second_opinion import suspects, with_terms
 from earful.request.options import Options
+from earful.text.fillers import language_clues
+from earful.text.identifying import identify
+from earful.text.terms import terms_of
 from earful.transcript import Segment
-from earful.window import Window, WindowResult
+from earful.window import Window, WindowResult, spans_within
 
 _LISTEN_S = 8.0
 _LEAD_IN_S = 0.2
 _ENOUGH_SPEECH_S = 3.0  # for the detector to tell a language reliably
+_WORDS_IN_PHRASE = 6
+_OPINION_DECODES = 3  # enough to leave out misleading hints; sampling would only guess
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class AutoRoute(Route):
     async def hear(self, window: Window, may_split: bool) -> WindowResult | Parts:
         if needs_whisper(window.options, self._known):
             return await self._by_whisper(window, may_split)
-        expected, is_sure = window.options.language, True
+        expected, is_sure, is_foreign = window.options.language, True, False
         if window.is_tail and window.language in self._known:
             expected = window.language  # a few seconds would tell the detector less than is known
         if not expected:
@@ -40,16 +47,22 @@ class AutoRoute(Route):
                 parts = await self.parts_by_language(window, first := likeliest(chances))
                 return parts or dict.fromkeys(accounting.halves(window), first)
             expected, is_sure = self._own_language(window, chances)
-        if expected:
-            result = await self.attempts.decode(self.parakeet, replace(window, language=expected))
-            if _is_trusted(window, result, is_sure) and not await self._has_drifted(
-                window, result, expected
-            ):
-                return self._signed(result, self.parakeet)
-        is_early = window.is_guess and window.speech_s() < _ENOUGH_SPEECH_S
-        if is_early and window.language in (None, *self._known):
-            return {}  # a live turn's first moments are often in doubt, and must not load Whisper
-        return await self._by_whisper(window, may_split)
+            is_foreign = not expected and _is_likely(chances)
+        is_phrase = window.speech_s() < _ENOUGH_SPEECH_S and window.language in (None, *self._known)
+        if not (expected or is_phrase):
+            return await self._by_whisper(window, may_split)
+        hinted = replace(window, language=expected if is_sure else window.language)
+        own = await self.attempts.decode(self.parakeet, hinted)
+        if is_phrase and sum(len(each.words) for each in own.segments) <= _WORDS_IN_PHRASE:
+            if is_foreign or not phrases.stands(window, own, window.language and expected):
+                return await self._phrase_in_doubt(window, own)
+        elif believed := await self._believed(window, own, expected, is_sure):
+            own = believed
+        else:
+            return (
+                {} if is_phrase and window.is_guess else await self._by_whisper(window, may_split)
+            )
+        return self._signed(await self._with_terms(window, own), self.parakeet)
 
     async def listen(self, window: Window) -> Mapping[str, float]:
         """Whisper is asked only if the detector is in doubt."""
@@ -87,23 +100,91 @@ class AutoRoute(Route):
         last = judgements.other_language(chances, first, ending.speech_s())
         return last is not None and (first in self._known or last in self._known)
 
-    async def _has_drifted(self, window: Window, result: WindowResult, expected: str) -> bool:
-        """Whether a sentence is nonsense or in another language, and its audio does not agree."""
-        for sentence in result.segments:
-            if accounting.may_be_nonsense([sentence]) or not _agree(sentence, expected):
-                own_audio = _opening_of(window.part(sentence.start, sentence.end))
-                chances = await self.attempts.listen(self.detector, own_audio)
-                spoken = likeliest(chances)
-                if not (spoken in self._known and _is_likely(chances) and _agree(sentence, spoken)):
-                    return True
-        return False
+    async def _phrase_in_doubt(self, window: Window, own: WindowResult) -> WindowResult | Parts:
+        if window.is_guess:
+            return {}  # a live turn's first moments are often in doubt, and must not load Whisper
+        other = await self.attempts.decode(self.pool, replace(window, max_decodes=_OPINION_DECODES))
+        if phrases.better(window, own, other, self._known) is other:
+            return self._signed(other, self.pool)
+        return self._signed(await self._with_terms(window, own), self.parakeet)
+
+    async def _believed(
+        self, window: Window, own: WindowResult, expected: str | None, is_language_sure: bool
+    ) -> WindowResult | None:
+        """Parakeet's result, with a gap for each sentence that went astray. None if all did."""
+        if not own.segments:
+            sounded = judgements.sounded_like_speech(window.speech_s(), window.speech_probability)
+            return None if sounded else own
+        # Where the detector is in doubt, only a text that Parakeet is sure of settles the doubt.
+        least = accounting.NONSENSE_LOGPROB if is_language_sure else accounting.SURE_LOGPROB
+        if accounting.mean_logprob(own.segments) < least:
+            return None
+        checked = [await self._checked(window, sentence, expected) for sentence in own.segments]
+        kept = tuple(filter(None, checked))
+        if len(kept) == len(checked):
+            return replace(own, segments=kept)
+        spans = [(sentence.start, sentence.end) for sentence in kept]
+        astray = [s for s, verdict in zip(own.segments, checked, strict=True) if verdict is None]
+        gaps = tuple(
+            gap
+            for gap in judgements.uncovered(window.speech, spans, window.duration_s, 0)
+            if any(gap[0] <= sentence.start < gap[1] for sentence in astray)
+        )
+        others = tuple(gap for gap in own.gaps if not spans_within(gaps, *gap))
+        return replace(own, segments=kept, gaps=gaps + others) if kept else None
+
+    async def _checked(
+        self, window: Window, sentence: Segment, expected: str | None
+    ) -> Segment | None:
+        """A sentence that is nonsense, or not in the expected language, must fit its own audio.
+
+        Parakeet may translate into English or out of it, and guesses at languages that it lacks.
+        """
+        is_nonsense, given = accounting.may_be_nonsense([sentence]), window.options.language
+        is_expected = sentence.language == given if given else _agree(sentence.language, expected)
+        if is_expected and not is_nonsense:
+            return sentence
+        own_audio = _opening_of(window.part(sentence.start, sentence.end))
+        chances = await self.attempts.listen(self.detector, own_audio)
+        if not _is_likely(chances):
+            return (
+                sentence if accounting.mean_logprob([sentence]) >= accounting.SURE_LOGPROB else None
+            )
+        if (spoken := likeliest(chances)) not in self._known:
+            return None
+        written, _ = identify(language_clues(sentence.text), self._known, spoken)
+        fits = written == spoken if given else _agree(written, spoken)
+        return replace(sentence, language=written) if fits else None
+
+    async def _with_terms(self, window: Window, own: WindowResult) -> WindowResult:
+        terms = terms_of(window.options.keywords, window.options.prompt)
+        if not terms or window.is_guess or self.attempts.is_spent:
+            return own
+        # A long list takes a while to compare with each run of words.
+        found = await asyncio.to_thread(lambda: [suspects(each, terms) for each in own.segments])
+        unsure = [s for s, alike in zip(own.segments, found, strict=True) if alike is not None]
+        if not unsure:
+            return own
+        start_s = 0.0 if unsure[0] is own.segments[0] else unsure[0].start - _LEAD_IN_S
+        end_s = window.duration_s if unsure[-1] is own.segments[-1] else unsure[-1].end + _LEAD_IN_S
+        asked = replace(
+            window.part(max(0.0, start_s), end_s),
+            language=own.language,
+            may_change_language=False,
+            needs_words=True,
+            favoured=tuple(dict.fromkeys(term for alike in found for term in alike or ())),
+            max_decodes=1,
+        )
+        other = await self.attempts.decode(self.pool, asked)
+        heard = [segment.shifted(asked.offset_s - window.offset_s) for segment in other.segments]
+        return replace(own, segments=tuple(with_terms(own.segments, heard, terms)))
 
     async def _by_whisper(self, window: Window, may_split: bool) -> WindowResult | Parts:
         heard = await super().hear(window, may_split)
         return self._signed(heard, self.pool) if isinstance(heard, WindowResult) else heard
 
     def _signed(self, result: WindowResult, pool: OnDemandPool) -> WindowResult:
-        self.attempts.account.models |= {pool.name}
+        self.attempts.account.models |= {pool.name} if result.segments else set()
         return replace(result, segments=tuple(replace(s, model=pool.name) for s in result.segments))
 
 
@@ -124,14 +205,6 @@ def _is_likely(chances: Mapping[str, float]) -> bool:
     return max(chances.values(), default=0.0) >= LIKELY_LANGUAGE
 
 
-def _is_trusted(window: Window, result: WindowResult, is_language_sure: bool) -> bool:
-    """Where the detector is in doubt, only a text that Parakeet is sure of settles the doubt."""
-    if not result.segments:
-        return not judgements.sounded_like_speech(window.speech_s(), window.speech_probability)
-    least = accounting.NONSENSE_LOGPROB if is_language_sure else accounting.SURE_LOGPROB
-    return accounting.mean_logprob(result.segments) >= least
-
-
-def _agree(sentence: Segment, spoken: str) -> bool:
-    """Parakeet drifts only into English, or out of it. The detector mixes up the others more."""
-    return (sentence.language == "en") == (spoken == "en")
+def _agree(written: str | None, spoken: str | None) -> bool:
+    """Only about English, since the detector mixes up the others more than Parakeet does."""
+    return (written == "en") == (spoken == "en")

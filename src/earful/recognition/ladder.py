@@ -55,7 +55,10 @@ async def _climb(route: Route, window: Window) -> Recognised:
     said, given = result.segments, window.options.language
     is_doubtful = any(map(accounting.may_be_nonsense, (said, *([each] for each in said))))
     heard = Recognised(
-        tuple(replace(s, language=given or s.language).shifted(window.offset_s) for s in said),
+        tuple(
+            replace(s, language=s.language and (given or s.language)).shifted(window.offset_s)
+            for s in said
+        ),
         result.language,
         result.language_probabilities,
         tuple(span.shifted(window.offset_s) for span in result.dropped),

@@ -24,12 +24,11 @@ _TAKEN_FOR_AN_ACCENT = ("cy", "la")  # Whisper hears some Welsh or Latin in much
 
 
 def read_from_text(window: Window, result: WindowResult, known: Sequence[str]) -> WindowResult:
-    """For a model that names no language. It may stray from a given one into English."""
+    """For a model that names no language, and may stray from a given one."""
     if not result.segments:
         return replace(result, language=window.language)
     given = window.options.language
-    named = (given, "en") if given else window.options.languages
-    among = [code for code in named if code in known] or known
+    among = [code for code in window.options.languages if code in known] or known
     heard, probability = identify(language_clues(text_of(result.segments)), among, window.language)
     segments = tuple(
         replace(each, language=identify(language_clues(each.text), among, heard)[0])

@@ -81,7 +81,9 @@ class Options(Declared):
     replacements: Collection[str] = declare(
         (), f"Pairs of heard=written, for words that always come out wrong; at most {MAX_PAIRS}."
     )
-    verbatim: bool = declare(False, "Keep English fillers such as 'um'. Only Parakeet writes them.")
+    verbatim: bool = declare(
+        False, "Keep the spoken form: fillers such as 'um', and numbers in words."
+    )
     segment_timestamps: bool = declare(
         False, "Time each sentence. Formats that show times turn this on.", rare=True
     )

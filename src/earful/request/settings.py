@@ -12,7 +12,7 @@ from earful.request.fields import Declared, declare
 
 T = TypeVar("T")
 
-DEFAULT_MODEL = "small"
+DEFAULT_MODEL = "auto"
 CACHE_DIR_HELP = "Folder for converted models. By default, the user's cache folder."
 MIB = 1 << 20
 GIB = 1 << 30
@@ -50,7 +50,10 @@ class EngineSettings(Declared):
         "auto", "Run Whisper on the GGUF engine, or on PyTorch even without a GPU.", rare=True
     )
     auto_fallback: str = declare(
-        DEFAULT_MODEL, "The Whisper model that --model auto uses for what Parakeet cannot do."
+        "small", "The Whisper model that --model auto uses for what Parakeet cannot do."
+    )
+    auto_parakeet: str = declare(
+        "parakeet", "The model of Parakeet's architecture that --model auto uses.", rare=True
     )
     cache_dir: str | None = declare(None, CACHE_DIR_HELP, rare=True)
     vad_model: str | None = declare(

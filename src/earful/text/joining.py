@@ -25,9 +25,10 @@ _LINKING_WORDS = {
 class Joiner:
     """Follows one voice. Earlier segments may have been sent, so only the new one can change."""
 
-    def __init__(self) -> None:
+    def __init__(self, uses_capitals: bool = False) -> None:
+        """Unless `uses_capitals`, the first word decides: a prompt can ask for text without any."""
         self._before = ""  # the last segment's text
-        self._uses_capitals = False  # a prompt can ask for text without any
+        self._uses_capitals = uses_capitals
         self._words: set[str] = set()  # as they were written within sentences
 
     def joined(self, segment: Segment, is_cut_in_speech: bool) -> Segment:
@@ -46,7 +47,10 @@ class Joiner:
 
     def _cased(self, word: str, language: str | None, is_cut_in_speech: bool) -> str:
         before = self._before
-        if ends_sentence(before, word.upper(), language) and not before.endswith(("..", "…")):
+        has_ended = ends_sentence(before, word.upper(), language) and not before.endswith(
+            ("..", "…")
+        )
+        if has_ended or not before:
             return word.capitalize() if self._uses_capitals and word.islower() else word
         goes_on = before.endswith((",", ";")) or (is_cut_in_speech and before[-1:].isalnum())
         lower = word[0].lower() + word[1:]

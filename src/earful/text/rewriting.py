@@ -16,6 +16,7 @@ class Rewrite(NamedTuple):
     start: int
     stop: int
     text: str
+    is_one_word: bool = True  # even if it has spaces, so that no subtitle breaks inside it
 
 
 def words_in(segments: Iterable[Segment]) -> list[str]:
@@ -27,21 +28,16 @@ def respellings(words: Sequence[str], written: Sequence[str]) -> Iterator[Rewrit
     starts = [at for at, text in enumerate(written) if text]
     for start, stop in itertools.pairwise([*starts, len(words)]):
         if stop > start + 1 or written[start] != words[start]:
-            yield Rewrite(start, stop, written[start])
+            yield Rewrite(start, stop, written[start], is_one_word=False)
 
 
-def rewritten(
-    segments: Sequence[Segment], rewrites: Iterable[Rewrite], splits: bool = False
-) -> list[Segment]:
-    """Each rewrite becomes one word, or with `splits` one for each word of its text.
-
-    A rewrite may run on into the next segment. Tokens stay the model's own.
-    """
+def rewritten(segments: Sequence[Segment], rewrites: Iterable[Rewrite]) -> list[Segment]:
+    """A rewrite may run on into the next segment. Tokens stay the model's own."""
     slots = [[word] for segment in segments for word in _words_of(segment)]
-    for start, stop, text in rewrites:
+    for start, stop, text, is_one_word in rewrites:
         said = [slot.pop() for slot in slots[start:stop]]
         word = Word(text, said[0].start, said[-1].end, min(each.probability for each in said))
-        slots[start] += [] if not text else _split_at_spaces(word) if splits else [word]
+        slots[start] += [] if not text else [word] if is_one_word else _split_at_spaces(word)
     done, unread = [], iter(slots)
     for segment in segments:
         old = _words_of(segment)

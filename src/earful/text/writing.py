@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from earful.text.fillers import is_surely_english, without_fillers
 from earful.text.languages import Script
+from earful.text.numbers import written as numerals
 from earful.text.replacements import Replacer
 from earful.text.rewriting import Rewrite, respellings, rewritten, words_in
 from earful.text.terms import Terms
@@ -32,12 +33,25 @@ class Writer:
     def _turn(self, spoken: Sequence[Segment]) -> list[Segment]:
         is_english = self.tidies and (self.language == "en" or is_surely_english(text_of(spoken)))
         turn = [own for segment in spoken for own in self._respelt(segment, is_english)]
-        if self.terms:
-            turn = rewritten(turn, self.terms.rewrites(words_in(turn)), splits=True)
+        runs = itertools.groupby(turn, lambda segment: segment.language or self.language)
+        turn = [
+            own
+            for code, run in runs
+            for own in self._with_terms_and_numbers(list(run), code or "en")
+        ]
         if self.replacer:
             words = words_in(turn)
-            turn = rewritten(turn, respellings(words, self.replacer.applied(words)), splits=True)
+            turn = rewritten(turn, respellings(words, self.replacer.applied(words)))
         return turn
+
+    def _with_terms_and_numbers(self, run: list[Segment], language: str) -> list[Segment]:
+        """A term keeps its words, as "Twenty One Pilots" does."""
+        words = words_in(run)
+        terms = list(self.terms.rewrites(words, language)) if self.terms else []
+        taken = {at for term in terms for at in range(term.start, term.stop)}
+        numbers = numerals.rewrites(words, language) if self.tidies else []
+        free = [each for each in numbers if taken.isdisjoint(range(each.start, each.stop))]
+        return rewritten(run, terms + free)
 
     def _respelt(self, segment: Segment, is_english: bool) -> list[Segment]:
         written = words = words_in([segment])

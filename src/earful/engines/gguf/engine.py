@@ -70,6 +70,7 @@ def _capabilities_of(model: library.Model, languages: Languages) -> Capabilities
         translation=can.supports_translate,
         prompt=is_whisper or model.supports("context_prompt"),
         temperature=is_whisper,
+        verbatim=not is_whisper,
     )
 
 

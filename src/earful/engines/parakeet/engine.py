@@ -156,8 +156,10 @@ class ParakeetEngine:
                 try:
                     task.queries = task.searching.send([next(answers) for _ in task.queries])
                 except StopIteration as finished:
-                    pieces = self._checkpoint.vocabulary.pieces
-                    outcomes[key] = result_of(task.window, finished.value, pieces)
+                    known = self._checkpoint.vocabulary
+                    outcomes[key] = result_of(
+                        task.window, finished.value, known.pieces, known.unknown
+                    )
                 except Exception as error:
                     outcomes[key] = error
         return outcomes

@@ -6,12 +6,13 @@ only if it is completed, and is then less unlikely than its bonus.
 """
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from earful.engines.parakeet.keywords import Matches, keywords_of, promised
+from earful.engines.parakeet.letters import may_take_sigma
 from earful.engines.parakeet.transducer import Answer, Memory, Query
 from earful.errors import EngineError
 from earful.models.parakeet.checkpoint import Checkpoint
@@ -23,6 +24,9 @@ _MAX_RIVAL_TOKENS = 48  # looked at in one step, from the likeliest down
 _RIVAL_MARGIN = 10.0  # how far a rival token's logit may be below the best
 # How far a hypothesis may trail the best. One that is inside a keyword may still catch up.
 _SLACK, _SLACK_IN_KEYWORD = 2.0, 6.0
+_LOWER_CASE_MARGIN = 3.0  # a name leads its small letter by far more
+# Where it leaves out a final sigma that was said, the model still gives it several percent.
+_SIGMA_BONUS = 3.2
 _TOKENS_TO_MERGE = 2  # hypotheses that end in as many same tokens will go on alike
 
 
@@ -53,8 +57,34 @@ class Search:
         # The model can take a short English phrase for Russian. A named language rules that out.
         named = set(self._vocabulary.languages) & {options.language, *options.languages}
         self._banned = np.array(self._vocabulary.foreign_to(named) if named else [], np.intp)
+        self._lowered_frames: set[int] = set()
 
     def run(self, frames: Floats) -> Searching:
+        """Once the model has given a second word a capital, it goes on in the manner of a title.
+
+        So such a sentence is searched again, with small letters wherever they are nearly as likely.
+        """
+        found = yield from self._search(frames)
+        self._lowered_frames = set(self._frames_in_titles(found))
+        if self._lowered_frames:
+            again = yield from self._search(frames)
+            if self._text_of(again).lower() == self._text_of(found).lower():
+                return again
+        return found
+
+    def _text_of(self, emissions: Iterable[Emission]) -> str:
+        return "".join(self._vocabulary.pieces[each.token] for each in emissions)
+
+    def _frames_in_titles(self, emissions: Sequence[Emission]) -> Iterator[int]:
+        start = 0
+        for stop, last in enumerate(emissions, 1):
+            if stop == len(emissions) or self._text_of([last]) in (".", "?", "!"):
+                words = self._text_of(emissions[start:stop]).split()
+                if len(words) > 1 and all(word[0].isupper() for word in words):
+                    yield from range(emissions[start].frame + 1, last.frame + 1)
+                start = stop
+
+    def _search(self, frames: Floats) -> Searching:
         """Only the hypotheses that are furthest behind advance, so that all stay comparable."""
         beam = [_Hypothesis(new_token=self._vocabulary.blank)]
         while (frame := min(each.frame for each in beam)) < len(frames):
@@ -73,7 +103,14 @@ class Search:
         if math.isnan(total):
             raise EngineError("the model's output is not a number")
         logits[self._banned] = -np.inf
+        if self._vocabulary.unknown is not None and may_take_sigma(
+            self._text_of(old.emissions[-1:])
+        ):
+            logits[self._vocabulary.unknown] += _SIGMA_BONUS
         best = int(logits.argmax())
+        if old.frame in self._lowered_frames:
+            lower = self._vocabulary.lower_case.get(best, best)
+            best = lower if logits[lower] > logits[best] - _LOWER_CASE_MARGIN else best
         duration = self._sizes.durations[answer.duration_logits.argmax()]
         old = old._replace(memory=answer.memory, new_token=None)
         if best == self._vocabulary.blank:  # then nothing is boosted, so silence stays silence
@@ -83,7 +120,7 @@ class Search:
         is_full = old.tokens_on_frame + 1 >= self._sizes.max_tokens_per_frame
         advance = max(duration, int(is_full))
         for token in (best, *self._rivals(logits, best)):
-            piece, logprob = self._vocabulary.pieces[token], float(logits[token]) - total
+            piece, logprob = self._vocabulary.pieces[token], min(0.0, float(logits[token]) - total)
             matches, bonus = keywords.after(old.matches, piece), keywords.earned(old.matches, piece)
             if token == best or (matches and piece):
                 yield _Hypothesis(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from earful.engines import judgements
 from earful.engines.parakeet.features import SECONDS_PER_FRAME
+from earful.engines.parakeet.letters import UNKNOWN, letter_for
 from earful.engines.parakeet.search import Emission
 from earful.text.sentences import ends_sentence
 from earful.text.words import compression_ratio
@@ -16,8 +17,10 @@ from earful.window import Window, WindowResult
 _Spelt = tuple[Word, list[Token]]
 
 
-def result_of(window: Window, emissions: Sequence[Emission], pieces: Sequence[str]) -> WindowResult:
-    words = _words_of(emissions, pieces, window.duration_s)
+def result_of(
+    window: Window, emissions: Sequence[Emission], pieces: Sequence[str], unknown: int | None = None
+) -> WindowResult:
+    words = _words_of(emissions, _spelt(emissions, pieces, unknown), window.duration_s)
     spans = [(word.start, word.end) for word, _ in words]
     gaps = judgements.uncovered(window.speech, spans, window.duration_s)
     sentences = [words[:1]] if words else []
@@ -29,12 +32,21 @@ def result_of(window: Window, emissions: Sequence[Emission], pieces: Sequence[st
     return WindowResult(tuple(map(_segment, sentences)), gaps=gaps)
 
 
+def _spelt(emissions: Sequence[Emission], pieces: Sequence[str], unknown: int | None) -> list[str]:
+    """Each emission's piece of the text."""
+    own = [UNKNOWN if each.token == unknown else pieces[each.token] for each in emissions]
+    for at in (at for at, piece in enumerate(own) if piece == UNKNOWN):
+        before = " " + "".join(own[:at]).rpartition(" ")[2]
+        own[at] = letter_for(before, "".join(own[at + 1 :]).partition(" ")[0])
+    return own
+
+
 def _words_of(
     emissions: Sequence[Emission], pieces: Sequence[str], duration_s: float
 ) -> list[_Spelt]:
     groups: list[list[tuple[Emission, Token]]] = []
-    for emission in emissions:
-        if piece := pieces[emission.token]:
+    for emission, piece in zip(emissions, pieces, strict=True):
+        if piece:
             if not groups and not piece.startswith(" "):
                 piece = f" {piece}"
             if piece.startswith(" "):

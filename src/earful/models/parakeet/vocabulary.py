@@ -11,7 +11,7 @@ EUROPEAN_LANGUAGES = (
 )  # fmt: skip
 # Each alphabet but the Latin one, with its languages. Those also write some names in Latin.
 _ALPHABETS = {"[\u0400-\u04ff]": {"bg", "ru", "uk"}, "[\u0370-\u03ff]": {"el"}}
-_CONTROL = re.compile(r"<.+>")  # such as <unk> and <|de|>, which stand for no text
+_CONTROL = re.compile(r"<.+>")  # such as <|de|>, which stands for no text
 
 
 class Vocabulary:
@@ -19,11 +19,18 @@ class Vocabulary:
         names = {id_: name for name, id_ in ids.items()} | {blank: "<blank>"}
         if names.keys() != set(range(size)):
             raise ModelError(f"its tokenizer.json does not hold the model's {size} tokens")
+        self.unknown = ids.get("<unk>")  # which it writes for a letter that it lacks
         self.blank = blank  # the token that means "no text here"
         self.pieces = [
             "" if _CONTROL.fullmatch(names[id_]) else names[id_].replace("▁", " ")
             for id_ in range(size)
         ]
+        by_piece = {piece: id_ for id_, piece in enumerate(self.pieces)}
+        self.lower_case = {
+            id_: by_piece[piece.lower()]
+            for id_, piece in enumerate(self.pieces)
+            if piece[1:2].isupper() and piece[0] == " " and piece.lower() in by_piece
+        }
         # No file lists the languages. Only the multilingual model has tokens that name some.
         self.languages = EUROPEAN_LANGUAGES if "<|de|>" in ids else ("en",)
         self._by_alphabet = {

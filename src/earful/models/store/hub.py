@@ -53,7 +53,6 @@ def fetch_checkpoint(repository: str, check: Callable[[Path], object]) -> Path:
         raise ModelError(f"its cached copy is incomplete: {error}") if cached else error from None
     if "config.json" not in names:
         raise ModelError(f"it has no config.json{_choice(repository, _model_files(names))}")
-    log.info("downloading %s", repository)
     with _explaining_failures():
         folder = Path(huggingface_hub.hf_hub_download(repository, "config.json")).parent
     check(folder)
@@ -64,6 +63,7 @@ def fetch_checkpoint(repository: str, check: Callable[[Path], object]) -> Path:
             f"it has no {missing[0]}, and pickled weights (.bin, .pt) are never loaded"
             + _choice(repository, _model_files(names))
         )
+    _announce(repository, weights)
     return _download(repository, weights, commit)
 
 
@@ -80,7 +80,7 @@ def fetch_file(repository: str, variant: str) -> Path:
         if (name := _only_match(repository, names, variant)) in cached:
             return cached[name]
     name = _only_match(repository, _listed_files(repository), variant)
-    log.info("downloading %s:%s", repository, name)
+    _announce(repository, [name])
     return _download(repository, [name]) / name
 
 
@@ -123,7 +123,7 @@ def cached_file(repository: str, name: str) -> Path | None:
 
 
 def download_file(repository: str, name: str) -> Path:
-    log.info("downloading %s/%s", repository, name)
+    _announce(repository, [name])
     with _explaining_failures():
         return Path(huggingface_hub.hf_hub_download(repository, name))
 
@@ -174,6 +174,16 @@ def _listed_files(repository: str) -> list[str]:
     with _explaining_failures():
         listed = huggingface_hub.model_info(repository, timeout=_LISTING_TIMEOUT_S).siblings
     return [file.rfilename for file in listed or ()]
+
+
+def _announce(repository: str, names: Sequence[str]) -> None:
+    """As a warning, so that it shows in a quiet command and in a Python program too."""
+    with _explaining_failures():
+        urls = (huggingface_hub.hf_hub_url(repository, name) for name in names)
+        size_bytes = sum(huggingface_hub.get_hf_file_metadata(url).size or 0 for url in urls)
+    log.warning(
+        "downloading %s, %.0f MB, to %s", repository, size_bytes / 1e6, constants.HF_HUB_CACHE
+    )
 
 
 def _cached_listing(repository: str) -> list[str]:

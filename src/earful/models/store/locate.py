@@ -26,8 +26,7 @@ SHORT_NAMES = {
     "voxtral": "handy-computer/Voxtral-Mini-4B-Realtime-2602-gguf:Q4_K_M",
     "voxtral-3b": "handy-computer/Voxtral-Mini-3B-2507-gguf:Q4_K_M",
 }  # fmt: skip
-# `auto` stands for these two, and for --auto-fallback.
-AUTO_MAIN, AUTO_DETECTOR = "parakeet", "tiny"
+AUTO_DETECTOR = "tiny"  # `auto` stands for this, --auto-parakeet and --auto-fallback
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(:\w[\w./-]*)?", re.ASCII)
 # How conversions of OpenAI's own models are named. Any other name may be a fine-tune.
 _CONVERTED_ORIGINAL = re.compile(

@@ -8,7 +8,7 @@ from earful.text.numbers.tokens import Reading, Tokens
 
 SIGNS = {"dot": ".", "underscore": "_", "dash": "-", "hyphen": "-", "plus": "+"}
 MAIL_CUES = word_set("email mail address")
-TITLES = {"mister": "Mr.", "missus": "Mrs.", "misses": "Mrs."}
+TITLES = {"mister": "Mr.", "mr": "Mr.", "mrs": "Mrs.", "missus": "Mrs.", "misses": "Mrs."}
 _TOP_DOMAINS = word_set("com org net edu gov io co ai dev info uk de fr ca au nl eu")
 _MAIL_HOSTS = word_set("gmail hotmail outlook yahoo icloud protonmail proton aol")
 _NO_NAMES = word_set(

@@ -5,11 +5,11 @@ The words are those of `split_words`. No value changes: where words have two rea
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from earful.text.numbers import amounts, dates, digit_runs, spelling
 from earful.text.numbers.lexicons import ENGLISH, LEXICONS, Lexicon, word_set
 from earful.text.numbers.tokens import LINKS, Reading, Tokens
+from earful.text.rewriting import Rewrite
 
 Rule = Callable[[Tokens, int], Reading | None]
 
@@ -30,14 +30,6 @@ _ENGLISH_RULES: tuple[Rule, ...] = (
 _ADDRESS_WORDS = frozenset({"at", *spelling.SIGNS})
 _OTHER_CUES = word_set("pressure bp quarter he she who")
 _MOST_OPEN_WORDS = 80  # more than any one rewrite has
-
-
-class Rewrite(NamedTuple):
-    """`words[start:stop]` become `text`, which has their leading space and outer punctuation."""
-
-    start: int
-    stop: int
-    text: str
 
 
 @cache

@@ -97,7 +97,9 @@ class WindowDecoder:
     def _best_attempt(self, language: str) -> Steps[_Attempt]:
         window, options = self._window, self._options
         can_time = not window.prefix
-        hints = hints_for(options, window.context, self._vocabulary, self._room_for_hints)
+        hints = hints_for(
+            options, window.context, self._vocabulary, self._room_for_hints, window.favoured
+        )
         plan = Plan(language, hints, options.temperature, options.segment_timestamps and can_time)
         attempts: list[_Attempt] = []
         for temperature in self._temperatures():

@@ -6,6 +6,8 @@ from weakref import WeakKeyDictionary
 from earful.models.whisper.vocabulary import Vocabulary
 from earful.request.options import Options
 
+_MOST_FAVOURED = 30
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -27,11 +29,19 @@ class Hints:
 _by_request: WeakKeyDictionary[Vocabulary, WeakKeyDictionary[Options, Hints]] = WeakKeyDictionary()
 
 
-def hints_for(options: Options, context: str, vocabulary: Vocabulary, room: int) -> Hints:
+def hints_for(
+    options: Options,
+    context: str,
+    vocabulary: Vocabulary,
+    room: int,
+    favoured: tuple[str, ...] = (),
+) -> Hints:
     """At most `room` tokens. Keywords come first, then the prompt's end, then the context's."""
     known = _by_request.setdefault(vocabulary, WeakKeyDictionary())
     if (hints := known.get(options)) is None:
         hints = known[options] = _tokenised(options, vocabulary, room)
+    if favoured and len(hints.tokens) == room:
+        hints = _tokenised(replace(options, keywords=favoured[:_MOST_FAVOURED]), vocabulary, room)
     room -= len(hints.tokens)
     room = room if options.max_context < 0 else min(room, options.max_context)
     return replace(hints, prose=hints.prose + _last(room, vocabulary.encode(context)))
