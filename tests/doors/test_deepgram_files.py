@@ -53,10 +53,11 @@ def test_paragraphs_utterances_terms_and_language(door):
 def test_channels_keep_their_places_also_in_a_callback(door, site):
     voices = [spoken.samples("garden"), spoken.samples("river"), silence(1)]
     audio = wav(np.stack([np.pad(each, (0, 80_000 - len(each))) for each in voices], axis=1))
-    body = listen(door, audio, multichannel=True)
+    body = listen(door, audio, multichannel=True, diarize=True)
     texts = [best(body, channel)["transcript"] for channel in range(3)]
     assert list(map(spoken.landmarks_in, texts)) == [["garden"], ["river"], []]
-    later = listen(door, audio, multichannel=True, callback=f"{site.url}/dg", callback_method="put")
+    hook = {"callback": f"{site.url}/dg", "callback_method": "put"}
+    later = listen(door, audio, multichannel=True, diarize=True, **hook)
     (call,) = site.calls_to("/dg")
     sent = json.loads(call.body)
     assert (call.method, sent["results"]) == ("PUT", body["results"])

@@ -88,8 +88,10 @@ def test_a_failure_names_its_cause_and_no_secret(door, site, path, status, cause
 def test_a_job_fetches_its_audio_and_calls_back(door, site):
     site.statuses["/hello.wav"], site.statuses["/hook"] = [503], [500]
     metadata = {"row": 7, "is_urgent": True, "note": "Grüße"}
-    hook = site.url.replace("//", "//me:pw@") + "/hook"
-    job = job_of(door, url=f"{site.url}/hello.wav?key=1", callback_url=hook, metadata=metadata)
+    home = site.url.replace("//", "//me:pw@")
+    job = job_of(
+        door, url=f"{home}/hello.wav?key=1", callback_url=f"{home}/hook", metadata=metadata
+    )
     found = awaited(door, job)
     assert (found["status"], found["file_name"], found["metadata"]) == (
         "done",
@@ -99,7 +101,8 @@ def test_a_job_fetches_its_audio_and_calls_back(door, site):
     assert delivered(door, job)["tries"] == 2
     first, call = site.seen("/hook")
     assert (first.body, first.headers["webhook-id"]) == (call.body, call.headers["webhook-id"])
-    assert base64.b64decode(call.headers["Authorization"].split()[1]) == b"me:pw"
+    for each in (call, site.seen("/hello.wav")[-1]):
+        assert base64.b64decode(each.headers["Authorization"].split()[1]) == b"me:pw"
     webhooks = openai.OpenAI(base_url=door.url, api_key="unused", webhook_secret=SECRET).webhooks
     webhooks.verify_signature(call.body, call.headers)
     with pytest.raises(openai.InvalidWebhookSignatureError):

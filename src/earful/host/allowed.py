@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx2
@@ -16,6 +17,8 @@ _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_IPV6 = ip_network("2000::/3")
 # Python calls some of these global: protocol assignments, and Azure's services for its hosts.
 _NOT_PUBLIC = tuple(map(ip_network, ("192.0.0.0/24", "168.63.129.16")))
+# Not asyncio's own threads: a name server that never answers would hold up other replies.
+_look_ups = ThreadPoolExecutor(8, "names")
 
 
 def allows(rules: Sequence[str], host: str, address: str) -> bool:
@@ -50,8 +53,7 @@ async def allowed_addresses(url: httpx2.URL, rules: Sequence[str]) -> list[str]:
     # A look-up is a message to the name's owner too, so none is made that cannot succeed.
     if _names(rules, host) or any(r == _PUBLIC or not HOST_NAME.fullmatch(r) for r in rules):
         with contextlib.suppress(OSError, UnicodeError):
-            loop = asyncio.get_running_loop()
-            found = await loop.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+            found = await asyncio.wrap_future(_look_ups.submit(socket.getaddrinfo, host, None))
     addresses = dict.fromkeys(str(address[0]) for *_, address in found)
     if allowed := [address for address in addresses if allows(rules, host, address)]:
         return allowed

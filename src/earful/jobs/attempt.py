@@ -33,13 +33,14 @@ class Attempt:
 
     async def run(self) -> None:
         store, job = self.store, self.job
-        request = await off_loop(self._request)
+        request = await off_loop(store.request, job)
         with self.models.lease(job.model) as served:
             if not self.models.named(job.model):  # /load has just replaced it
                 raise SetUpError(f"the job waits for its model, {job.model}")
             settled = _settled(request, served)
             if not await off_loop(store.begin, job):
                 return
+            settled = await off_loop(self._for_callback, settled)
             try:
                 transcription = await self._transcribe(served, settled)
             except TooLargeError as error:
@@ -55,16 +56,15 @@ class Attempt:
         fields["model"] = ", ".join(result.models) or served.name
         log.info("job", extra={"fields": fields})
 
-    def _request(self) -> Request:
+    def _for_callback(self, settled: Settled) -> Settled:
         """Deepgram's reply tells about the audio, which is erased before that reply is sent."""
         store, job = self.store, self.job
-        request = store.request(job)
         if not (job.callback and (shape := (callback := Callback.loads(job.callback)).deepgram)):
-            return request
+            return settled
         with storage_errors_explained(), store.files.open_audio(job.id) as file:
-            shape = shape.of_file(*digest_and_channels(file, request.options))
-        store.set_callback(job.id, replace(callback, deepgram=shape))
-        return replace(request, options=shape.fitted(request.options))
+            shape = shape.of_file(*digest_and_channels(file, settled.options))
+        store.update(job.id, "callback = ?", replace(callback, deepgram=shape).dumps())
+        return settle(shape.fitted(settled.wanted), settled.can)
 
     async def _transcribe(self, served: Served, settled: Settled) -> Transcription | None:
         """None if the job was cancelled meanwhile, through another server."""

@@ -11,11 +11,11 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from earful.errors import EarfulError
 from earful.formats import deepgram
 from earful.host import transfers
 from earful.jobs.database import off_loop
 from earful.jobs.records import Callback, Job
+from earful.jobs.setbacks import explained
 from earful.jobs.store import Store
 from earful.request.settings import JobSettings, ServerSettings
 
@@ -45,8 +45,7 @@ class Courier:
             held = Counter(each.client for each in self.calls.values())
             if held.total() >= _AT_ONCE or held[job.client] >= _AT_ONCE_FOR_A_CLIENT:
                 continue
-            # If this server dies during the call, any other makes it again when this time is up.
-            if await off_loop(store.take_call, job, time.time() + _TIMEOUT_S + 1):
+            if await off_loop(_take, store, job):
                 self.calls[task := asyncio.create_task(self._deliver(store, job))] = job
                 task.add_done_callback(self._forget)
         later = await off_loop(store.select, "call_due_at > ? ORDER BY call_due_at LIMIT 1", now)
@@ -62,11 +61,11 @@ class Courier:
         error, due_at = None, None
         try:
             await self._call(store, job)
-        except EarfulError as failure:
-            error = failure.message
+        except Exception as failure:
+            error = explained(failure, f"job {job.number}")
             if job.call_tries + 1 < _MAX_TRIES:
                 due_at = time.time() + min(2 * 4**job.call_tries, _LONGEST_PAUSE_S)
-        await off_loop(store.record_call, job, error, due_at)
+        await off_loop(_record, store, job, error, due_at)
         fields = {"number": job.number, "try": job.call_tries + 1}
         log.info("callback", extra={"fields": fields | ({"error": error} if error else {})})
 
@@ -84,6 +83,19 @@ class Courier:
                 http.stream(callback.method, url, content=body, headers=headers) as reply,
             ):
                 transfers.check_status(reply)
+
+
+def _take(store: Store, job: Job) -> bool:
+    """False if another server was quicker. If this one dies, the call soon falls due again."""
+    until = time.time() + _TIMEOUT_S + 1
+    return store.update(
+        job.id, "call_due_at = ?", until, job.call_due_at, only_if="call_due_at = ?"
+    )
+
+
+def _record(store: Store, job: Job, error: str | None, due_at: float | None) -> None:
+    changes = "call_tries = call_tries + 1, call_error = ?, call_due_at = ?"
+    store.update(job.id, changes, error, due_at, job.ended_at, only_if="ended_at = ?")
 
 
 def _body(store: Store, job: Job, callback: Callback, event_id: str) -> bytes:

@@ -16,23 +16,25 @@ _CLAIM_EVERY_BYTES = 4 * MIB  # of a file that does not state its size
 
 async def fetch_audio(store: Store, job: Job, settings: ServerSettings, quota: int) -> bool:
     """False if the job was cancelled meanwhile. A download that was cut short starts again."""
-    is_whole = not job.audio_url
+    if not job.audio_url:
+        return True
+    if not await off_loop(store.begin, job):
+        return False
+    is_whole = False
     try:
-        is_whole = is_whole or await _fetch(store, job, settings, quota)
+        is_whole = await _fetch(store, job, settings, quota)
     finally:
         if not is_whole:
             with contextlib.suppress(EarfulError):
                 await off_loop(store.files.delete_audio, job.id)
                 await off_loop(store.claim_room, job.id, 0, math.inf)
     # Outside the `try`, since a job that has lost its URL must not lose its audio as well.
-    return is_whole and (not job.audio_url or await off_loop(store.note_fetched, job.id))
+    return is_whole and await off_loop(store.update, job.id, "audio_url = ''")
 
 
 async def _fetch(store: Store, job: Job, settings: ServerSettings, quota: int) -> bool:
-    if not await off_loop(store.begin, job):
-        return False
     pieces = download(parsed_url(job.audio_url, "url"), settings, settings.allow_url)
-    claimed_bytes = 0
+    claimed_bytes = -math.inf  # only audio that has a claim is deleted when its job ends
     with storage_errors_explained(), store.files.create_audio(job.id) as file:
         async with contextlib.aclosing(pieces):
             async for chunk, size_bytes in pieces:
@@ -40,7 +42,7 @@ async def _fetch(store: Store, job: Job, settings: ServerSettings, quota: int) -
                 if size_bytes > quota:  # waiting for room would never end
                     raise TooLargeError(f"the audio is larger than {quota} bytes (--job-quota)")
                 if size_bytes > claimed_bytes + _CLAIM_EVERY_BYTES:
-                    if not await off_loop(store.claim_room, job.id, size_bytes, quota):
+                    if not await off_loop(store.claim_room, job.id, size_bytes or 1, quota):
                         return False
                     claimed_bytes = size_bytes
                 await asyncio.to_thread(file.write, chunk)

@@ -17,7 +17,7 @@ from earful.jobs.custody import Custody
 from earful.jobs.database import off_loop
 from earful.jobs.fetching import fetch_audio
 from earful.jobs.records import NOBODY, UNFINISHED, Job, Order, Request
-from earful.jobs.setbacks import Cause, Setback, cause_of
+from earful.jobs.setbacks import Cause, Setback, cause_of, explained
 from earful.jobs.store import Store
 from earful.jobs.turns import AT_ONCE, MAX_DEATHS, Turns
 from earful.models.store.locate import expanded
@@ -123,11 +123,11 @@ class Runner:
                 self._wake.clear()
                 began_s, pause_s = time.monotonic(), _LOOK_EVERY_S
                 try:
-                    pause_s = min(pause_s, await self._courier.start_due_calls(await self.store()))
                     await self._look()
+                    pause_s = min(pause_s, await self._courier.start_due_calls(await self.store()))
                     self._trouble = None
                 except Exception as error:
-                    trouble = _explained(error, "the job runner")
+                    trouble = explained(error, "the job runner")
                     if trouble != self._trouble:
                         log.warning("jobs are on hold: %s", trouble)
                     self._trouble = trouble
@@ -187,7 +187,7 @@ class Runner:
             await self._set_back(store, job, error)
 
     async def _set_back(self, store: Store, job: Job, error: Exception) -> None:
-        cause, reason = cause_of(error), _explained(error, f"job {job.number}")
+        cause, reason = cause_of(error), explained(error, f"job {job.number}")
         setback = self._setbacks.setdefault(job.id, Setback())
         is_news = reason != setback.reason
         try:
@@ -201,7 +201,7 @@ class Runner:
                 self._setbacks.pop(job.id, None)
         except Exception as unstored:
             if not setback.is_waiting:
-                reason = _explained(unstored, f"job {job.number}")
+                reason = explained(unstored, f"job {job.number}")
                 setback.add(Cause.OUTAGE, reason, self._settings.job_tries)
 
     async def _fail(self, store: Store, job: Job, reason: str, keeps_audio: bool) -> None:
@@ -214,11 +214,3 @@ async def _until(event: asyncio.Event, longest_s: float) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(longest_s):
             await event.wait()
-
-
-def _explained(error: Exception, subject: str) -> str:
-    """What a client may be told. An error that we did not expect goes to the log instead."""
-    if isinstance(error, EarfulError):
-        return error.message
-    log.error("%s failed", subject, exc_info=error)
-    return f"internal error; the server's log has it under {subject}"

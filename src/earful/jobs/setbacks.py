@@ -1,10 +1,13 @@
 """What an error means for a job: whether it fails or waits, and for how long."""
 
+import logging
 import time
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from earful import errors
+
+log = logging.getLogger(__name__)
 
 
 class Cause(Enum):
@@ -42,6 +45,14 @@ def cause_of(error: Exception) -> Cause:
         case OutageError() | errors.DiskFullError() | errors.StorageError() | errors.LoadError():
             return Cause.OUTAGE
     return Cause.ENGINE
+
+
+def explained(error: Exception, subject: str) -> str:
+    """What a client may be told. An error that we did not expect goes to the log instead."""
+    if isinstance(error, errors.EarfulError):
+        return error.message
+    log.error("%s failed", subject, exc_info=error)
+    return f"internal error; the server's log has it under {subject}"
 
 
 @dataclass

@@ -16,7 +16,7 @@ from earful.errors import DiskFullError, NotFoundError, StorageError, quoted
 from earful.jobs import records
 from earful.jobs.database import Database, storage_errors_explained
 from earful.jobs.files import Files
-from earful.jobs.records import NOBODY, UNFINISHED, Callback, Job, Order, Request
+from earful.jobs.records import NOBODY, UNFINISHED, Job, Order, Request
 from earful.recognition.recognised import Recognised
 from earful.speakers.turns import Voices
 from earful.transcript import Segment, Transcript
@@ -68,7 +68,7 @@ class Store:
         try:
             if audio:
                 self.files.write_audio(job_id, audio)
-            self._update(job_id, "status = 'queued'", only_if="status = 'receiving'")
+            self.update(job_id, "status = 'queued'", only_if="status = 'receiving'")
         except BaseException:
             self.erase(job_id)
             raise
@@ -81,22 +81,6 @@ class Store:
             is_wanted = _updated(db, job_id, f"audio_bytes = ? + {known}", size_bytes)
             _check_quota(db, 0, quota)
         return is_wanted
-
-    def note_fetched(self, job_id: str) -> bool:
-        return self._update(job_id, "audio_url = ''")
-
-    def set_callback(self, job_id: str, callback: Callback) -> None:
-        self._update(job_id, "callback = ?", callback.dumps())
-
-    def take_call(self, job: Job, until: float) -> bool:
-        """False if another server has taken it, or the job has been retried."""
-        return self._update(
-            job.id, "call_due_at = ?", until, job.call_due_at, only_if="call_due_at = ?"
-        )
-
-    def record_call(self, job: Job, error: str | None, due_at: float | None) -> None:
-        changes = "call_tries = call_tries + 1, call_error = ?, call_due_at = ?"
-        self._update(job.id, changes, error, due_at, job.ended_at, only_if="ended_at = ?")
 
     def get(self, job_id: str, owner: str | None) -> Job:
         found = self.select(f"id = ? AND {_IS_VISIBLE}", job_id, owner)
@@ -136,10 +120,10 @@ class Store:
         """False if the job has ended, or has been moved, since it was chosen."""
         changes = "status = 'running', waiting_for = NULL"
         is_unchanged = f"{_IS_UNFINISHED} AND server = ? AND model = ?"
-        return self._update(job.id, changes, job.server, job.model, only_if=is_unchanged)
+        return self.update(job.id, changes, job.server, job.model, only_if=is_unchanged)
 
     def pause(self, job_id: str, reason: str | None) -> None:
-        self._update(job_id, "status = 'queued', waiting_for = ?", reason)
+        self.update(job_id, "status = 'queued', waiting_for = ?", reason)
 
     def retry(self, job_id: str) -> bool:
         """False unless the job has failed and still has its audio."""
@@ -147,7 +131,7 @@ class Store:
             "status = 'queued', server = ?, deaths = 0, ended_at = NULL, error = NULL, "
             "call_due_at = NULL, call_tries = 0, call_error = NULL"
         )
-        return self._update(job_id, changes, NOBODY, only_if="status = 'failed' AND request != ''")
+        return self.update(job_id, changes, NOBODY, only_if="status = 'failed' AND request != ''")
 
     def move(self, job_id: str, model: str, request: Request) -> bool:
         """Starts the job afresh on another model. False if it is running, or its audio is gone."""
@@ -273,7 +257,7 @@ class Store:
         for job in self.select(f"ended_at IS NOT NULL AND audio_bytes > 0 AND {is_given_up}"):
             if self.files.delete_audio(job.id):
                 with contextlib.suppress(DiskFullError):  # the next sweep notes it
-                    self._update(job.id, "audio_bytes = 0", only_if="ended_at IS NOT NULL")
+                    self.update(job.id, "audio_bytes = 0", only_if="ended_at IS NOT NULL")
 
     def sweep(self, retention_s: float) -> None:
         self.delete_unwanted_audio()
@@ -283,7 +267,7 @@ class Store:
             forgotten_before = time.time() - _REMEMBER_ERASED_S
             db.execute("DELETE FROM erased WHERE erased_at < ?", (forgotten_before,))
 
-    def _update(
+    def update(
         self, job_id: str, changes: str, *values: object, only_if: str = _IS_UNFINISHED
     ) -> bool:
         with self.database.transaction() as db:

@@ -68,7 +68,7 @@ def translate(form: Form) -> tuple[Shape, dict[str, Any]]:
     if language == "multi":
         implied["multilingual"] = True
     diarize = fields.diarize or bool(fields.diarize_model)
-    if diarize and not fields.multichannel:  # which makes each channel one speaker
+    if diarize:
         implied["speakers"] = "auto"
     has_paragraphs = fields.paragraphs or fields.smart_format
     shape = Shape(

@@ -14,6 +14,7 @@ from earful.formats.openai import Json, caveats
 from earful.live import events
 from earful.live.endings import TurnRules
 from earful.request.fields import Declared, declare
+from earful.server.api.deepgram.fields import DeepgramFields
 from earful.server.api.deepgram.sockets import DeepgramSocket, code_of
 from earful.server.body.form import Form
 from earful.transcript import Segment
@@ -50,7 +51,7 @@ class _Flux(DeepgramSocket):
         given = form.over(_Thresholds())
         if (given.eager_eot_threshold or 0) > given.eot_threshold:
             raise OptionError("eager_eot_threshold must not be above eot_threshold")
-        if form.text("multichannel"):
+        if form.over(DeepgramFields()).multichannel:
             raise OptionError("multichannel is only for /v1/listen", "multichannel")
         confidence = given.eot_threshold if given.eot_threshold < 1 else math.inf
         eager = given.eager_eot_threshold or math.inf
