@@ -34,10 +34,11 @@ def evidence(text, logprob=-0.01, sure_tokens=0, **window):
     return window, result_of(window, emissions, pieces)
 
 
-def heard(text, logprob=-0.01, options=None, sure_tokens=0, **window):
-    """The transcript that these tokens give."""
+def heard(text, logprob=-0.01, options=None, sure_tokens=0, again="", **window):
+    """The transcript that these tokens give. `again` is the text of any second decode."""
     window, result = evidence(text, logprob, sure_tokens, **window)
-    pool = Scripted("parakeet", lambda _: replace(result, gaps=()))
+    results = iter([replace(result, gaps=()), evidence(again)[1]])
+    pool = Scripted("parakeet", lambda _: next(results))
     pool.capabilities = replace(pool.capabilities, languages=EUROPEAN_LANGUAGES, verbatim=True)
     request = settle(Options(word_timestamps=True, **options or {}), pool.capabilities)
     window, assembly = replace(window, options=request.options), Assembly(request)
@@ -160,6 +161,11 @@ def test_a_number_is_one_word_with_the_times_of_its_parts():
     assert "$4.2 million" in Transcript.of(written).render("srt", max_line_length=8)
 
 
+def test_a_window_of_only_a_filler_gives_no_segment_and_no_warning():
+    result = heard("Um.", options={"replacements": ["a=b"]})
+    assert (result.segments, result.warnings) == ((), ())
+
+
 def test_sentences_are_segments_with_times_and_confidence():
     said = "Mr. Smith met J. Doe at 5 p.m. today. So did I. Why? It is 3.5 miles."
     segments = heard(said, logprob=math.log(0.9)).segments
@@ -209,9 +215,9 @@ def test_speech_that_was_passed_over_is_a_gap():
     ],
 )
 def test_only_a_guess_at_what_follows_the_audio_is_dropped(said, sure_tokens, written):
-    result = heard(said, -0.8, sure_tokens=sure_tokens, speech=((0.0, 0.5),))
+    result = heard(said, -0.8, sure_tokens=sure_tokens, again="We go on.")
     assert text_of(result.segments).strip() == (written or said)
-    assert heard(said, -0.8, sure_tokens=sure_tokens).text == said  # the speech goes on to the end
+    assert heard(said, -0.8, sure_tokens=sure_tokens, again=said).text == said
 
 
 def test_a_long_unsure_text_is_kept_and_marked():

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from harness import corpus, numerals
+from harness import corpus, numerals, spoken
 from harness.audio import read_samples, wav
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -70,6 +70,11 @@ def test_a_fluent_speaker_has_no_word_doubled_at_a_seam(auto_server, speech):
         for longest_s in (30, 8)
     )
     assert corpus.error_rate([whole["text"]], [cut["text"]]) < 6
+
+
+def test_only_a_guessed_last_word_is_dropped(auto_server):
+    garden, river = texts_of(auto_server, [spoken.PATHS["garden"], spoken.PATHS["river"]])
+    assert garden.endswith("the sun went down.") and river.endswith("along the river.")
 
 
 def test_music_gives_no_text(auto_server, speech):

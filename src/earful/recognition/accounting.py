@@ -5,9 +5,12 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from earful.engines import judgements
+from earful.text.words import bare
 from earful.transcript import Segment, Skipped, divided
-from earful.window import Span, Window, WindowResult
+from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Span, Window, WindowResult
 
 # Mean log-probabilities of Parakeet's tokens. Clear speech is above -0.1. Down to the lower one it
 # makes fewer errors than whisper-small, even in loud noise. A language that it lacks gives -0.7.
@@ -15,7 +18,8 @@ SURE_LOGPROB, NONSENSE_LOGPROB = -0.25, -0.5
 _GUESSED_LOGPROB = -0.35  # a probability of 0.7, where a word that was heard has about 0.99
 _SURE_TOGETHER = 0.45  # the text's probability times the detector's; music stays below 0.4
 _MIN_PROGRESS_S = 0.5  # each further try must have less audio than the last, so that the tries end
-_LAST_WORD_S = 0.15
+_UNLIKELY = 0.5
+_ENDING_S, _SILENCE_AFTER_S = 4.0, 0.5
 _MIN_HALVED_S = 4.0  # the halves of a shorter window would be too short to understand
 
 
@@ -33,13 +37,45 @@ def reviewed(window: Window, result: WindowResult, has_logprobs: bool) -> Window
     """Drops invented text, for an engine that has no guards of its own."""
     said = result.segments
     if said and not _is_invented(window, said, has_logprobs):
-        return replace(result, segments=(*said[:-1], _without_guessed_ending(window, said[-1])))
+        return result
     whole = (0.0, window.duration_s)
     is_clear = window.speech and judgements.is_clear(window.speech_probability)
     if is_clear or not judgements.is_always_listed(window.options.vad, window.peak(*whole)):
         return replace(result, segments=(), gaps=result.gaps if is_clear else ())
     dropped = Skipped(*whole, judgements.UNCLEAR if said else judgements.NO_TEXT)
     return replace(result, segments=(), gaps=(), dropped=(dropped,))
+
+
+def doubtful_ending(window: Window, result: WindowResult) -> Window | None:
+    """Where the audio ends, Parakeet may guess that the sentence goes on, and add ", and".
+
+    If it may have, this gives the ending with silence after it, in which a real word holds up.
+    """
+    last = result.segments[-1] if result.segments else None
+    if not last or len(last.words) < 2 or len(last.tokens) < 3:
+        return None
+    comma, word = last.tokens[-2:]
+    if comma.piece != b"," or max(comma.logprob, word.logprob) > _GUESSED_LOGPROB:
+        return None
+    ending = window.part(max(0.0, last.end - _ENDING_S), window.duration_s)
+    room = MAX_WINDOW_S * SAMPLE_RATE - len(ending.samples)
+    silence = min(room, round(_SILENCE_AFTER_S * SAMPLE_RATE))
+    return replace(ending, samples=np.pad(ending.samples, (0, silence)))
+
+
+def without_guessed_word(result: WindowResult, ending: WindowResult) -> WindowResult:
+    """`ending` is the result for the window that `doubtful_ending` gave."""
+    *others, last = result.segments
+    *words, before, _ = last.words
+    *tokens, comma, _ = last.tokens
+    again = [word for segment in ending.segments for word in segment.words][-1:]
+    is_gone = any(bare(word.text) == bare(before.text) for word in again)
+    is_unlikely = any(bare(w.text) == "and" and w.probability < _UNLIKELY for w in again)
+    if not (is_gone or is_unlikely):
+        return result
+    closed = replace(last, tokens=(*tokens, comma._replace(piece=b".")))
+    kept = [*words, replace(before, text=f"{before.text[:-1]}.")]
+    return replace(result, segments=(*others, *divided(closed, [kept])))
 
 
 def next_steps(window: Window, result: WindowResult) -> WindowResult:
@@ -79,25 +115,6 @@ def _is_invented(window: Window, said: Sequence[Segment], has_logprobs: bool) ->
     is_faint = not judgements.is_clear(window.speech_probability)
     is_short = judgements.could_be_stock_phrase(token_count)
     return not (token_count and window.speech) or (is_short and is_faint)
-
-
-def _without_guessed_ending(window: Window, last: Segment) -> Segment:
-    """Where the audio ends, Parakeet may guess that the sentence goes on, and add ", and".
-
-    A word that was really said begins while the detector still hears speech.
-    """
-    if (
-        len(last.words) < 2
-        or len(last.tokens) < 3
-        or last.words[-1].start < window.speech_end_s - _LAST_WORD_S
-    ):
-        return last
-    *others, before, _ = last.words
-    *tokens, comma, guess = last.tokens
-    if comma.piece != b"," or max(comma.logprob, guess.logprob) > _GUESSED_LOGPROB:
-        return last
-    closed = replace(last, tokens=(*tokens, comma._replace(piece=b".")))
-    return divided(closed, [[*others, replace(before, text=f"{before.text[:-1]}.")]])[0]
 
 
 def _spoken_logprobs(segments: Iterable[Segment]) -> list[float]:

@@ -26,6 +26,9 @@ class Attempts:
         result, can = await self._submit(pool, window, self.account), pool.capabilities
         if not result.is_reviewed:
             result = accounting.reviewed(window, result, can.logprobs)
+            if ending := accounting.doubtful_ending(window, result):
+                again = await self._submit(pool, ending, self.account)
+                result = accounting.without_guessed_word(result, again)
         return (
             language.read_from_text(window, result, can.languages)
             if can.language_from_text

@@ -20,7 +20,6 @@ _ALIKE, _SOMEWHAT_ALIKE = 0.75, 0.4
 _FEW_LETTERS = 3  # which resemble too many words
 _HEARD = 0.2  # the least probability of a term in Whisper's text
 _TERM = "<term>"
-_AROUND = " ,;:?!"
 _REACH_S = 0.5  # by which the two models' times for a word may differ
 
 
@@ -55,31 +54,21 @@ def with_terms(own: Sequence[Segment], other: Sequence[Segment], terms: Terms) -
         probability = min(word.probability for word in theirs[first:last])
         theirs[first:last] = [Word(term, theirs[first].start, theirs[last - 1].end, probability)]
         keys[first:last] = [_TERM]
-    rewrites: list[Rewrite] = []
-    language = own[0].language or "en"
-    for tag, start, stop, first, last in difflib.SequenceMatcher(
-        None, our_keys, keys, False
-    ).get_opcodes():
-        for at in range(first, last) if tag == "replace" else ():
-            if keys[at] == _TERM and (
-                span := _misheard(ours, start, stop, theirs[at], last - first == 1, language)
-            ):
+    rewrites, language = [], own[0].language or "en"
+    blocks = difflib.SequenceMatcher(None, our_keys, keys, autojunk=False).get_opcodes()
+    for _, start, stop, first, last in (block for block in blocks if block[0] == "replace"):
+        places = [at for at in range(first, last) if keys[at] == _TERM]
+        for at in places:
+            if span := _misheard(ours, start, stop, theirs[at], last - first == 1, language):
                 # Our words may have swallowed a neighbour, as "kitten" does in "LiveKit and".
-                before = (
-                    theirs[first:at] if span[0] == start and _TERM not in keys[first:at] else []
-                )
-                after = (
-                    theirs[at + 1 : last]
-                    if span[1] == stop and _TERM not in keys[at + 1 : last]
-                    else []
-                )
-                said = "".join(word.text for word in before[-1:]) + f" {theirs[at].text}"
-                said += "".join(word.text.rstrip(".") for word in after[:1])
+                said = f" {theirs[at].text}"
+                if span[0] == start and at == places[0] > first:
+                    said = theirs[at - 1].text + said
+                if span[1] == stop and at == places[-1] < last - 1:
+                    said += theirs[at + 1].text.rstrip(".,;:?!")
                 texts = [word.text for word in ours[slice(*span)]]
-                rewrites.append(
-                    Rewrite(*span, in_place_of(texts, said.strip(_AROUND)), is_one_word=False)
-                )
-                start, first = span[1], at + 1
+                rewrites.append(Rewrite(*span, in_place_of(texts, said.strip()), is_one_word=False))
+                start = span[1]
     return rewritten(own, rewrites)
 
 

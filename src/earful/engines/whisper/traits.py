@@ -1,4 +1,4 @@
-"""Finds out, once, how a Whisper model differs from the usual. Each difference here is turbo's."""
+"""Finds out, once, whether a Whisper model departs from the usual, as large-v3-turbo does."""
 
 import itertools
 import math

@@ -36,22 +36,25 @@ def hints_for(
     room: int,
     favoured: tuple[str, ...] = (),
 ) -> Hints:
-    """At most `room` tokens. Keywords come first, then the prompt's end, then the context's."""
+    """At most `room` tokens. Keywords come first, then the prompt's end, then the context's.
+
+    If not all keywords fit, the `favoured` ones take their place.
+    """
     known = _by_request.setdefault(vocabulary, WeakKeyDictionary())
     if (hints := known.get(options)) is None:
-        hints = known[options] = _tokenised(options, vocabulary, room)
+        hints = known[options] = _tokenised(options.keywords, options.prompt, vocabulary, room)
     if favoured and len(hints.tokens) == room:
-        hints = _tokenised(replace(options, keywords=favoured[:_MOST_FAVOURED]), vocabulary, room)
+        hints = _tokenised(favoured[:_MOST_FAVOURED], options.prompt, vocabulary, room)
     room -= len(hints.tokens)
     room = room if options.max_context < 0 else min(room, options.max_context)
     return replace(hints, prose=hints.prose + _last(room, vocabulary.encode(context)))
 
 
-def _tokenised(options: Options, vocabulary: Vocabulary, room: int) -> Hints:
-    terms = f" {', '.join(options.keywords)}." if options.keywords else ""
+def _tokenised(listed: tuple[str, ...], prose: str, vocabulary: Vocabulary, room: int) -> Hints:
+    terms = f" {', '.join(listed)}." if listed else ""
     keywords = tuple(vocabulary.encode(terms)[:room])
-    prompt = vocabulary.encode(f" {options.prompt.strip()}".rstrip())
-    symbols = vocabulary.non_speech_used_in(terms + options.prompt)
+    prompt = vocabulary.encode(f" {prose.strip()}".rstrip())
+    symbols = vocabulary.non_speech_used_in(terms + prose)
     return Hints(keywords, _last(room - len(keywords), prompt), symbols)
 
 
