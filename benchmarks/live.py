@@ -2,114 +2,156 @@
 
 import argparse
 import asyncio
-import difflib
+import bisect
+import itertools
+import math
 
 import numpy as np
 
-from benchmarks.common.measure import expect, report, run_parts
-from harness import corpus, realtime, spoken
-from harness.audio import read_samples, wav
+from benchmarks.common.measure import expect, report, run_parts, timed
+from harness import calls, corpus, realtime, spoken
+from harness.audio import read_samples
+from harness.models.voice_model import embedding_model
 from harness.server import Server, peak_memory_mib
 
-ENGLISH = {"transcription": {"language": "en"}}
-WORD_TARGET_S, FINAL_TARGET_S = 1.5, 1.0
-MAX_EXTRA_ERRORS = 2.5  # in points, of the final texts over the file route
+COMMIT_AFTER_S = 0.2
+BETWEEN_SENTENCES_S = 1.5
+HESITATION_S = 1.3
+CANNOT_END_A_SENTENCE = ("a", "an", "the", "my", "your", "their", "and", "but", "of", "to", "with")
+WITHOUT_INTERIM = {"transcription": {"interim_results": False}}
+SEMANTIC_VAD = {"turn_detection": {"type": "semantic_vad"}}
+# The session, and the longest median wait: so many seconds, and this share of a file's time.
+WAYS = {
+    "commit": ({"turn_detection": None}, 0.2, 0.4),
+    "server_vad": ({}, 0.5, 0.25),
+    "semantic_vad": (SEMANTIC_VAD, 0.8, 0),
+    "without_interim": ({"turn_detection": None} | WITHOUT_INTERIM, math.inf, 0),
+}
 
 
-def talk(clips):
-    """The clips' samples, joined with a second of silence after each."""
-    pause = np.zeros(realtime.RATE, np.float32)
-    return np.concatenate([x for c in clips for x in (read_samples(c.path, realtime.RATE), pause)])
+def read_sentences(server, count):
+    """Of 5 to 11 s, spread evenly over the corpus, with what the file route makes of them."""
+
+    def as_file(clip):
+        reply, file_s = timed(lambda: server.transcribe(clip.path, timestamp_granularities="word"))
+        samples = read_samples(clip.path, realtime.RATE)
+        return calls.Sentence(clip, samples, reply["words"], reply["text"], file_s)
+
+    clips = [clip for clip in corpus.clips("clips") if 5 <= clip.seconds <= 11]
+    as_file(clips[0])  # the first request is slower
+    began_s = server.cpu_s()
+    sentences = [as_file(clips[index * len(clips) // count]) for index in range(count)]
+    return sentences, server.cpu_s() - began_s
 
 
-def bare(word):
-    return "".join(filter(str.isalnum, word)).lower()
+async def call(server, sentences, session, delay_s=0.0):
+    """Each sentence's wait from its last word to its last final text, and all the events."""
+    samples, ends_s = calls.in_a_row(sentences, BETWEEN_SENTENCES_S)
+    commits = session.get("turn_detection", "server_vad") is None
+    commits_s = [end_s + COMMIT_AFTER_S for end_s in ends_s if commits]
+    await asyncio.sleep(delay_s)
+    events = await realtime.speak(server, samples, commits_s=commits_s, **session)
+    expect(not realtime.of_kind(events, "failed"), "no turn fails")
+    finals = [(at_s, e) for at_s, e in realtime.of_kind(events, "completed") if e.transcript]
+    if not commits:  # a sentence may have several turns, and a turn several sentences
+        stops = {e.item_id: e.audio_end_ms for _, e in realtime.of_kind(events, "speech_stopped")}
+        stops_s = [stops[event.item_id] / 1000 for _, event in finals]
+        last = (bisect.bisect(stops_s, end_s - 0.3) for end_s in ends_s)
+        finals = [finals[min(index, len(finals) - 1)] for index in last]
+    return [at_s - end_s for (at_s, _), end_s in zip(finals, ends_s, strict=True)], events
 
 
-def word_delays_s(events, timed_words):
-    """Seconds from each word's end, as the file route times it, to the delta that holds it."""
-    said = [(bare(w), at) for at, e in realtime.of_kind(events, "delta") for w in e.delta.split()]
-    matcher = difflib.SequenceMatcher(
-        None, [word for word, _ in said], [bare(word["word"]) for word in timed_words], False
-    )
-    pairs = ((m.a + i, m.b + i) for m in matcher.get_matching_blocks() for i in range(m.size))
-    return [said[a][1] - timed_words[b]["end"] for a, b in pairs]
-
-
-def final_delays_s(events):
-    """Seconds from the first moment at which a turn's end can be detected to its final text."""
-    ends = {e.item_id: e.audio_end_ms / 1000 for _, e in realtime.of_kind(events, "speech_stopped")}
-    detectable_after_s = 0.5 - 0.3  # the pause that ends a turn, less the padding in audio_end_ms
-    finals = realtime.of_kind(events, "completed")
-    return [at - ends[e.item_id] - detectable_after_s for at, e in finals if e.item_id in ends]
-
-
-def delays(arguments):
-    clips = corpus.clips("clips")
+def waits(arguments):
     with Server("--model", arguments.model) as server:
-        talks = [talk(clips[first::36]) for first in range(max(arguments.streams))]
-        timed = [
-            server.transcribe(wav(t, rate=realtime.RATE), timestamp_granularities="word")["words"]
-            for t in talks
-        ]
+        sentences, files_cpu_s = read_sentences(server, arguments.sentences)
+        file_s = np.median([each.file_s for each in sentences])
+        report("T, the median time of a sentence as a file", f"{file_s:.2f} s")
+        for way in arguments.ways:
+            session, fixed_s, share = WAYS[way]
+            began_s = server.cpu_s()
+            waits_s, _ = asyncio.run(call(server, sentences, session))
+            wait_s, cost = np.median(waits_s), (server.cpu_s() - began_s) / files_cpu_s
+            report(
+                f"{way}: last word to final text (median, longest), CPU time over that of files",
+                f"{wait_s:.2f} s, {max(waits_s):.2f} s, {cost:.1f}",
+            )
+            expect(wait_s <= fixed_s + share * file_s, f"{way}: {fixed_s} s + {share} T")
+            most_cost = 2 if way == "without_interim" else 6
+            expect(cost <= most_cost, f"{way}: at most {most_cost} times the CPU time of files")
+
+
+def callers(arguments):
+    """Each says the same sentences in another order, and begins a little later."""
+    with Server("--model", arguments.model) as server:
+        sentences, _ = read_sentences(server, arguments.sentences)
 
         async def together(count):
-            return await asyncio.gather(
-                *(realtime.speak(server, t, **ENGLISH) for t in talks[:count])
+            orders = itertools.cycle(
+                sentences[at:] + sentences[:at] for at in range(len(sentences))
             )
+            session = WAYS["commit"][0]
+            each = (call(server, next(orders), session, 7 * at / count) for at in range(count))
+            return np.median([waits_s for waits_s, _ in await asyncio.gather(*each)])
 
-        for count in arguments.streams:
-            streams = asyncio.run(together(count))
-            words = [d for pair in zip(streams, timed, strict=False) for d in word_delays_s(*pair)]
-            finals = [delay for events in streams for delay in final_delays_s(events)]
-            word_s, final_s = np.median(words), np.median(finals)
-            keeps_up = word_s <= WORD_TARGET_S and final_s <= FINAL_TARGET_S
-            report(
-                f"{count} streams: word to delta, end of speech to final (p50, p95)",
-                f"{word_s:.2f} s, {np.percentile(words, 95):.2f} s; "
-                f"{final_s:.2f} s, {np.percentile(finals, 95):.2f} s; "
-                + ("keeps up" if keeps_up else "late"),
-            )
-            # The higher counts are there to find the machine's limit, so they may be late.
-            expect(keeps_up or count > min(arguments.streams), f"{count} streams keep up")
-            has_failed = any(realtime.of_kind(events, "failed") for events in streams)
-            expect(not has_failed, f"no turn fails with {count} streams")
+        alone_s = wait_s = asyncio.run(together(count := 1))
+        while wait_s < 2 * alone_s:
+            report(f"{count} callers: the median wait", f"{wait_s:.2f} s")
+            wait_s = asyncio.run(together(count := count + 1))
+        report(f"{count} callers: the median wait, which has doubled", f"{wait_s:.2f} s")
 
 
 def accuracy(arguments):
-    clips = corpus.clips("clips", arguments.clips)
+    """One caller with server_vad, since the final text is joined from decodes made on the way."""
     with Server("--model", arguments.model) as server:
+        sentences, _ = read_sentences(server, arguments.clips)
+        _, events = asyncio.run(call(server, sentences, {}))
+    deltas = itertools.groupby(realtime.of_kind(events, "delta"), lambda pair: pair[1].item_id)
+    texts = {
+        "files": " ".join(each.text for each in sentences),
+        "finals": realtime.final_text(events),
+        "joined deltas": " ".join("".join(e.delta for _, e in turn) for _, turn in deltas),
+    }
+    said = " ".join(each.clip.text for each in sentences)
+    rates = {label: corpus.error_rate([said], [text]) for label, text in texts.items()}
+    for label, rate in rates.items():
+        report(f"word errors in {len(said.split())} words, {label}", f"{rate:.2f}%")
+    expect(rates["finals"] <= rates["files"] + 0.5, "finals are within 0.5 points of files")
 
-        async def run():
-            speakers = asyncio.Semaphore(4)
 
-            async def speak(clip):
-                async with speakers:
-                    return await realtime.speak(server, talk([clip]), **ENGLISH)
-
-            return await asyncio.gather(*map(speak, clips))
-
-        streams = asyncio.run(run())
-        from_files = [server.transcribe(clip.path, language="en")["text"] for clip in clips]
-
-    def joined_deltas(events):
-        by_turn = {}
-        for _, event in realtime.of_kind(events, "delta"):
-            by_turn[event.item_id] = by_turn.get(event.item_id, "") + event.delta
-        return " ".join(by_turn.values())
-
-    rates = {}
-    for label, texts in (
-        ("file route", from_files),
-        ("live finals", list(map(realtime.final_text, streams))),
-        ("live deltas, joined", list(map(joined_deltas, streams))),
-    ):
-        rates[label] = corpus.clips_error_rate(clips, texts)
-        report(f"word errors in {len(clips)} clips, {label}", f"{rates[label]:.2f}%")
-    expect(
-        rates["live finals"] < rates["file route"] + MAX_EXTRA_ERRORS,
-        f"live finals are within {MAX_EXTRA_ERRORS} points of the file route",
+def hesitations(arguments):
+    """Turns are judged in the audio's own time, so this need not be sent at its natural pace."""
+    with Server("--model", arguments.model) as server:
+        sentences, _ = read_sentences(server, arguments.clips)
+        whole = []
+        for sentence in sentences:
+            samples = calls.with_hesitation(sentence, CANNOT_END_A_SENTENCE, HESITATION_S)
+            if samples is not None:
+                events = asyncio.run(
+                    realtime.speak(server, samples, False, **SEMANTIC_VAD, **WITHOUT_INTERIM)
+                )
+                whole.append(len(realtime.of_kind(events, "speech_started")) == 1)
+    report(
+        f"turns that stay whole with a pause of {HESITATION_S} s", f"{sum(whole)} of {len(whole)}"
     )
+    expect(np.mean(whole) >= 0.7, "70% of hesitant turns stay whole")
+
+
+def speakers(arguments):
+    wrong = total = 0
+    session = {"transcription": {"diarize": True, "interim_results": False}}
+    with Server("--model", arguments.model, "--speaker-model", embedding_model()) as server:
+        for count in (2, 3, 4):
+            samples, said = calls.conversation(count, turn_count=14, seed=count)
+            events = asyncio.run(realtime.speak(server, samples, paced=False, **session))
+            heard = [(e.speaker, e.text) for _, e in realtime.of_kind(events, "segment")]
+            own_wrong, own_total = calls.wrong_speakers(said, heard)
+            wrong, total = wrong + own_wrong, total + own_total
+            report(
+                f"{count} speakers, {len(samples) / realtime.RATE:.0f} s: labels, wrong words",
+                f"{len(dict(heard))}, {own_wrong} of {own_total}",
+            )
+    report("words on the wrong speaker", f"{wrong / total:.1%} of {total}")
+    expect(wrong / total <= 0.08, "at most 8% of words on the wrong speaker")
 
 
 def memory(arguments):
@@ -132,7 +174,9 @@ def memory(arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="base")
-    parser.add_argument("--clips", type=int, default=90)
-    parser.add_argument("--streams", type=int, nargs="+", default=[1, 4, 6, 8])
-    run_parts(parser, {"delays": delays, "accuracy": accuracy, "memory": memory})
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--sentences", type=int, default=8, help="for waits and callers")
+    parser.add_argument("--clips", type=int, default=40, help="for accuracy and hesitations")
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS), help="for waits")
+    parts = (waits, callers, accuracy, hesitations, speakers, memory)
+    run_parts(parser, {part.__name__: part for part in parts})

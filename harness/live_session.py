@@ -16,7 +16,7 @@ RAW = {"encoding": "s16le", "sample_rate": RATE}
 
 class Caller:
     def __init__(self, lineup, speaker_model=None):
-        self.events, self._lineup = [], lineup
+        self.events, self.lineup = [], lineup
         self.heard_at_s = {}  # by an event's id: how much audio had been sent by then
         settings = EngineSettings(speaker_model=speaker_model)
         self.session = LiveSession(
@@ -30,7 +30,7 @@ class Caller:
     @contextlib.asynccontextmanager
     async def calling(self, rules, wants_interim=True, **options):
         asked = {"vad_speech_pad_ms": 300, "vad_min_silence_duration_ms": 500} | RAW | options
-        request = settle(for_live(Options(**asked), bool(rules)), self._lineup.capabilities)
+        request = settle(for_live(Options(**asked), bool(rules)), self.lineup.capabilities)
         await self.session.configure(request, rules, wants_interim)
         async with self.session.running():
             yield self.session

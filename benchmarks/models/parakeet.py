@@ -1,14 +1,11 @@
-"""Parakeet's accuracy, speed, memory and live delay through HTTP, each against its target."""
+"""Parakeet's accuracy, speed and memory through HTTP, each against its target."""
 
 import argparse
-import asyncio
 import functools
 import re
-import statistics
 
 import numpy as np
 
-from benchmarks import live
 from benchmarks.common import peers
 from benchmarks.common.measure import expect, report, run_parts, timed_clients
 from benchmarks.models.parakeet_peer import run_transcribe_cpp
@@ -16,7 +13,7 @@ from earful.host.resources import usable_cores
 from earful.kernels.native.paths import runnable_paths
 from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
 from earful.models.store.locate import locate
-from harness import corpus, realtime
+from harness import corpus
 from harness.audio import read_samples, wav
 from harness.server import Server, peak_memory_mib
 
@@ -169,22 +166,6 @@ def speed(arguments):
         expect(ratio >= target, f"{label} is at least {target}")
 
 
-def live_delays(arguments):
-    """One stream at its natural pace."""
-    talk = live.talk(corpus.clips("clips", min(8, arguments.clips or 8)))
-    with serving(arguments) as server:
-        timed = server.transcribe(wav(talk, rate=realtime.RATE), timestamp_granularities="word")
-        events = asyncio.run(realtime.speak(server, talk, **live.ENGLISH))
-    word_s = statistics.median(live.word_delays_s(events, timed["words"]))
-    finals_s, target_s = live.final_delays_s(events), 1.0 if LACKS_VNNI else 0.5
-    report("live: median from a word to its delta", f"{word_s:.2f} s")
-    report(
-        f"live: end of speech to final text in {len(finals_s)} turns, median and longest",
-        f"{statistics.median(finals_s):.2f} s, {max(finals_s):.2f} s",
-    )
-    expect(statistics.median(finals_s) <= target_s, f"final text within {target_s} s")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="parakeet")
@@ -197,6 +178,5 @@ if __name__ == "__main__":
         "keywords": keywords,
         "oracle": oracle,
         "speed": speed,
-        "live": live_delays,
     }
     run_parts(parser, parts)

@@ -39,7 +39,6 @@ class Window:
     language_only: bool = False  # only the probabilities of its languages are wanted
     is_tail: bool = False  # of live speech whose start has been heard, in `language`
     context: str = ""  # the text before this window
-    prefix: str = ""  # text that the result must start with, for a model that takes a prompt
     favoured: tuple[str, ...] = ()  # the terms to put first, if not all hints fit
     needs_words: bool = False  # with their times, even if the options do not ask for them
     max_decodes: int = 32  # for an engine that can try again on the audio that it has encoded
@@ -102,7 +101,6 @@ class Window:
             samples=self.samples[round(start_s * SAMPLE_RATE) : round(end_s * SAMPLE_RATE)],
             offset_s=self.offset_s + start_s,
             speech=tuple((start - start_s, end - start_s) for start, end in speech),
-            prefix="",
         )
 
 

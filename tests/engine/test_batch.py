@@ -69,12 +69,6 @@ def test_a_broken_window_fails_alone(runtime, precision):
     assert "garden" in text_of(rig.run(good, good)[1])  # in the row that held them
 
 
-def test_forced_prefix(make_rig):
-    (result,) = make_rig("tiny").run(Window(spoken.samples("garden"), prefix=" The kids"))
-    assert text_of(result).startswith(" The kids ")
-    assert text_of(result).endswith("in the garden until the sun went down.")
-
-
 def test_folding_keeps_language_silence_and_word_times(make_rig):
     window = Window(spoken.samples("story"), Options(word_timestamps=True))
     (whole,), (folded,) = (make_rig("tiny", fold=fold).run(window) for fold in (False, True))

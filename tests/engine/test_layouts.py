@@ -56,9 +56,8 @@ def test_logits_and_tokens(make_rig, model):
     ours = our_logits(rig, samples, [*opening, *said[:-1]])
     np.testing.assert_allclose(ours, logits[1:], atol=1e-3)
 
-    # A forced prefix keeps a window that runs out of tokens from being retried with timestamps.
-    prefix = rig.checkpoint.vocabulary.decode(said[:1])
-    (result,) = rig.run(Window(samples, Options(**ONE_TRY), language="yue", prefix=prefix))
+    # Without a budget, a window that runs out of tokens is not retried with timestamps.
+    (result,) = rig.run(Window(samples, Options(**ONE_TRY), language="yue", max_decodes=1))
     assert token_ids(result) == said
     assert len(set(said)) > 15
 

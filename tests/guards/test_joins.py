@@ -1,4 +1,4 @@
-"""Windows are decoded apart. Their text, their hints and their padding must still fit together."""
+"""Windows are decoded apart. Their text and their hints must still fit together."""
 
 import gc
 
@@ -6,7 +6,6 @@ import pytest
 
 from earful import Options, Segment, Word
 from earful.engines.whisper.search.hints import hints_for
-from earful.engines.whisper.search.hypotheses import Hypothesis
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.text.joining import Joiner
@@ -50,8 +49,3 @@ def test_a_requests_hints_are_tokenised_once_and_not_kept(monkeypatch):
         assert encoded.count(" Fuchs, Ambrosch.") == requests
         del options
         gc.collect()
-
-
-def test_a_forced_prefix_does_not_make_text_look_likely():
-    found = Hypothesis((1,) * 31, (0.0,) * 30 + (-3.0,), -4.0, "end", forced_count=30)
-    assert found.avg_logprob == -2

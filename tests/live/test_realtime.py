@@ -124,6 +124,22 @@ def test_semantic_vad_waits_by_its_eagerness(server, eagerness, turns):
     assert kinds.count("input_audio_buffer.committed") == turns
 
 
+def test_a_session_is_described_as_it_was_set_and_may_go_without_guesses(server):
+    with client_of(server) as client:
+        detection = {"type": "semantic_vad", "eagerness": "high"}
+        wishes = {"languages": ["en", "de"], "interim_results": False}
+        updated = client.configure(transcription=wishes, turn_detection=detection)
+        described = updated["session"]["audio"]["input"]
+        assert described["transcription"]["languages"] == ["en", "de"]
+        assert described["turn_detection"] == detection
+        client.configure(**MANUAL)
+        client.append(pcm16(spoken.in_a_row(["garden", "river"])))
+        client.send("input_audio_buffer.commit")
+        *events, final = client.until("completed")
+    assert [event["delta"] for event in events if "delta" in event] == [final["transcript"]]
+    assert "interrupted" not in final and "warnings" not in final
+
+
 def test_manual_commits_clearing_and_logprobs(server):
     with client_of(server) as client:
         client.configure(**MANUAL)
@@ -240,7 +256,8 @@ def test_keys_origins_limits_swaps_and_shutdown(ggml_tiny):
             client.send("session.update", session={})
             client.until("session.updated")  # so the server has the audio
             server.process.terminate()
-            assert client.until("completed")[-1]["transcript"] == spoken.TEXTS["garden"]
+            last = client.until("completed")[-1]
+            assert (last["transcript"], last["interrupted"]) == (spoken.TEXTS["garden"], True)
             with pytest.raises(ConnectionClosed, match=r"1012.*shutting down"):
                 client.receive()  # an error event would keep LiveKit from reconnecting
         assert server.process.wait(60) == 0

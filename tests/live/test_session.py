@@ -13,12 +13,14 @@ from earful.live.endings import TurnRules
 from earful.live.listener import Listener
 from earful.pools.opening import open_model
 from earful.request.settings import EngineSettings
+from earful.speakers.references import data_url
 from harness import spoken
 from harness.audio import RATE, pcm16, silence, wav
 from harness.live_session import RAW, Caller
 from harness.server import wait_until
+from tests.speakers.conftest import interview, speaker_model  # noqa: F401
 
-BY_PAUSE = TurnRules()
+BY_PAUSE, BY_WORDS = TurnRules(), TurnRules(0.7, longest_pause_s=4)
 GARDEN, RIVER = spoken.samples("garden"), spoken.samples("river")
 GARDEN_S = len(GARDEN) / RATE
 
@@ -56,6 +58,34 @@ def test_an_early_end_is_taken_back_when_speech_goes_on(caller):
     assert spoken.landmarks_in(final.transcript.text) == ["garden", "river"]
     assert eager.words == final.transcript.words
     assert final.cause == "timeout" and final.end_confidence > eager.end_confidence >= 0.3
+
+
+def test_a_hesitation_keeps_the_turn_and_a_sentence_ends_it(caller):
+    words = Caller(caller.lineup).say(GARDEN, None).events[-1].transcript.words
+    after_article = round(RATE * next(w for w in words if w.text == " garden").start)
+    hesitant = np.insert(GARDEN, after_article, silence(1.3))
+    audio = np.concatenate([hesitant, silence(1.3), RIVER])
+    caller.say(audio, BY_WORDS, vad_min_silence_duration_ms=300)
+    assert list(map(spoken.landmarks_in, caller.texts)) == [["garden"], ["river"]]
+
+
+def test_noise_starts_no_turn_though_the_detector_hears_it(lineup):
+    burst = np.random.default_rng(0).normal(size=RATE // 3) * np.hanning(RATE // 3) * 0.2
+    audio = np.concatenate([silence(1), burst, silence(1)])
+    assert Caller(lineup).say(audio, BY_PAUSE, vad_threshold=0.02).of_kind(events.Started)
+    assert not Caller(lineup).say(audio, BY_WORDS, vad_threshold=0.02).events
+
+
+def test_voices_keep_their_labels_and_a_known_one_gets_its_name(lineup, interview, speaker_model):  # noqa: F811
+    audio = np.concatenate([np.append(turn, silence(1)) for turn in interview.turns])
+    known = {
+        "known_speaker_names": ["Ann"],
+        "known_speaker_references": (data_url(interview.woman),),
+    }
+    caller = Caller(lineup, speaker_model).say(audio, BY_PAUSE, wants_interim=False, **known)
+    segments = [s for final in caller.of_kind(events.Final) for s in final.transcript.segments]
+    assert interview.speakers_in((s.speaker, s.text) for s in segments) == ["A", "Ann"] * 2
+    assert all(segment.speaker and segment.words for segment in segments)
 
 
 def test_a_turn_ends_by_the_clock_when_the_audio_stops(caller):

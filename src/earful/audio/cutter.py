@@ -45,7 +45,6 @@ class Cutter:
         self,
         options: Options,
         detect: Callable[[Floats], Floats],
-        is_live: bool = False,
         joins_seams: bool = False,
     ) -> None:
         self._options = options
@@ -56,9 +55,8 @@ class Cutter:
         self._overlapped_until = 0  # the sample at which the last cut that ran on ended
         self._pad = min(_frames_in(options.vad_speech_pad_ms), self._max_frames // 4)
         self._min_silence = max(1, _frames_in(options.vad_min_silence_duration_ms))
-        # If speech resumes before both windows have had their padding, they share the pause. A file
-        # waits to find that out. A live stream closes the window at once.
-        self._closing_pause = 0 if is_live else 2 * self._pad
+        # If speech resumes before both windows have had their padding, they share the pause.
+        self._closing_pause = 2 * self._pad
         self._min_speech = max(1, _frames_in(options.vad_min_speech_duration_ms))
         # The audio that may still become part of a window. Frame numbers count from its start.
         self._samples = np.zeros(0, np.float32)
@@ -66,8 +64,7 @@ class Cutter:
         self._is_speech: list[bool] = []
         self._dropped_frames = 0
         self._in_speech = False
-        # A live turn must end when its clear speech does.
-        self._were_faint: deque[bool] = deque(maxlen=0 if is_live else _OF_LAST_FRAMES)
+        self._were_faint: deque[bool] = deque(maxlen=_OF_LAST_FRAMES)
         self._last_speech: int | None = None  # None while no window is open
         self._continues = False  # the open window's speech began in the one before
 
@@ -88,12 +85,6 @@ class Cutter:
         cuts += self._close(len(self._probabilities))
         self._drop(len(self._probabilities))
         return cuts
-
-    def preview(self) -> Cut | None:
-        """The open window as it is so far, once it holds enough speech to become a cut."""
-        has_speech = self._continues or sum(self._is_speech) >= self._min_speech
-        is_open = self._last_speech is not None and has_speech
-        return self._cut(len(self._probabilities)) if is_open else None
 
     def _take_frames(self, samples: Floats) -> list[Cut]:
         probabilities = self._detect(samples.reshape(-1, FRAME_SAMPLES)).tolist()

@@ -22,7 +22,7 @@ class Capabilities:
     beam_search: bool = False
     temperature: bool = False
     logprobs: bool = False
-    # Words before a turn ends, which takes a forced prefix and cheap short windows.
+    # Words before a turn ends, which takes cheap short windows.
     live_words: bool = False
     keyword_boosting: bool = False  # the search favours keywords, so they need no prompt
     verbatim: bool = False  # it writes fillers and spells numbers out, unless its text is tidied

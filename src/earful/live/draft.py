@@ -7,6 +7,7 @@ import itertools
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
 from earful.audio.vad import FRAME_S
 from earful.engines import judgements
@@ -14,9 +15,13 @@ from earful.live.frames import Excerpt, Frame, speech_spans
 from earful.recognition.recognised import Recognised
 from earful.text.seams import meeting_point
 from earful.text.sentences import ends_sentence
-from earful.text.words import split_words
+from earful.text.words import bare, split_words
 from earful.transcript import Segment, Word, divided, text_of
+from earful.window import Span
 
+_QUIET_FRAMES = 6
+_LONG_GAP_S, _PAUSE_WEIGHT = 0.25, 2.0  # a tail's start moves half a second for such a gap
+_ASTRIDE_S = 0.4
 _LEAD_IN_S = 3.0
 _SHORT_SPEECH_S = 3.0  # less than this is heard together with the speech before it
 _WORTH_SKIPPING_S = 0.8  # a tail that would save less is heard from the start
@@ -54,7 +59,9 @@ class Draft:
         known_s = holes[0][0] if holes else spans[-1][1] if spans else 0.0
         skipped_s = sum(frame.start_s < known_s for frame in frames) * FRAME_S - overlap_s
         if skipped_s >= _WORTH_SKIPPING_S:
-            return _from_word_near(frames, self.words, frames[round(skipped_s / FRAME_S)].start_s)
+            tail = _from_word_near(frames, self.words, frames[round(skipped_s / FRAME_S)].start_s)
+            if tail[0].start_s > frames[0].start_s + _LONG_GAP_S:
+                return _after_quiet(tail, frames)
         # Earlier speech would hide from the guards that an unclear sound may be none.
         is_clear = judgements.is_clear(own.window.speech_probability)
         is_short = own.window.speech_s() < _SHORT_SPEECH_S
@@ -64,13 +71,12 @@ class Draft:
         """Joins a decode on. False if it has a fault that the draft's own audio may not have."""
         new = [word for segment in heard.segments for word in _word_by_word(segment)]
         if from_s < own_from_s:  # the lead-in's words are out already
+            if any(min(own_from_s - w.start, w.end - own_from_s) > _ASTRIDE_S for w in new):
+                return False  # one word, such as "415-555", stands for speech of both
             new = [word for word in new if (word.start + word.end) / 2 > own_from_s]
         if from_s != own_from_s and (heard.skipped or not new):
             return False
-        kept = first = 0
-        if from_s > own_from_s:
-            kept, first = meeting_point(*([w.words[0] for w in each] for each in (self.words, new)))
-        self.words = self.words[:kept] + new[first:]
+        self.words = _joined(self.words, new) if from_s > own_from_s else new
         earlier = (span for span in self.heard.skipped if own_from_s < from_s >= span.end)
         self.heard = replace(heard, skipped=(*earlier, *heard.skipped))
         return True
@@ -93,6 +99,24 @@ def sentences_of(words: Sequence[Segment]) -> list[Segment]:
     ]  # fmt: skip
 
 
+def _joined(old: list[Segment], new: list[Segment]) -> list[Segment]:
+    """Each word is heard several times. Where two decodes differ, the surer one wins."""
+    kept, first = meeting_point(*([word.words[0] for word in side] for side in (old, new)))
+    joined, old, new = old[:kept], old[kept:], new[first:]
+    old_texts, new_texts = ([bare(word.text) for word in side] for side in (old, new))
+    changes = SequenceMatcher(None, old_texts, new_texts).get_opcodes()
+    for kind, old_from, old_to, new_from, new_to in changes:
+        was, now = old[old_from:old_to], new[new_from:new_to]
+        is_cut_off = old_to >= len(old) - 1  # where the old decode's audio ended
+        is_better = kind == "replace" and not is_cut_off and _sureness(was) > _sureness(now)
+        joined += was if is_better else now
+    return joined
+
+
+def _sureness(words: Sequence[Segment]) -> float:
+    return min(word.words[0].probability for word in words)
+
+
 def _word_by_word(segment: Segment) -> list[Segment]:
     words = segment.words or tuple(_estimated_words(segment))
     return divided(replace(segment, words=words), ([word] for word in words))
@@ -108,8 +132,24 @@ def _estimated_words(segment: Segment) -> Iterator[Word]:
 
 
 def _from_word_near(frames: Sequence[Frame], words: Sequence[Segment], at_s: float) -> list[Frame]:
-    """The frames from the nearest gap between two words, since half a word misleads a model."""
-    gaps_s = [(before.end + word.start) / 2 for before, word in itertools.pairwise(words)]
-    inside_s = (gap_s for gap_s in gaps_s if frames[0].start_s < gap_s < frames[-1].start_s)
-    from_s = min([frames[0].start_s, *inside_s], key=lambda gap_s: abs(gap_s - at_s))
+    """The frames from a nearby gap between two words, and best from a long one."""
+    first_s, last_s = frames[0].start_s, frames[-1].start_s
+    gaps = [(before.end, word.start) for before, word in itertools.pairwise(words)]
+    inside = (gap for gap in gaps if first_s < gap[1] < last_s)
+
+    def cost(gap: Span) -> float:
+        return abs(gap[1] - at_s) - _PAUSE_WEIGHT * min(gap[1] - gap[0], _LONG_GAP_S)
+
+    end_s, start_s = min([(first_s, first_s), *inside], key=cost)
+    from_s = max(start_s - _LONG_GAP_S, (end_s + start_s) / 2)
     return [frame for frame in frames if frame.end_s > from_s]
+
+
+def _after_quiet(tail: Sequence[Frame], frames: Sequence[Frame]) -> list[Frame]:
+    """With a moment of the room's own quiet in front.
+
+    Parakeet often hears nothing at all in a window that opens in mid-speech.
+    """
+    quiet = [frame for frame in frames if not frame.is_speech][:_QUIET_FRAMES]
+    from_s = tail[0].start_s - FRAME_S * len(quiet)
+    return [*(each._replace(start_s=from_s + FRAME_S * at) for at, each in enumerate(quiet)), *tail]

@@ -1,5 +1,6 @@
 """Tells the end of a turn from a hesitation, by its last words and the pause after them."""
 
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -45,8 +46,8 @@ _OPEN_AND_LINKING_WORDS = {
     "pt": ("o a os as uma e ou mas porque de do da em no na com", "um para por que meu minha"),
 }
 _DIGIT_WORDS = {
-    "en": "zero oh one two three four five six seven eight nine",
-    "de": "null eins zwei zwo drei vier fünf sechs sieben acht neun",
+    "en": "zero one two three four five six seven eight nine oh",
+    "de": "null eins zwei drei vier fünf sechs sieben acht neun",
     "es": "cero uno dos tres cuatro cinco seis siete ocho nueve",
 }
 _NUMERAL = re.compile(r"[\s(+]*\d[\d\-) ]*[.,]?")
@@ -76,16 +77,22 @@ def end_confidence(chance: float, pause_s: float) -> float:
 
 def is_left_open(said: Sequence[Segment]) -> bool:
     """Whether more must follow, whatever mark the model has put there."""
-    last, digits = said[-1], ""
-    for word in reversed(said):
-        if _NUMERAL.fullmatch(word.text):
-            digits = bare(word.text) + digits
-        elif bare(word.text) in _DIGIT_WORDS.get(word.language or "", "").split():
-            digits = "#" + digits
-        else:
-            break
-    is_in_number = len(digits) in _PART_OF_A_NUMBER and not _YEAR.fullmatch(digits)
-    return is_in_number or _is_among(last, 0) or bool(_FILLER.fullmatch(bare(last.text)))
+    is_filler = bool(_FILLER.fullmatch(bare(said[-1].text)))
+    return is_filler or _is_among(said[-1], 0) or is_inside_number(said)
+
+
+def is_inside_number(said: Sequence[Segment]) -> bool:
+    run = list(itertools.takewhile(bool, map(digits_in, reversed(said))))
+    is_year = len(run) == 1 and _YEAR.fullmatch(run[0])
+    return sum(map(len, run)) in _PART_OF_A_NUMBER and not is_year
+
+
+def digits_in(word: Segment) -> str:
+    """Empty unless it is one digit's name, or plain digits."""
+    name, names = bare(word.text), _DIGIT_WORDS.get(word.language or "", "").split()
+    if _NUMERAL.fullmatch(word.text):
+        return name
+    return str(names.index(name) % 10) if name in names else ""
 
 
 def is_backchannel(said: Sequence[Segment]) -> bool:

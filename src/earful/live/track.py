@@ -115,7 +115,7 @@ class Track:
 
     def _take_speech(self, frame: Frame) -> None:
         if self.turn and self._is_heard_out:
-            if self._heard_until_s - self._heard_before_s < self.turn.step_s:
+            if self._heard_until_s - self._heard_before_s < self.turn.worth_finishing_s:
                 self._drop_hearing()  # too little of it is new to be worth finishing
             self._is_heard_out = False
         if self.turn and self._has_probably_ended:

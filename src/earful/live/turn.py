@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from earful.errors import EarfulError
-from earful.live import endings, events
+from earful.live import endings, events, wording
 from earful.live.agreement import Agreement
 from earful.live.draft import Draft, LeadIn, sentences_of
 from earful.live.frames import Excerpt, Frame
@@ -20,9 +19,8 @@ from earful.pipeline.windowing import Piece
 from earful.pools.base import Account
 from earful.pools.lineup import Lineup
 from earful.recognition.ladder import capabilities_for, recognise
+from earful.recognition.second_opinion import suspects
 from earful.recognition.tracker import LanguageTracker
-from earful.text.rewriting import Rewrite, rewritten
-from earful.text.sentences import ends_sentence
 from earful.transcript import Segment, Word
 from earful.window import Priority
 
@@ -32,9 +30,10 @@ Lease = Callable[[], AbstractContextManager[Lineup]]
 
 # How much speech that has words already is heard again: while speech goes on, and at a pause, where
 # somebody waits. Whisper's decoder leans on the whole sentence, and gets more of it.
-_OVERLAPS_S, _WHISPERS_OVERLAPS_S = (3.0, 2.0), (6.0, math.inf)
-# How much new speech is worth a decode: for a turn's first words, for interim words, and otherwise.
-_FIRST_STEP_S, _INTERIM_STEP_S, _QUIET_STEP_S = 0.4, 0.7, 4.0
+_OVERLAPS_S, _WHISPERS_OVERLAPS_S = (2.8, 1.8), (6.0, math.inf)
+# How much new speech is worth a guess: for a turn's first words, and for later ones.
+_FIRST_STEP_S, _STEP_S = 0.4, 0.8
+_LONG_PHRASE_S = 4.0
 _LONGER_THAN_A_COUGH_S = 1.2
 
 
@@ -74,19 +73,22 @@ class Turn:
         self._agreement = Agreement()
         self._open: Draft | None = None
         self._segments: list[Segment] = []
+        self._failed_guesses = 0  # in a row
         self._has_begun = self._has_given = False
         self._error: EarfulError | None = None  # of the open part's latest decode
         self._lasting_error: EarfulError | None = None
 
     @property
     def step_s(self) -> float:
-        """Without interim words, a decode before a pause only keeps the last tail short."""
-        overlaps_s = self._overlaps_s()
-        if overlaps_s and not (self.number and (self._has_begun or not self.setup.wants_interim)):
-            return _FIRST_STEP_S
-        if overlaps_s and self.setup.wants_interim:
-            return _INTERIM_STEP_S
-        return _QUIET_STEP_S if overlaps_s == _OVERLAPS_S else math.inf
+        """Without interim words, a guess only serves to tell whether a sound starts a turn."""
+        if (self.number and not self.setup.wants_interim) or not self._overlaps_s():
+            return math.inf
+        return _STEP_S if self.number and self._has_begun else _FIRST_STEP_S
+
+    @property
+    def worth_finishing_s(self) -> float:
+        """With this much new speech, a decode that began at a pause goes on when speech does."""
+        return min(self.step_s, _LONG_PHRASE_S if self._overlaps_s() == _OVERLAPS_S else math.inf)
 
     def announce(self, is_detected: bool = True) -> None:
         if not self.number:
@@ -112,14 +114,14 @@ class Turn:
             with self._shared.lease() as lineup:
                 if lineup.capabilities != self._request.can:  # /load has swapped the model
                     self._request = settle(self._request.wanted, lineup.capabilities)
-                overlaps_s = self._overlaps_s()
-                wanted = frames
-                if overlaps_s:
-                    wanted = self._draft.frames_to_hear(frames, own, overlaps_s[not is_guess])
-                if not (
-                    await self._decode(lineup, wanted, frames[0].start_s, is_guess) or is_guess
-                ):
-                    await self._decode(lineup, frames, frames[0].start_s, is_guess)
+                wanted, from_s = (
+                    await self._frames_to_hear(frames, own, is_guess),
+                    frames[0].start_s,
+                )
+                is_joined = await self._decode(lineup, wanted, from_s, is_guess)
+                self._failed_guesses = 0 if is_joined else self._failed_guesses + 1
+                if not (is_joined or is_guess):
+                    await self._decode(lineup, frames, from_s, is_guess)
             self._error = None
         except EarfulError as error:
             self._error = error.with_traceback(None)
@@ -172,6 +174,8 @@ class Turn:
             self._shared.tracker.begin_turn(self._request.options)
             if not self._follows_on:
                 self._shared.lead_in = LeadIn()
+            for sentence in sentences_of(self._shared.lead_in.words):
+                self._assembly.go_on_from(sentence, self._shared.channel)
             self._open = Draft(self._shared.lead_in)
         return self._open
 
@@ -183,6 +187,20 @@ class Turn:
             if can.live_words and can.word_timestamps:
                 return _WHISPERS_OVERLAPS_S if can.prompt else _OVERLAPS_S
         return None
+
+    async def _frames_to_hear(
+        self, frames: Sequence[Frame], own: Excerpt, is_guess: bool
+    ) -> Sequence[Frame]:
+        overlaps_s, terms = self._overlaps_s(), self._assembly.writer.terms
+        if overlaps_s is None:
+            return frames
+        # A start that gave no words would give none again.
+        overlap_s = overlaps_s[0] + self._failed_guesses if is_guess else overlaps_s[1]
+        if terms and not is_guess and (said := sentences_of(self._draft.words)):
+            # A guess gets no second opinion on the user's terms, so its doubts are heard again.
+            found = await asyncio.to_thread(lambda: [suspects(each, terms) for each in said])
+            overlap_s = overlap_s if found == [None] * len(said) else math.inf
+        return self._draft.frames_to_hear(frames, own, overlap_s)
 
     async def _decode(
         self, lineup: Lineup, frames: Sequence[Frame], own_from_s: float, is_guess: bool
@@ -202,8 +220,9 @@ class Turn:
 
     def _show(self, until_s: float, is_guess: bool) -> None:
         words = _words_in(self._written())
-        # The last word may be cut off, and gets a full stop whether it ends a sentence or not.
-        self._give(self._agreement.take_partial(words, 1, is_sure=not is_guess))
+        open_from_s = wording.open_from_s(self._draft.words, self._assembly.writer.tidies)
+        open_count = sum(word.end > open_from_s for word in words)
+        self._give(self._agreement.take_partial(words, max(1, open_count), is_sure=not is_guess))
         self.emit_draft(events.Interim, until_s, 0.0 if is_guess else self.chance_of_end)
 
     def _give(self, stable: Sequence[Word]) -> None:
@@ -215,19 +234,8 @@ class Turn:
         return self._assembly.writer.written(sentences_of(self._said()))
 
     def _said(self) -> list[Segment]:
-        """The draft's words, with ends that fit the text before them and the speech to come."""
-        said, before = self._draft.words, self._draft.lead_in.words
-        if said and before and ends_sentence(before[-1].text, "", before[-1].language):
-            said = rewritten(said, [Rewrite(0, 1, _capitalised(said[0].text))])
-        if said and said[-1].text.endswith(".") and endings.is_left_open([*before, *said]):
-            said = rewritten(said, [Rewrite(len(said) - 1, len(said), said[-1].text.rstrip("."))])
-        return said
-
-
-def _capitalised(word: str) -> str:
-    return (
-        re.sub(r"\w", lambda letter: letter[0].upper(), word, count=1) if word.islower() else word
-    )
+        draft = self._draft
+        return wording.fitted(draft.words, draft.lead_in.words, self._assembly.writer.tidies)
 
 
 def _words_in(segments: Sequence[Segment]) -> tuple[Word, ...]:

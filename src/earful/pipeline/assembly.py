@@ -74,6 +74,10 @@ class Assembly:
         window = replace(window, options=self._options, context=context, needs_words=needs_words)
         return self.tracker.informed(window)
 
+    def go_on_from(self, before: Segment, channel: int) -> None:
+        """For a live turn, which may carry on the sentence of the turn before."""
+        self._joiners[channel].joined(before, is_cut_in_speech=False)
+
     def transcript(self, duration_s: float, audio_warnings: Sequence[str] = ()) -> Transcript:
         skipped = _merged(self._skipped)
         warnings = [*self._request.warnings, *audio_warnings, *filter(None, [self.tracker.warning])]

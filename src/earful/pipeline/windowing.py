@@ -1,4 +1,4 @@
-"""Turns blocks of audio into windows, whether the blocks come from a file or from a socket."""
+"""Turns blocks of a recording's audio into windows."""
 
 import itertools
 from collections import deque
@@ -42,21 +42,17 @@ class Piece:
 
 
 class Windower:
-    """Audio passes through these in order: offset filter, mixer or crosstalk gate, raiser, cutter.
-
-    The raiser must see some seconds ahead, so a live stream goes without it.
-    """
+    """Audio passes through, in order: offset filter, mixer or crosstalk gate, raiser, cutter."""
 
     def __init__(
         self,
         options: Options,
         settings: EngineSettings,
         channel_use: ChannelUse = "mixed",
-        is_live: bool = False,
         joins_seams: bool = False,
     ) -> None:
         self._use = channel_use
-        self._is_live, self._joins_seams = is_live, joins_seams
+        self._joins_seams = joins_seams
         self._options = options
         self._settings = settings
         self._first_sample = options.offset_ms * SAMPLE_RATE // 1000
@@ -101,13 +97,6 @@ class Windower:
         signals = self._gate.push(block) if self._gate else self._mixer.mixed(block, centre)[None]
         return self._pieces([self._cut(channel, signal) for channel, signal in enumerate(signals)])
 
-    def preview(self) -> Piece | None:
-        """The first channel's unfinished window, if it holds speech."""
-        cut = self._cutters[0].preview() if self._cutters else None
-        if cut is None:
-            return None
-        return Piece(self._window(cut, 0), self._seconds(cut.start_sample), None, True)
-
     def finish(self) -> list[Piece]:
         cuts: list[list[Cut]] = [[] for _ in self._cutters]
         for channel, signal in enumerate(self._gate.finish() if self._gate else ()):
@@ -119,8 +108,7 @@ class Windower:
         return self._pieces(cuts)
 
     def _cut(self, channel: int, signal: Floats) -> list[Cut]:
-        if self._raisers:
-            signal = self._raisers[channel].push(signal)
+        signal = self._raisers[channel].push(signal)
         return self._cutters[channel].push(signal) if len(signal) else []
 
     def _begin(self, channels: int) -> None:
@@ -135,11 +123,9 @@ class Windower:
         self._channels = channels
         count = channels if self._use in ("tracks", "apart") else 1
         self._gate = CrosstalkGate(count) if count > 1 else None
-        self._raisers = [QuietSpeechRaiser(self._model) for _ in range(count) if not self._is_live]
+        self._raisers = [QuietSpeechRaiser(self._model) for _ in range(count)]
         self._cutters = [
-            Cutter(
-                options, SpeechDetector(self._model).probabilities, self._is_live, self._joins_seams
-            )
+            Cutter(options, SpeechDetector(self._model).probabilities, self._joins_seams)
             for _ in range(count)
         ]
 

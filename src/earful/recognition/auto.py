@@ -37,9 +37,9 @@ class AutoRoute(Route):
     async def hear(self, window: Window, may_split: bool) -> WindowResult | Parts:
         if needs_whisper(window.options, self._known):
             return await self._by_whisper(window, may_split)
-        expected, is_sure, is_foreign = window.options.language, True, False
         if window.is_tail and window.language in self._known:
-            expected = window.language  # a few seconds would tell the detector less than is known
+            return await self._tail(window)
+        expected, is_sure, is_foreign = window.options.language, True, False
         if not expected:
             opening = _opening_of(window)
             chances = await self.attempts.listen(self.detector, opening)
@@ -71,6 +71,14 @@ class AutoRoute(Route):
             if _is_likely(chances):
                 return chances
         return await super().listen(window)
+
+    async def _tail(self, window: Window) -> WindowResult | Parts:
+        """In doubt there is no result: all of the speech can tell more than Whisper on its end."""
+        own = await self.attempts.decode(self.parakeet, window)
+        believed = await self._believed(window, own, window.language, is_language_sure=True)
+        if believed is None or believed.gaps:
+            return {}
+        return self._signed(await self._with_terms(window, believed), self.parakeet)
 
     def _own_language(
         self, window: Window, chances: Mapping[str, float]

@@ -44,14 +44,12 @@ async def _climb(route: Route, window: Window) -> Recognised:
     """A guess gets no more than its first result."""
     if route.attempts.is_spent:
         return Recognised(skipped=(accounting.without_text(window).shifted(window.offset_s),))
-    is_final = not (window.is_guess or window.prefix)
+    is_final = not window.is_guess
     result = await route.hear(window, may_split=is_final)
     if not isinstance(result, WindowResult):
         return await _with_parts(route, window, Recognised(), result)
     if is_final:
         result = accounting.next_steps(window, result)
-    elif not window.is_guess and (result.ending != "complete" or result.gaps or result.dropped):
-        return Recognised()  # after a forced prefix, nothing tells where the fault lies
     said, given = result.segments, window.options.language
     is_doubtful = any(map(accounting.may_be_nonsense, (said, *([each] for each in said))))
     heard = Recognised(

@@ -55,7 +55,7 @@ class Route:
             window = replace(window, language=None)
         result = await self.attempts.decode(self.pool, window)
         rival = language.rival_of(window, result)
-        if window.is_guess or window.prefix or self.attempts.is_spent or not rival:
+        if window.is_guess or self.attempts.is_spent or not rival:
             return result
         code, to_beat = rival
         forced = replace(

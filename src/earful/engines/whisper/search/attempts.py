@@ -96,18 +96,17 @@ class WindowDecoder:
 
     def _best_attempt(self, language: str) -> Steps[_Attempt]:
         window, options = self._window, self._options
-        can_time = not window.prefix
         hints = hints_for(
             options, window.context, self._vocabulary, self._room_for_hints, window.favoured
         )
-        plan = Plan(language, hints, options.temperature, options.segment_timestamps and can_time)
+        plan = Plan(language, hints, options.temperature, options.segment_timestamps)
         attempts: list[_Attempt] = []
         for temperature in self._temperatures():
             attempt = yield from self._attempt(replace(plan, temperature=temperature))
             if not attempts:
                 attempt = yield from self._unless_misled(attempt)
             plan = attempt.plan
-            may_time = can_time and self._may_retry and not plan.timestamps
+            may_time = self._may_retry and not plan.timestamps
             if may_time and self._is_suspect(attempt.review):
                 # Timestamps keep the decoder moving, and show what it passes over.
                 plan = replace(plan, timestamps=True)
@@ -143,9 +142,7 @@ class WindowDecoder:
         is_speech = guards.sounded_like_speech(self._evidence, self._window.speech_s())
         if not plan.hints.tokens or not (is_speech or attempt.review.segments):
             return attempt
-        piece = (
-            "" if self._window.prefix else (yield from self._decoding.first_piece(plan.language))
-        )
+        piece = yield from self._decoding.first_piece(plan.language)
         wanted = "en" if self._options.translate else plan.language
         hinting = misleading.Hinting(self._vocabulary.decode(plan.hints.tokens), piece, wanted)
         for hints in plan.hints.weaker():

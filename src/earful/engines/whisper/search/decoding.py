@@ -17,7 +17,6 @@ from earful.models.whisper.checkpoint import Checkpoint
 from earful.transcript import Segment
 from earful.window import Floats, Window
 
-_ROOM_FOR_TEXT = 8  # tokens that a forced prefix must leave
 _LAST_WORD_S = 0.3  # a segment that opens this long before the speech ends has a word to say
 
 
@@ -109,14 +108,12 @@ class Decoding:
         already_fed = int(is_shared and len(opening) > 1)
         self._first_fed = opening[0]
         max_tokens = self._text_positions - len(opening)
-        prefix = self._vocabulary.encode(self._window.prefix)[: max_tokens - _ROOM_FOR_TEXT]
-        forced = Hypothesis(tuple(prefix), (0.0,) * len(prefix), forced_count=len(prefix))
         speech = self._window.speech
         speaks_until_s = speech[-1][1] - _LAST_WORD_S if speech else 0.0
         non_speech = self._vocabulary.non_speech if self._options.suppress_non_speech else ()
         banned = [token for token in non_speech if token not in plan.hints.symbols]
         rules = Rules(self._vocabulary, plan.timestamps, banned, speaks_until_s)
-        return Search(rules, opening, already_fed, forced, max_tokens)
+        return Search(rules, opening, already_fed, max_tokens)
 
     def _opening(self, plan: Plan) -> list[int]:
         hints = [self._vocabulary.previous, *plan.hints.tokens] if plan.hints.tokens else []

@@ -30,7 +30,6 @@ class Hypothesis:
     logprobs: tuple[float, ...] = ()
     total_logprob: float = 0.0  # with the end token
     ending: Literal["end", "length", "loop"] | None = None
-    forced_count: int = 0  # of the first tokens, which the model did not choose
 
     @property
     def length(self) -> int:
@@ -39,13 +38,13 @@ class Hypothesis:
 
     @property
     def avg_logprob(self) -> float:
-        """Over the tokens that the model chose, and the end token."""
-        return self.total_logprob / (max(0, len(self.tokens) - self.forced_count) + 1)
+        """With the end token."""
+        return self.total_logprob / (len(self.tokens) + 1)
 
     def first(self, count: int) -> "Hypothesis":
         """What is left when a loop after the first `count` tokens is cut off."""
         kept = self.logprobs[:count]
-        return Hypothesis(self.tokens[:count], kept, sum(kept), "loop", self.forced_count)
+        return Hypothesis(self.tokens[:count], kept, sum(kept), "loop")
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,6 @@ class Search:
     rules: Rules
     opening: Sequence[int]  # the prompt and control tokens
     already_fed: int  # of the opening, in the first row
-    forced: Hypothesis  # the start of every result
     max_tokens: int
     _fed: dict[int, tuple[int, ...]] = field(default_factory=dict)  # each row's text
 
@@ -61,7 +59,7 @@ class Search:
         self, row: int, temperature: float, random: np.random.Generator
     ) -> Steps[Hypothesis]:
         """Greedy at temperature 0."""
-        best = self.forced
+        best = Hypothesis()
         while best.ending is None:
             draw = random.random() if temperature else 0.0
             best, _ = yield from self._step(row, best, temperature, draw)
@@ -72,7 +70,7 @@ class Search:
 
         This gains about as much as a second beam, but needs no second row, and few more steps.
         """
-        best = self.forced
+        best = Hypothesis()
         rivals: list[Hypothesis] = []
         while best.ending is None:
             best, runner_up = yield from self._step(row, best, count=2)
@@ -126,7 +124,7 @@ class Search:
 
     def beams(self, rows: Sequence[int], runtime: Runtime) -> Steps[Hypothesis]:
         width = len(rows)
-        live = {rows[0]: self.forced}
+        live = {rows[0]: Hypothesis()}
         ended: list[Hypothesis] = []
         while live and len(ended) < width:
             answers = yield [self._feed(row, beam, count=width + 1) for row, beam in live.items()]
@@ -167,9 +165,8 @@ class Search:
         choice = self.rules.choice(so_far.tokens, temperature, draw, count)
         kept = self._fed_count(row, so_far)
         self._fed[row] = so_far.tokens
-        if so_far is self.forced:
-            unfed = [*self.opening, *so_far.tokens][self.already_fed :]
-            return Feed(row, self.already_fed, unfed, choice)
+        if not so_far.tokens:
+            return Feed(row, self.already_fed, self.opening[self.already_fed :], choice)
         return Feed(row, len(self.opening) + kept, so_far.tokens[kept:], choice)
 
     def _fed_count(self, row: int, so_far: Hypothesis) -> int:
@@ -185,7 +182,7 @@ class Search:
         if token == self.rules.vocabulary.end:
             return replace(before, total_logprob=total, ending="end")
         tokens, logprobs = (*before.tokens, token), (*before.logprobs, logprob)
-        longer = Hypothesis(tokens, logprobs, total, None, before.forced_count)
+        longer = Hypothesis(tokens, logprobs, total)
         if ends_in_repeats(tokens):
             return replace(longer, ending="loop")
         return replace(longer, ending="length") if len(tokens) >= self.max_tokens else longer
