@@ -22,7 +22,7 @@ from earful.window import Span
 _QUIET_FRAMES = 6
 _LONG_GAP_S, _PAUSE_WEIGHT = 0.25, 2.0  # a tail's start moves half a second for such a gap
 _ASTRIDE_S = 0.4
-_LEAD_IN_S = 3.0
+_LEAD_IN_S, _LEAST_LEAD_IN_S = 3.0, 0.8  # the less, the more of its own words a draft has
 _SHORT_SPEECH_S = 3.0  # less than this is heard together with the speech before it
 _WORTH_SKIPPING_S = 0.8  # a tail that would save less is heard from the start
 
@@ -57,15 +57,21 @@ class Draft:
         spans = [(word.start, word.end) for word in self.words if word.end <= frames[-1].end_s]
         holes = judgements.uncovered(speech_spans(frames), spans, frames[-1].end_s)
         known_s = holes[0][0] if holes else spans[-1][1] if spans else 0.0
-        skipped_s = sum(frame.start_s < known_s for frame in frames) * FRAME_S - overlap_s
-        if skipped_s >= _WORTH_SKIPPING_S:
-            tail = _from_word_near(frames, self.words, frames[round(skipped_s / FRAME_S)].start_s)
-            if tail[0].start_s > frames[0].start_s + _LONG_GAP_S:
-                return _after_quiet(tail, frames)
+        known_length_s = sum(frame.start_s < known_s for frame in frames) * FRAME_S
         # Earlier speech would hide from the guards that an unclear sound may be none.
         is_clear = judgements.is_clear(own.window.speech_probability)
         is_short = own.window.speech_s() < _SHORT_SPEECH_S
-        return [*(self.lead_in.before(frames) if is_clear and is_short else ()), *frames]
+        lead_in = self.lead_in.before(frames) if is_clear and is_short else []
+        skipped_s = known_length_s - overlap_s
+        if skipped_s >= (2 * _LONG_GAP_S if lead_in else _WORTH_SKIPPING_S):
+            tail = _from_word_near(frames, self.words, frames[round(skipped_s / FRAME_S)].start_s)
+            if tail[0].start_s > frames[0].start_s + _LONG_GAP_S:
+                return _after_quiet(tail, frames)
+        if not lead_in:
+            return list(frames)
+        count = round(min(_LEAD_IN_S, _LEAST_LEAD_IN_S + max(0, -skipped_s)) / FRAME_S)
+        lead_in = _from_word_near(lead_in, self.lead_in.words, lead_in[-count:][0].start_s)
+        return [*_after_quiet(lead_in, frames), *frames]
 
     def take(self, heard: Recognised, from_s: float, own_from_s: float) -> bool:
         """Joins a decode on. False if it has a fault that the draft's own audio may not have."""

@@ -114,10 +114,8 @@ class Turn:
             with self._shared.lease() as lineup:
                 if lineup.capabilities != self._request.can:  # /load has swapped the model
                     self._request = settle(self._request.wanted, lineup.capabilities)
-                wanted, from_s = (
-                    await self._frames_to_hear(frames, own, is_guess),
-                    frames[0].start_s,
-                )
+                wanted = await self._frames_to_hear(frames, own, is_guess)
+                from_s = frames[0].start_s
                 is_joined = await self._decode(lineup, wanted, from_s, is_guess)
                 self._failed_guesses = 0 if is_joined else self._failed_guesses + 1
                 if not (is_joined or is_guess):
