@@ -129,7 +129,11 @@ def hesitations(arguments):
                 events = asyncio.run(
                     realtime.speak(server, samples, False, **SEMANTIC_VAD, **WITHOUT_INTERIM)
                 )
-                whole.append(len(realtime.of_kind(events, "speech_started")) == 1)
+                # A clip may hold two sentences, so only an end at this pause counts.
+                paused_at_s = len(samples) / realtime.RATE - 1 - HESITATION_S
+                stops = realtime.of_kind(events, "speech_stopped")
+                lags_s = (event.audio_end_ms / 1000 - paused_at_s for _, event in stops)
+                whole.append(not any(-0.5 < lag_s < HESITATION_S for lag_s in lags_s))
     report(
         f"turns that stay whole with a pause of {HESITATION_S} s", f"{sum(whole)} of {len(whole)}"
     )

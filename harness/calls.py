@@ -36,13 +36,20 @@ def in_a_row(sentences, pause_s):
 
 
 def with_hesitation(sentence, after_words, pause_s):
-    """A pause after the one of `after_words` that is nearest to the middle; None if it has none."""
+    """Up to the middle one of `after_words`, a pause, and a second more. None if it has none."""
     pairs = list(itertools.pairwise(sentence.words))[1:-1]
-    places_s = [(a["end"] + b["start"]) / 2 for a, b in pairs if a["word"].strip() in after_words]
-    if not places_s:
+    spans_s = [(a["start"], b["start"]) for a, b in pairs if a["word"].strip() in after_words]
+    if not spans_s:
         return None
-    at = round(RATE * min(places_s, key=lambda s: abs(s - len(sentence.samples) / RATE / 2)))
-    return np.concatenate([sentence.samples[:at], silence(pause_s), sentence.samples[at:]])
+    start_s, end_s = min(spans_s, key=lambda span: abs(span[1] - len(sentence.samples) / RATE / 2))
+    # The model times words late, so the word really ends at a quiet moment before the next one.
+    first, step = round(RATE * start_s), RATE // 50
+    loudness = np.convolve(
+        np.abs(sentence.samples[first : round(RATE * end_s) + step]), np.ones(step), "valid"
+    )
+    at = first + int(loudness.argmin()) + step // 2
+    parts = sentence.samples[:at], silence(pause_s), sentence.samples[at : at + RATE]
+    return np.concatenate(parts)
 
 
 def conversation(speaker_count, turn_count, seed):
