@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-Format = Literal[
+TextFormat = Literal[
     "json", "text", "srt", "vtt", "tsv", "markdown", "verbose_json", "diarized_json", "rttm"
 ]
+Format = Literal[TextFormat, "docx"]
 
 
 class Token(NamedTuple):

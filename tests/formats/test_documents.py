@@ -133,4 +133,4 @@ def test_rendering_says_what_the_transcript_lacks():
     with pytest.raises(OptionError, match="diarize=True"):
         untimed.render("rttm")
     with pytest.raises(OptionError, match="must be one of json, text"):
-        untimed.render("docx")
+        untimed.render("pdf")

@@ -113,7 +113,7 @@ def test_a_body_unpacks_whole_however_it_is_cut(members, compress, step):
 def test_a_base_url_with_v1_missing_or_doubled_works(keyed, ending):
     with openai.OpenAI(base_url=keyed.url + ending, api_key=KEY) as client:
         text = client.audio.transcriptions.create(model="m", file=YES, response_format="markdown")
-        assert text.startswith("**[0:00]** Yes")
+        assert text.startswith("# upload\n\n**[0:00]** Yes")
         with client.realtime.connect(model="m") as connection:
             assert connection.recv().type == "session.created"
     assert httpx.get(f"{keyed.url}{ending}/models").status_code == 401

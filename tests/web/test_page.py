@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+import zipfile
 
 import numpy as np
 import pytest
@@ -126,6 +127,8 @@ def test_what_it_shows_is_what_it_gives(tab, site, file):
     assert tab.copied("text").split("\n\n") == tab.paragraphs.all_text_contents()
     for label in ("SRT", "VTT"):
         assert words_of(cues_of(tab.download(label))) == corrected.split()
+    with zipfile.ZipFile(tab.downloaded_file("DOCX")) as document:
+        assert b"small red canoe was" in document.read("word/document.xml")
     for label in ("MD", "TSV"):
         assert "small red canoe was" in tab.download(label)
     words = json.loads(tab.download("JSON"))["words"]

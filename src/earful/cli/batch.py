@@ -114,13 +114,13 @@ class Batch:
 
     def rendered(
         self, transcript: Transcript, source: str, format: str, is_labelled: bool = False
-    ) -> str:
+    ) -> bytes:
         """A label tells several results apart: it is JSON's `file` key, or a heading."""
         options, source = self._settled_options, label_of(source)
         reply = Reply(format, recording="audio" if source == STANDARD_INPUT else Path(source).stem)
         if format.endswith("json"):
             body = ({"file": source} if is_labelled else {}) | reply.body(transcript, options)
-            return json.dumps(body, ensure_ascii=False) + "\n"
+            return (json.dumps(body, ensure_ascii=False) + "\n").encode(errors="surrogateescape")
         has_heading = is_labelled and format != "rttm"
         heading = f"==> {quoted(source, 4096)[1:-1]} <==\n" if has_heading else ""
-        return heading + reply.render(transcript, options)
+        return heading.encode() + reply.file(transcript, options)

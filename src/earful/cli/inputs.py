@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote
 
 from earful.errors import OptionError, quoted
+from earful.transcript import Format
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +21,10 @@ _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^?#]*)", re.IGNORECASE)
 SUFFIXES = {
     "text": ".txt", "srt": ".srt", "vtt": ".vtt", "tsv": ".tsv", "markdown": ".md", "json": ".json",
     "verbose_json": ".verbose.json", "diarized_json": ".diarized.json", "rttm": ".rttm",
+    "docx": ".docx",
 }  # fmt: skip
+FORMATS_BY_EXTENSION = {"txt": "text", "md": "markdown"}
+FormatName = Literal[Format, "txt", "md"]
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".smi", ".sub", ".idx", ".sup")
 # Files with these extensions are skipped in a folder. Every other file is tried, because a
 # recording can have any extension, or none.

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from earful.cli import models, quantize, serve, transcribe
+from earful.cli import models, quantize, render, serve, transcribe
 from earful.cli.flags import Parser, add_flags, check_variables, nearest_flag, read_flags
 from earful.cli.logs import configure_logs
 from earful.errors import EarfulError, ModelError, OptionError
@@ -18,7 +18,13 @@ from earful.host.files import discard_unfinished
 from earful.request.settings import LogSettings
 from earful.version import VERSION
 
-_COMMANDS = {"serve": serve, "transcribe": transcribe, "models": models, "quantize": quantize}
+_COMMANDS = {
+    "serve": serve,
+    "transcribe": transcribe,
+    "render": render,
+    "models": models,
+    "quantize": quantize,
+}
 # These exit codes are the same as voxtral.cpp's. Any other failure exits with 4.
 _EXIT_CODES: dict[type, int] = {OptionError: 1, ModelError: 2}
 _INTERRUPTED = 130

@@ -38,9 +38,9 @@ def without_existing(each: Input, is_expected: bool) -> Input:
     return Input(each.source, missing)
 
 
-def save(content: str, path: Path, overwrites: bool) -> None:
+def save(content: bytes, path: Path, overwrites: bool) -> None:
     with staged(path) as draft:
-        draft.write_text(content, encoding="utf-8")
+        draft.write_bytes(content)
         if not overwrites and os.path.lexists(path):
             raise EarfulError(f"{quoted(path, 200)} has appeared meanwhile, and was kept")
 

@@ -45,10 +45,11 @@ class BatchProgress:
     def finish(self, source: str) -> None:
         self.advance(source, 1.0)
 
-    def write(self, text: str) -> None:
+    def write(self, text: str | bytes) -> None:
         """Writes to standard output. The bar is hidden meanwhile, so that the two do not mix."""
         self._bar.stop()
-        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+        content = text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
+        sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
         self._bar.start()
 

@@ -6,20 +6,17 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from earful.cli.flags import read_flags
-from earful.cli.inputs import format_of_file, is_url, plan_inputs
+from earful.cli.inputs import FORMATS_BY_EXTENSION, FormatName, format_of_file, is_url, plan_inputs
 from earful.cli.word_lists import WordLists, with_word_lists
 from earful.errors import OptionError
 from earful.host.files import interrupt_on_sigterm
 from earful.request.fields import Declared, declare
 from earful.request.options import Options
 from earful.request.settings import DEFAULT_MODEL, EngineSettings, LogSettings
-from earful.transcript import Format
 
 FAILED = 4
-_FORMATS_BY_EXTENSION = {"txt": "text", "md": "markdown"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +26,7 @@ class _Batch(Declared):
     model: str = declare(
         DEFAULT_MODEL, "auto, or a short name, hub id, folder or file.", short="-m"
     )
-    format: tuple[Literal[Format, "txt", "md"], ...] = declare(
+    format: tuple[FormatName, ...] = declare(
         (), "Output format; text by default, or srt with --beside. Files may have several.",
         short="-f"
     )  # fmt: skip
@@ -56,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     batch, engine = read_flags(_Batch, arguments), read_flags(EngineSettings, arguments)
     options = with_word_lists(read_flags(Options, arguments), arguments)
     operands = [*arguments.operands, *batch.audio]
-    asked = [_FORMATS_BY_EXTENSION.get(format, format) for format in batch.format]
+    asked = [FORMATS_BY_EXTENSION.get(format, format) for format in batch.format]
     implied = format_of_file(batch.output_dir) or ("srt" if batch.beside else "text")
     formats = tuple(dict.fromkeys(asked or [implied]))
     _check_combination(batch, operands, formats)
@@ -83,6 +80,8 @@ def _check_combination(batch: _Batch, operands: Sequence[str], formats: Sequence
         raise OptionError("name a file or folder to transcribe, or - for standard input")
     if batch.beside and (batch.output_dir or "-" in operands or any(map(is_url, operands))):
         raise OptionError("--beside takes neither --output-dir nor standard input nor a URL")
+    if "docx" in formats and not (batch.output_dir or batch.beside):
+        raise OptionError("a Word document needs a file: give -o NAME.docx, or -o FOLDER")
     if not (batch.output_dir or batch.beside) and (len(formats) > 1 or batch.skip_existing):
         raise OptionError("several formats and --skip-existing need --output-dir")
 

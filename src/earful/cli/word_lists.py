@@ -2,20 +2,18 @@
 
 import argparse
 import csv
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 from earful.cli.flags import read_flags
 from earful.errors import OptionError, quoted
+from earful.host.text_files import read_text
 from earful.request.fields import Declared, declare
 from earful.request.options import Options
 from earful.text.replacements import checked_pairs
 
-_MAX_BYTES = 4 << 20
 _HEADER_ROWS = 5  # a title may stand above the header
 _QUOTED_CELL = re.compile(r'(?<![^,;\t\r\n])"(?:[^"]|"")*+"(?![^,;\t\r\n])')  # it may span lines
 # An empty row, a comment, the line that tells Excel the delimiter, or the fence of a pasted list.
@@ -114,7 +112,7 @@ def _below_header(rows: list[_Row], titles: Sequence[re.Pattern[str]], depth: in
 
 def _rows(name: str) -> list[_Row]:
     """The rows that hold something, split by the delimiter that most of them have."""
-    text = _QUOTED_CELL.sub(lambda cell: " ".join(cell[0].splitlines()), _text(name))
+    text = _QUOTED_CELL.sub(lambda cell: " ".join(cell[0].splitlines()), read_text(name))
     lines = [line for line in enumerate(text.splitlines(), 1) if not _NO_ENTRY.fullmatch(line[1])]
     tables = (
         [_Row(number, line.strip(), _cells(line, delimiter)) for number, line in lines]
@@ -130,19 +128,3 @@ def _cells(line: str, delimiter: str) -> list[str]:
         return [cell.strip() for cell in next(reader)]
     except csv.Error:  # its quotation marks are its own, or it has another delimiter
         return [line.strip()]
-
-
-def _text(name: str) -> str:
-    try:
-        with Path(name).expanduser().open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
-            raise OptionError(f"{quoted(name, 200)} is larger than {_MAX_BYTES} bytes")
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        raise OptionError(
-            f"{quoted(name, 200)} is not Unicode text: save it as UTF-8, or as 'CSV UTF-8'"
-        ) from None
-    except (OSError, RuntimeError) as error:
-        cause = getattr(error, "strerror", error)
-        raise OptionError(f"cannot open {quoted(name, 200)}: {cause}") from None

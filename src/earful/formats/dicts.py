@@ -24,7 +24,7 @@ def to_dict(transcript: Transcript) -> dict[str, Any]:
 def from_dict(data: object) -> Transcript:
     """`data` may have been edited, or come from a client, so every value is checked."""
     given = {"duration": 0.0, "language": None, **_mapping(data, "transcript")}
-    transcript: Transcript = _read(Transcript, given, "transcript")
+    transcript: Transcript = read(Transcript, given, "transcript")
     segments = tuple(map(_consistent, transcript.segments))
     duration_s = transcript.duration or max((segment.end for segment in segments), default=0.0)
     return dataclasses.replace(transcript, segments=segments, duration=duration_s)
@@ -50,18 +50,18 @@ def _consistent(segment: Segment) -> Segment:
     return dataclasses.replace(segment, text=text, words=tuple(words))
 
 
-def _read(kind: Any, value: Any, place: str) -> Any:
+def read(kind: Any, value: Any, place: str) -> Any:
     """`kind` is a type annotation. `place` names the value in an error's message."""
     if kind in _WANTED:
         return _scalar(kind, value, place)
     origin, inner = typing.get_origin(kind), typing.get_args(kind)
     if origin is types.UnionType:
-        return None if value is None else _read(inner[0], value, place)
+        return None if value is None else read(inner[0], value, place)
     if origin is Mapping:
-        return {key: _read(inner[1], item, place) for key, item in _mapping(value, place).items()}
+        return {key: read(inner[1], item, place) for key, item in _mapping(value, place).items()}
     if origin is tuple:
         items = enumerate(_list(value, place))
-        return tuple(_read(inner[0], item, f"{place}[{index}]") for index, item in items)
+        return tuple(read(inner[0], item, f"{place}[{index}]") for index, item in items)
     if kind is bytes:
         try:
             return bytes(_list(value, place))
@@ -70,7 +70,7 @@ def _read(kind: Any, value: Any, place: str) -> Any:
     given, (kinds, required) = _mapping(value, place), _layout(kind)
     if missing := [name for name in required if name not in given]:
         raise OptionError(f"{place} has no {missing[0]}")
-    return kind(**{n: _read(kinds[n], given[n], f"{place}.{n}") for n in kinds if n in given})
+    return kind(**{n: read(kinds[n], given[n], f"{place}.{n}") for n in kinds if n in given})
 
 
 @functools.cache

@@ -25,11 +25,14 @@ _NEEDS = {
     "vtt": Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE,
     "tsv": Needs.SEGMENT_TIMES,
     "markdown": Needs.SEGMENT_TIMES,
+    "docx": Needs.SEGMENT_TIMES,
     "verbose_json": Needs.SEGMENT_TIMES,
     "diarized_json": Needs.SPEAKERS,
     "rttm": Needs.SPEAKERS,
 }
 _SEEK_STEPS_PER_S = 100
+_NAMELESS = "audio"
+DOCX_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 Json = dict[str, Any]
 
@@ -41,25 +44,38 @@ class Reply:
     format: str = "json"
     segments: bool = True
     logprobs: bool = False
-    recording: str = "audio"  # its name, which RTTM repeats in every line
+    recording: str = _NAMELESS  # its name, for RTTM's lines and a document's title
     model: str = ""  # if given, `json` also has the keys that Mistral's clients require
 
     @property
     def media_type(self) -> str:
+        if self.format == "docx":
+            return DOCX_TYPE
         return "application/json" if self.format.endswith("json") else "text/plain; charset=utf-8"
 
     @property
     def needs(self) -> Needs:
         return _NEEDS.get(self.format, Needs.NOTHING)
 
+    def file(self, transcript: Transcript, options: Options) -> bytes:
+        if self.format != "docx":
+            return self.render(transcript, options).encode(errors="replace")
+        from earful.formats.docx import docx  # slow to import
+
+        return docx(transcript, self._title(options) or "Transcript", options.date)
+
+    def _title(self, options: Options) -> str:
+        return options.title.strip() or ("" if self.recording == _NAMELESS else self.recording)
+
     def render(self, transcript: Transcript, options: Options) -> str:
+        """For the formats that are text."""
         length, count = options.max_line_length, options.max_line_count
         if self.format == "text":
             return f"{plain_text(transcript)}\n"
         if self.format == "rttm":
             return rttm(transcript, self.recording)
         if self.format == "markdown":
-            return markdown(transcript)
+            return markdown(transcript, self._title(options))
         if self.format == "tsv":
             return tsv(transcript)
         if self.format == "vtt":
@@ -94,11 +110,11 @@ class Reply:
         return body | {"usage": usage} | caveats(transcript)
 
 
-def render_as_it_is(transcript: Transcript, format: str, line_length: int, line_count: int) -> str:
+def options_as_it_is(transcript: Transcript, reply: Reply, layout: Options) -> Options:
     """For a transcript that was made before its format was chosen, and so may lack something."""
+    format, segments = reply.format, transcript.segments
     if format not in (formats := typing.get_args(Format)):
         raise OptionError(f"format must be one of {', '.join(formats)}, not {quoted(format)}")
-    reply, segments = Reply(format), transcript.segments
     has_speakers = any(segment.speaker for segment in segments)
     if Needs.SPEAKERS in reply.needs and segments and not has_speakers:
         raise OptionError(f"{format} needs speakers: transcribe with diarize=True", "format")
@@ -106,11 +122,10 @@ def render_as_it_is(transcript: Transcript, format: str, line_length: int, line_
     if Needs.WORD_TIMES_IF_ABLE in reply.needs and is_guessed:
         advice = "the subtitles' times are estimates: transcribe with word_timestamps=True"
         warnings.warn(advice, stacklevel=3)
-    options = Options(
-        max_line_length=line_length, max_line_count=line_count, translate=transcript.translated,
-        word_timestamps=bool(transcript.words), diarize=has_speakers,
+    return replace(
+        layout, translate=transcript.translated, word_timestamps=bool(transcript.words),
+        diarize=has_speakers,
     )  # fmt: skip
-    return reply.render(transcript, options)
 
 
 def labelled_cues(transcript: Transcript, options: Options, label: str) -> list[Cue]:

@@ -34,3 +34,10 @@ def _breaks_between(before: Segment, after: Segment, length: int) -> bool:
         return True
     is_long_enough = pause_s >= _PAUSE_S * (1 - length / _USUAL_COLUMNS)
     return is_long_enough and ends_sentence(before.text, after.text, before.language)
+
+
+def player_time(time_s: float) -> str:
+    """As players show it: 2:07, or 1:02:07."""
+    minutes, seconds = divmod(int(time_s), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from earful.formats import subtitles
 from earful.formats.cues import Cue, one_line, timed_words, without_overlap, wrapped
-from earful.formats.openai import Json, Reply, caveats, chosen_models, language_name, scored_segment
+from earful.formats.openai import (
+    Json,
+    Reply,
+    caveats,
+    chosen_models,
+    language_name,
+    scored_segment,
+)
 from earful.request.options import Needs, Options
 from earful.request.whisper_cpp import WhisperCppOptions
 from earful.transcript import Segment, Transcript, divided
@@ -17,15 +24,14 @@ MEDIA_TYPES = {
     "text": "text/plain; charset=utf-8",
     "srt": "application/x-subrip",
     "vtt": "text/vtt; charset=utf-8",
-    "tsv": "text/plain; charset=utf-8",
-    "markdown": "text/plain; charset=utf-8",
 }
-_OWN_FORMATS = ("tsv", "markdown")  # whisper-server lacks these, so they are as on other routes
+# whisper-server lacks these, so they are as on other routes.
+OWN_FORMATS = ("tsv", "markdown", "docx")
 _LEAST_LISTED_PROBABILITY = 0.001
 
 
 def needs(format: str, extra: WhisperCppOptions) -> Needs:
-    if format in _OWN_FORMATS:
+    if format in OWN_FORMATS:
         return Reply(format).needs
     shows_times = format in ("srt", "vtt", "verbose_json") and not extra.no_timestamps
     times = Needs.SEGMENT_TIMES if shows_times else Needs.NOTHING
@@ -33,8 +39,6 @@ def needs(format: str, extra: WhisperCppOptions) -> Needs:
 
 
 def render(transcript: Transcript, format: str, options: Options, extra: WhisperCppOptions) -> str:
-    if format in _OWN_FORMATS:
-        return Reply(format).render(transcript, options)
     segments = transcript.segments
     if format in ("srt", "vtt"):
         label = "(speaker {})" if format == "srt" else "Speaker{}"

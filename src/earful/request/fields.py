@@ -122,6 +122,12 @@ def declare(
     return dataclasses.field(default=default, metadata=details | {"rare": rare, "is_size": is_size})
 
 
+def declared_as(declared: type["Declared"], name: str) -> Any:
+    """For a field that another group declares."""
+    (field,) = (each for each in dataclasses.fields(declared) if each.name == name)
+    return dataclasses.field(default=field.default, metadata=field.metadata)
+
+
 def fields_of(declared: type["Declared"]) -> dict[str, Field]:
     return _read_fields(typing.cast(type, declared))
 

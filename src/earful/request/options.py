@@ -31,12 +31,14 @@ MAX_KEYWORD_CHARACTERS = 50_000  # of all keywords together
 MAX_SPEAKER_CHANNELS = 26
 MAX_KNOWN_SPEAKERS = 16
 MAX_REFERENCE_CHARACTERS = 16 << 20  # of all the references' data URLs together
+MAX_TEXT_BYTES = 4 << 20  # of a list or a script
 WITHOUT_REFERENCES: dict[str, Any] = {"known_speaker_names": (), "known_speaker_references": ()}
 WITHOUT_SPEAKERS: dict[str, Any] = WITHOUT_REFERENCES | {
     "split_channels": False, "diarize": False, "speakers": None, "min_speakers": None,
     "max_speakers": None,
 }  # fmt: skip
 _MAX_NAME_CHARACTERS = 100
+_MAX_TITLE_CHARACTERS = 255
 _DAY_MS = 86_400_000
 # Commas, semicolons, tabs and line breaks end a keyword, but not the comma in 10,000.
 _KEYWORD = re.compile(r"(?:\b\d{1,3}(?:,\d{3})++\b|[^,;，、\t\r\n])++")
@@ -192,6 +194,8 @@ class Options(Declared):
         42, "Columns in a subtitle line; a Chinese character takes two.", low=1, high=10_000
     )
     max_line_count: int = declare(2, "Lines in a subtitle.", low=1, high=100)
+    title: str = declare("", "Title of a Word or Markdown document. The file's name unless given.")
+    date: str = declare("", "Date of a Word document, written as typed. Today unless given.")
 
     def __post_init__(self) -> None:
         if isinstance(pairs := self.replacements, Mapping):
@@ -214,7 +218,9 @@ class Options(Declared):
             raise OptionError("encoding needs sample_rate as well", "sample_rate")
         if 0 < self.temperature_inc < 0.05:
             raise OptionError("temperature_inc must be 0 or at least 0.05", "temperature_inc")
-        self._settle("known_speaker_names", _checked_names(self.known_speaker_names))
+        if max(len(self.title), len(self.date)) > _MAX_TITLE_CHARACTERS:
+            raise OptionError(f"title and date take at most {_MAX_TITLE_CHARACTERS} characters")
+        self._settle("known_speaker_names", checked_names(self.known_speaker_names))
         _check_speaker_options(self)
 
     @property
@@ -256,7 +262,7 @@ def _checked_keywords(items: Iterable[str]) -> tuple[str, ...]:
     return words
 
 
-def _checked_names(names: Iterable[str]) -> tuple[str, ...]:
+def checked_names(names: Iterable[str]) -> tuple[str, ...]:
     names = tuple(name.strip() for name in names)
     for name in names:
         has_control = any(unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp") for each in name)

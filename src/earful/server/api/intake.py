@@ -97,7 +97,7 @@ class Intake:
         return self.whisper_cpp.warnings(request.wanted) + self.form.all_warnings()
 
     async def answer(
-        self, request: Settled, media_type: str, render: Callable[[Transcript], str]
+        self, request: Settled, media_type: str, render: Callable[[Transcript], str | bytes]
     ) -> Response:
         transcript = self.finish(await (await self.start(request)).run(), request)
         return await rendered(transcript, self.whisper_cpp.max_len, media_type, render)
@@ -107,7 +107,7 @@ async def rendered(
     transcript: Transcript,
     max_segment_characters: int,
     media_type: str,
-    render: Callable[[Transcript], str],
+    render: Callable[[Transcript], str | bytes],
 ) -> Response:
     body = await asyncio.to_thread(
         lambda: render(split_segments(transcript, max_segment_characters))

@@ -35,7 +35,7 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[Depends(_chec
 
 # A job's result may be asked for in any format.
 NEEDS_OF_ANY_FORMAT = Needs.SEGMENT_TIMES | Needs.WORD_TIMES_IF_ABLE
-_LAYOUT_FIELDS = ("max_line_length", "max_line_count")
+_LAYOUT_FIELDS = ("max_line_length", "max_line_count", "title", "date")
 _MAX_METADATA_CHARACTERS = 8192
 _MAX_FILE_NAME_CHARACTERS = 255
 
@@ -180,7 +180,7 @@ async def job_result(id: str, request: Request) -> Response:
         replace(transcript, warnings=warnings),
         stored.max_segment_characters,
         reply.media_type,
-        lambda t: reply.render(t, options),
+        lambda t: reply.file(t, options),
     )
 
 

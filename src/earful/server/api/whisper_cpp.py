@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from earful.errors import OptionError
 from earful.formats import whisper_cpp
+from earful.formats.openai import Reply
 from earful.host.threads import in_background
 from earful.request.fields import Declared, declare
 from earful.request.options import Options
@@ -23,9 +24,9 @@ from earful.server.http.statuses import WHISPER_SERVER_TAG
 
 @dataclass(frozen=True, kw_only=True)
 class _InferenceFields(Declared):
-    response_format: Literal["json", "text", "srt", "vtt", "tsv", "markdown", "verbose_json"] = (
-        declare("json", "Shape of the reply.")
-    )
+    response_format: Literal[
+        "json", "text", "srt", "vtt", "tsv", "markdown", "docx", "verbose_json"
+    ] = declare("json", "Shape of the reply.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +51,18 @@ async def inference(request: Request) -> Response:
     """Transcribes a recording, in whisper-server's reply shapes."""
     intake = await Intake.of(request)
     asked = (intake.form.text("response_format") or "").lower()
-    format = asked if asked in whisper_cpp.MEDIA_TYPES else "json"  # as whisper-server does
+    is_known = asked in (*whisper_cpp.MEDIA_TYPES, *whisper_cpp.OWN_FORMATS)
+    format = asked if is_known else "json"  # as whisper-server does
     intake.form.accept("debug_mode")  # it only changes whisper-server's console
     extra = intake.whisper_cpp
     duration_ms = intake.form.over(_Duration()).duration
     implied = {} if duration_ms is None else {"duration_ms": duration_ms}
     settled = intake.settle(whisper_cpp.needs(format, extra), **implied)
+    if format in whisper_cpp.OWN_FORMATS:
+        reply = Reply(format, recording=intake.form.recording)
+        return await intake.answer(
+            settled, reply.media_type, lambda t: reply.file(t, settled.options)
+        )
     return await intake.answer(
         settled,
         whisper_cpp.MEDIA_TYPES[format],

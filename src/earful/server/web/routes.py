@@ -134,14 +134,14 @@ async def page_render(request: Request) -> Response:
     form, file = await _upload(request)
     reply = read_reply(form.over(ReplyFields()))
 
-    def render() -> str:
+    def render() -> bytes:
         transcript = document.read_transcript(file)
         options = replace(
-            service.configuration.options,
+            form.over(service.configuration.options),
             translate=transcript.translated,
             word_timestamps=bool(transcript.words),
         )
-        return reply.render(transcript, options)
+        return reply.file(transcript, options)
 
     body = await asyncio.wrap_future(_render_thread.submit(render, client=exchange.account.client))
     return Response(body, media_type=reply.media_type)

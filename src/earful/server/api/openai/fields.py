@@ -64,7 +64,7 @@ def read_reply(fields: ReplyFields, recording: str = "audio", stream: bool = Fal
         raise OptionError("word times need response_format verbose_json", "timestamp_granularities")
     if fields.include and format != "json":
         raise OptionError("logprobs need response_format json", "include")
-    if stream and format in ("srt", "vtt", "tsv", "markdown", "rttm"):
+    if stream and format in ("srt", "vtt", "tsv", "markdown", "docx", "rttm"):
         raise OptionError(f"response_format {format} cannot be streamed", "stream")
     return Reply(format, not timed or "segment" in timed, bool(fields.include), recording)
 

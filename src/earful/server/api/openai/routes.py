@@ -64,7 +64,7 @@ async def _respond(intake: Intake, translates: bool) -> Response:
     request, reply, stream = read_request(intake, **implied)
     options, reply = request.options, replace(reply, model=intake.model)
     if not stream:
-        return await intake.answer(request, reply.media_type, lambda t: reply.render(t, options))
+        return await intake.answer(request, reply.media_type, lambda t: reply.file(t, options))
     transcription, updates = await intake.begin(request)
 
     async def events() -> AsyncGenerator[Json, None]:

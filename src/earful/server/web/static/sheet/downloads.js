@@ -11,6 +11,7 @@ import { recordingOf } from "../work/dictation.js";
 import { curlCommand, plainText, rendered } from "../work/exports.js";
 
 const SAVING_MS = 60_000;
+const MAX_TITLE_CHARACTERS = 255;
 const menu = byId("downloads");
 
 async function copy(text, what) {
@@ -31,9 +32,11 @@ async function copy(text, what) {
   tell(`Copied the ${what}.`);
 }
 
-function save(blob, { kind, name }, extension) {
+const titleOf = ({ kind, name }) => (kind === "file" ? name.replace(/(.)\.[^.]*$/, "$1") : name);
+
+function save(blob, record, extension) {
   const href = URL.createObjectURL(blob);
-  const stem = kind === "file" ? name.replace(/(.)\.[^.]*$/, "$1") : name.replaceAll(":", ".");
+  const stem = titleOf(record).replaceAll(":", ".");
   element("a", { href, download: `${stem}.${extension}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
 }
@@ -42,7 +45,8 @@ async function download({ format, extension }) {
   const record = openRecord();
   menu.ariaBusy = "true";
   try {
-    save(new Blob([await rendered(record, format)]), record, extension);
+    const title = titleOf(record).slice(0, MAX_TITLE_CHARACTERS);
+    save(new Blob([await rendered(record, format, title)]), record, extension);
   } catch (error) {
     if (error.status === 401) updateServer({ isAskingForKey: true });
     else tell(`${withStop(sentence(error.message))} Copy text works without the server.`);
