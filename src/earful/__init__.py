@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from earful.errors import AudioError, EarfulError, ModelError, OptionError
 from earful.python.transcript import Transcript
 from earful.request.options import Options
-from earful.transcript import Segment, Skipped, Turn, Word
+from earful.transcript import Segment, Skipped, Turn, Unspoken, Word
 from earful.version import VERSION
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ __all__ = [
     "Transcriber",
     "Transcript",
     "Turn",
+    "Unspoken",
     "Word",
 ]
 

@@ -69,6 +69,16 @@ class Skipped:
 
 
 @dataclass(frozen=True, slots=True)
+class Unspoken:
+    """A passage of a script that was not heard, and the time that its words were given."""
+
+    start: float
+    end: float
+    line: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Turn:
     """A span in which one voice speaks. Turns of different speakers may overlap."""
 
@@ -114,6 +124,7 @@ class Transcript:
     skipped: tuple[Skipped, ...] = ()
     turns: tuple[Turn, ...] = ()  # if speakers were told apart by voice
     translated: bool = False  # the text is English, and `language` is the one that was spoken
+    unspoken: tuple[Unspoken, ...] = ()  # with `align`
 
     @property
     def text(self) -> str:

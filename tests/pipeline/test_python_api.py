@@ -105,3 +105,15 @@ def test_progress_and_the_async_forms(tiny):
     assert shares == [share for share, _ in calls] == sorted(shares)
     assert (shares[0], 0 < shares[1] < 1, shares[-1]) == (0, True, 1)
     assert earful.Transcript.from_dict(plain.to_dict()) == plain
+
+
+def test_many_files_each_give_a_transcript_or_an_error(tiny, tmp_path):
+    files, shares = [spoken.PATHS["garden"], tmp_path / "gone.wav", spoken.samples("train")], []
+    garden, gone, train = tiny.transcribe_many(iter(files), language="en", progress=shares.append)
+    assert spoken.landmarks_in(f"{garden.text} {train.text}") == ["garden", "train"]
+    assert isinstance(gone, earful.AudioError) and "gone.wav" in str(gone)
+    assert shares == [1 / 3, 2 / 3, 1]
+    with pytest.raises(earful.OptionError, match="did you mean 'language'"):
+        tiny.transcribe_many(files, langauge="en")
+    with pytest.raises(earful.OptionError, match="not one"):
+        tiny.transcribe_many("talk.wav")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
+from earful.audio.files.names import may_be_recording
 from earful.errors import OptionError, quoted
 from earful.transcript import Format
 
@@ -25,14 +26,6 @@ SUFFIXES = {
 }  # fmt: skip
 FORMATS_BY_EXTENSION = {"txt": "text", "md": "markdown"}
 FormatName = Literal[Format, "txt", "md"]
-SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".smi", ".sub", ".idx", ".sup")
-# Files with these extensions are skipped in a folder. Every other file is tried, because a
-# recording can have any extension, or none.
-_NOT_RECORDINGS = """
-    .txt .lrc .json .tsv .csv .md .pdf .doc .docx .xls .xlsx .odt .rtf .html .xml
-    .jpg .jpeg .png .gif .webp .heic .bmp .svg .m3u .m3u8 .pls .cue .nfo .log .ini .db .zip .py .sh
-    .rttm .mks .tbn .bif .url .sfv .torrent .part
-"""
 
 
 @dataclass(frozen=True)
@@ -115,9 +108,8 @@ def _found(operand: str) -> Iterator[tuple[str, Path]]:
     if operand == STANDARD_INPUT or not operand or is_url(operand) or not path.is_dir():
         yield operand, _name_of(operand, path)
         return
-    skipped = (*_NOT_RECORDINGS.split(), *SUBTITLE_SUFFIXES)
     names = (file.relative_to(path) for file in _visible_files(path, set()))
-    recordings = [name for name in names if name.suffix.lower() not in skipped]
+    recordings = list(filter(may_be_recording, names))
     if not recordings:
         raise OptionError(f"the folder {quoted(operand, 200)} holds no recordings")
     yield from ((str(path / name), name) for name in recordings)

@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from earful.audio.decode import Recording
+from earful.audio.files.names import SUBTITLE_SUFFIXES
 from earful.audio.files.opening import open_audio
 from earful.audio.files.tracks import candidates
 from earful.cli.batch import Batch
-from earful.cli.inputs import SUBTITLE_SUFFIXES, SUFFIXES
+from earful.cli.inputs import SUFFIXES
 from earful.cli.outputs import report, report_if_stale, save, unless_growing
 from earful.errors import EarfulError, quoted
 from earful.request.options import Options

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from earful.cli import models, quantize, render, serve, transcribe
+from earful.cli import add_voice, models, quantize, render, serve, transcribe
 from earful.cli.flags import Parser, add_flags, check_variables, nearest_flag, read_flags
 from earful.cli.logs import configure_logs
 from earful.errors import EarfulError, ModelError, OptionError
@@ -22,6 +22,7 @@ _COMMANDS = {
     "serve": serve,
     "transcribe": transcribe,
     "render": render,
+    "add-voice": add_voice,
     "models": models,
     "quantize": quantize,
 }

@@ -66,6 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     server, engine = read_flags(ServerSettings, arguments), read_flags(EngineSettings, arguments)
     options = with_word_lists(read_flags(Options, arguments, but="speakers"), arguments)
+    if options.align:
+        raise OptionError("a script is for one recording: send it in the field align")
     whisper_cpp = read_flags(WhisperCppOptions, arguments)
     jobs, cluster = read_flags(JobSettings, arguments), read_flags(ClusterSettings, arguments)
     for warning in whisper_cpp.warnings(options):

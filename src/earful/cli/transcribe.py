@@ -5,13 +5,14 @@ import operator
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from earful.cli.flags import read_flags
 from earful.cli.inputs import FORMATS_BY_EXTENSION, FormatName, format_of_file, is_url, plan_inputs
 from earful.cli.word_lists import WordLists, with_word_lists
 from earful.errors import OptionError
 from earful.host.files import interrupt_on_sigterm
+from earful.host.text_files import read_script
 from earful.request.fields import Declared, declare
 from earful.request.options import Options
 from earful.request.settings import DEFAULT_MODEL, EngineSettings, LogSettings
@@ -52,11 +53,17 @@ FLAGS = (_Batch, EngineSettings, Options, WordLists, LogSettings)
 def run(arguments: argparse.Namespace) -> int:
     batch, engine = read_flags(_Batch, arguments), read_flags(EngineSettings, arguments)
     options = with_word_lists(read_flags(Options, arguments), arguments)
+    if engine.voices and not options.wants_speakers:
+        options = replace(options, speakers="voices")
     operands = [*arguments.operands, *batch.audio]
     asked = [FORMATS_BY_EXTENSION.get(format, format) for format in batch.format]
     implied = format_of_file(batch.output_dir) or ("srt" if batch.beside else "text")
     formats = tuple(dict.fromkeys(asked or [implied]))
     _check_combination(batch, operands, formats)
+    if options.align:
+        if len(operands) != 1 or os.path.isdir(operands[0]):
+            raise OptionError("--align takes one recording")
+        options = replace(options, align=read_script(options.align))
     interrupt_on_sigterm()
     from earful.speakers.references import with_references_read
 

@@ -162,6 +162,7 @@ def caveats(transcript: Transcript) -> Json:
     found = {
         "warnings": list(transcript.warnings),
         "skipped": [asdict(span) for span in transcript.skipped],
+        "unspoken": [asdict(passage) for passage in transcript.unspoken],
         "truncated": transcript.truncated,
     }
     return {name: value for name, value in found.items() if value}

@@ -17,6 +17,12 @@ def decoded(content: bytes, name: object) -> str:
         ) from None
 
 
+def read_script(name: str | os.PathLike[str]) -> str:
+    if not (script := read_text(name)).strip():
+        raise OptionError(f"the script {quoted(name, 200)} is empty", "align")
+    return script
+
+
 def read_text(name: str | os.PathLike[str], max_bytes: int = MAX_TEXT_BYTES) -> str:
     try:
         with Path(name).expanduser().open("rb") as file:

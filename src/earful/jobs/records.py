@@ -9,7 +9,7 @@ from pydantic import ConfigDict, RootModel
 
 from earful.formats.deepgram import Shape
 from earful.recognition.recognised import Recognised
-from earful.request.options import WITHOUT_REFERENCES, Options
+from earful.request.options import WITHOUT_ATTACHMENTS, Options
 from earful.speakers.turns import Voices
 from earful.transcript import Transcript
 
@@ -28,15 +28,15 @@ class Request:
     recording: str = "audio"  # its name
 
     def dumps(self) -> str:
-        """Without the known speakers, which are erased with the job's audio."""
+        """Without the known speakers and the script, which are erased with the job's audio."""
         return json.dumps(
-            asdict(replace(self, options=replace(self.options, **WITHOUT_REFERENCES)))
+            asdict(replace(self, options=replace(self.options, **WITHOUT_ATTACHMENTS)))
         )
 
     def dump_known_speakers(self) -> str:
-        """Empty if there are none."""
-        known = {name: getattr(self.options, name) for name in WITHOUT_REFERENCES}
-        return json.dumps(known) if self.options.known_speaker_names else ""
+        """They are kept together with the script. Empty if there is neither."""
+        known = {name: getattr(self.options, name) for name in WITHOUT_ATTACHMENTS}
+        return json.dumps(known) if any(known.values()) else ""
 
     @staticmethod
     def loads(text: str, known_speakers: str = "") -> "Request":

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from earful.engines.base import Capabilities
 from earful.errors import OptionError
-from earful.request.options import ALL_TRACKS, WITHOUT_REFERENCES, Needs, Options
+from earful.request.options import ALL_TRACKS, WITHOUT_ATTACHMENTS, Needs, Options
 
 _PLAIN = Options()
 # A model that gives no times is timed by its windows, so they are cut about a sentence long.
@@ -18,7 +18,7 @@ _SENTENCE_WINDOWS = {"vad_min_silence_duration_ms": 400, "vad_max_speech_duratio
 _LONGEST_LIVE_PART_S = 20.0
 _WITHOUT_FILE_OPTIONS: dict[str, Any] = {
     "offset_ms": 0, "duration_ms": 0, "max_tokens": 0, "detect_language": False,
-    "word_timestamps": False, "vad_samples_overlap": 0.0, "track": None,
+    "word_timestamps": False, "vad_samples_overlap": 0.0, "track": None, "align": "",
 }  # fmt: skip
 
 
@@ -84,7 +84,7 @@ def settle(asked: Options, can: Capabilities, needs: Needs = Needs.NOTHING) -> S
         changes |= {"language": assumed, "languages": ()}
     if speakers and not speakers.by_voice and (wanted.min_speakers or wanted.max_speakers):
         warnings.append("min_speakers and max_speakers have no effect on speakers by channel")
-    options = replace(wanted, **changes, **WITHOUT_REFERENCES)  # each window carries these
+    options = replace(wanted, **changes, **WITHOUT_ATTACHMENTS)
     return Settled(wanted, options, can, speakers, (*warnings, *_unused_hints(options, can)))
 
 
@@ -101,6 +101,8 @@ def _with_needs(asked: Options, can: Capabilities, needs: Needs) -> Options:
         changes["segment_timestamps"] = True
     if Needs.WORD_TIMES_IF_ABLE in needs:
         changes["word_timestamps"] = can.word_timestamps
+    if asked.align:
+        changes["word_timestamps"] = True
     if (Needs.SPEAKERS in needs or asked.wants_speakers) and not asked.split_channels:
         changes["speakers"] = "voices" if asked.needs_voices else asked.speakers or "auto"
     return replace(asked, **changes)
@@ -121,7 +123,9 @@ def _plan_speakers(wanted: Options) -> SpeakerPlan:
 
 def _refuse_the_impossible(options: Options, can: Capabilities) -> None:
     if options.word_timestamps and not can.word_timestamps:
-        raise OptionError("this model cannot time words", "timestamp_granularities")
+        raise OptionError(
+            "this model cannot time words", "align" if options.align else "timestamp_granularities"
+        )
     if options.translate and not can.translation:
         raise OptionError("this model cannot translate", "translate")
     is_unknown = options.language and options.language not in can.languages

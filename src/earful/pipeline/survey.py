@@ -25,6 +25,7 @@ from earful.pools.base import Account
 from earful.request.options import MAX_SPEAKER_CHANNELS, Options
 from earful.request.settings import EngineSettings
 from earful.speakers.channels import ChannelComparison
+from earful.speakers.folder import voices_in
 from earful.speakers.loading import VoiceModels, open_voice_models
 from earful.speakers.references import embed_reference
 from earful.speakers.stretches import StretchFinder
@@ -54,7 +55,9 @@ class Survey:
     async def prepare(self, may_download: bool) -> bool:
         """Whether to go by voice, and not by channel. Raises whatever would prevent that."""
         channels, are_separate = await self._in_turns(self._compare_channels(), long_readers)
-        if are_separate and self._plan.least <= channels <= (self._plan.most or channels):
+        folder = self._settings.voices
+        are_allowed = self._plan.least <= channels <= (self._plan.most or channels)
+        if are_separate and are_allowed and not folder:
             return False
         opening = in_background(
             lambda: open_voice_models(self._settings.speaker_model, may_download), "voice-models"
@@ -71,6 +74,10 @@ class Survey:
         for name, url in self._plan.references:
             steps = embed_reference(name, url, self._models)
             self._known.append(await self._in_turns(steps, voice_readers))
+        if folder:
+            given = [voice.name for voice in self._known]
+            reading = voices_in(folder, self._models, self.warnings, but=given)
+            self._known += await self._in_turns(reading, voice_readers)
         return True
 
     async def voices(self) -> Voices:

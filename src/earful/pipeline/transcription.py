@@ -20,6 +20,7 @@ from earful.recognition.tracker import LanguagePoll
 from earful.request.settings import EngineSettings
 from earful.speakers.turns import Voices
 from earful.speakers.words import Labeller
+from earful.text.scripts.timing import aligned
 from earful.transcript import Segment, Transcript
 from earful.window import Priority, Window
 
@@ -74,6 +75,8 @@ class Transcription:
         self._unsent: deque[Piece] = deque()
         self._in_flight: deque[tuple[Piece, asyncio.Task[Recognised]]] = deque()
         self._finished_windows = 0
+        self._script = "" if self._poll else request.wanted.align
+        self._aligned: Transcript | None = None
 
     async def run(self) -> Transcript:
         async with contextlib.aclosing(self.updates()) as updates:
@@ -107,18 +110,22 @@ class Transcription:
                 segments = assembly.add(piece, await task)
                 self._in_flight.popleft()
                 self._finished_windows += 1
-                yield Update(segments, piece.horizon_s, source.duration_s)
+                yield Update([] if self._script else segments, piece.horizon_s, source.duration_s)
             self._drop_work()
             while not source.has_ended:  # only to learn its length
                 await source.read()
-            yield Update(assembly.finish(), source.duration_s, source.duration_s)
+            segments = assembly.finish()
+            if self._script:  # no word of it is certain until all has been heard
+                self._aligned = await asyncio.to_thread(aligned, self.transcript(), self._script)
+                segments = list(self._aligned.segments)
+            yield Update(segments, source.duration_s, source.duration_s)
         finally:
             self._drop_work()
             source.close()
 
     def transcript(self) -> Transcript:
         warnings = [*self._source.warnings, *self._speaker_warnings]
-        return self._assembly.transcript(self._source.duration_s, warnings)
+        return self._aligned or self._assembly.transcript(self._source.duration_s, warnings)
 
     async def _survey(self, plan: SpeakerPlan) -> AsyncGenerator[Update, None]:
         """Finds who speaks when, unless the recording's channels say so already."""
@@ -128,8 +135,8 @@ class Transcription:
             voices = Voices()
         if voices is None:
             survey = Survey(self._file, self._options, plan, self._settings, self._account)
+            self._speaker_warnings = survey.warnings
             if not await survey.prepare(self._may_download):
-                self._speaker_warnings = survey.warnings
                 return
             yield Update([], 0.0, survey.duration_s)
             listening = asyncio.create_task(survey.voices())

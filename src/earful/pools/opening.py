@@ -14,6 +14,7 @@ from earful.pools.on_demand import OnDemandPool
 from earful.pools.residency import Residency, Resident
 from earful.pools.worker import StepObserver
 from earful.request.settings import ClusterSettings, EngineSettings
+from earful.speakers.folder import check_voices
 from earful.speakers.loading import open_voice_models
 from earful.text.identifying import identifier
 from earful.text.lexicon import frequencies
@@ -27,8 +28,10 @@ def open_model(
     resident: Resident | None = None,
 ) -> Lineup:
     open_vad_model(settings.vad_model)  # a bad one should stop the start, not each request
-    if settings.speaker_model:
-        open_voice_models(settings.speaker_model, may_download=True)
+    if settings.speaker_model or settings.voices:
+        voice_models = open_voice_models(settings.speaker_model, may_download=True)
+        if settings.voices:
+            check_voices(settings.voices, voice_models)
     resident = resident or Resident(Residency())
 
     def open_part(source: str, on_demand: bool = False) -> OnDemandPool:

@@ -1,9 +1,9 @@
 """What Python callers may pass: keyword arguments that editors and mypy know, and arrays."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, BinaryIO, Concatenate, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ _ENCODINGS: dict[str, RawEncoding] = {"uint8": "u8", "int16": "s16le", "int32": 
 Audio = str | os.PathLike[str] | bytes | BinaryIO | NDArray[np.floating[Any] | np.integer[Any]]
 Progress = Callable[[float], object]
 P = ParamSpec("P")
+Input = TypeVar("Input")
 Owner = TypeVar("Owner")
 Result = TypeVar("Result")
 
@@ -31,16 +32,27 @@ class Opening(EngineSettings):
 
 
 @dataclass(frozen=True)
-class Call(Options):
+class Call(Options, Generic[Input]):
     """Never made: its constructor is the signature of the methods that transcribe."""
 
-    audio: Audio
+    audio: Input
     options: Options | None = None
     _: KW_ONLY
     progress: Progress | None = None
     if TYPE_CHECKING:  # these are converted before they reach `Options`
         known_speaker_references: Sequence[Reference] = ()  # type: ignore[assignment]
+        align: str | os.PathLike[str] = ""  # type: ignore[assignment]
         sample_rate: float | None = None  # type: ignore[assignment]
+
+
+@dataclass(frozen=True)
+class CallForOne(Call[Audio]):
+    pass
+
+
+@dataclass(frozen=True)
+class CallForMany(Call[Iterable[Audio]]):
+    pass
 
 
 def takes(

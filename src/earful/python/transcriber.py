@@ -5,7 +5,8 @@ import os
 import queue
 import threading
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import replace
 from typing import Any, Self
@@ -13,14 +14,16 @@ from typing import Any, Self
 import numpy as np
 
 from earful.audio.files.opening import open_audio
-from earful.errors import UnavailableError
+from earful.errors import EarfulError, OptionError, UnavailableError
+from earful.host.text_files import read_script
 from earful.host.threads import lock_free_in_children
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription, Update
 from earful.pools.opening import open_model
 from earful.python.arguments import (
     Audio,
-    Call,
+    CallForMany,
+    CallForOne,
     Opening,
     Progress,
     as_raw_audio,
@@ -52,7 +55,7 @@ class Transcriber:
         self._lineup, self._pid = open_model(self._model, self._settings), os.getpid()
         self._close = weakref.finalize(self, _close_if_own, self._lineup.close, self._pid)
 
-    @takes(Call)
+    @takes(CallForOne)
     def transcribe(self, audio: Audio, options: Options | None = None, **named: Any) -> Transcript:
         """`audio` is a path, a file's bytes, an open file, or an array (at 16 kHz by default).
 
@@ -67,7 +70,39 @@ class Transcriber:
                 transcript: Transcript = finished.value
                 return transcript
 
-    @takes(Call)
+    @takes(CallForMany)
+    def transcribe_many(
+        self, audio: Iterable[Audio], options: Options | None = None, **named: Any
+    ) -> list[Transcript | EarfulError]:
+        """Each recording's transcript or error, in order. `progress` gets the share of files."""
+        if isinstance(audio, str | bytes | os.PathLike) or hasattr(audio, "read"):
+            raise OptionError("transcribe_many takes a list of recordings, not one")
+        progress, is_over = named.pop("progress", None), threading.Event()
+        asked = _asked(options, named)
+        settle(asked, self._lineup.capabilities)  # a mistake in the options is no file's error
+
+        def stop_if_over(_: float) -> None:
+            if is_over.is_set():
+                raise CancelledError
+
+        def outcome(one: Audio) -> Transcript | EarfulError:
+            try:
+                return self.transcribe(one, asked, progress=stop_if_over)
+            except EarfulError as error:
+                return error.with_traceback(None)  # which would keep the audio in memory
+
+        threads = ThreadPoolExecutor(self._lineup.read_ahead)
+        try:
+            futures = [threads.submit(outcome, one) for one in audio]
+            for count, _ in enumerate(as_completed(futures), 1):
+                if progress:
+                    progress(count / len(futures))
+            return [future.result() for future in futures]
+        finally:
+            is_over.set()
+            threads.shutdown(cancel_futures=True)
+
+    @takes(CallForOne)
     def stream(
         self, audio: Audio, options: Options | None = None, **named: Any
     ) -> Generator[Segment, None, Transcript]:
@@ -80,7 +115,7 @@ class Transcriber:
                 yield from update.segments
             return Transcript.of(transcription.transcript())
 
-    @takes(Call)
+    @takes(CallForOne)
     async def transcribe_async(
         self, audio: Audio, options: Options | None = None, **named: Any
     ) -> Transcript:
@@ -91,7 +126,7 @@ class Transcriber:
                 report(update)
             return Transcript.of(transcription.transcript())
 
-    @takes(Call)
+    @takes(CallForOne)
     async def stream_async(
         self, audio: Audio, options: Options | None = None, **named: Any
     ) -> AsyncGenerator[Segment, None]:
@@ -112,10 +147,7 @@ class Transcriber:
         with _reopening:
             if self._pid != os.getpid():  # a forked child has none of the pool's threads
                 self._open()
-        options, changes = options or Options(), with_plain_numbers(named)
-        voices = changes.get(references.FIELD, options.known_speaker_references)
-        changes[references.FIELD] = references.as_data_urls(voices)
-        asked = replace(options, **changes)
+        asked = _asked(options, named)
         if isinstance(audio, np.ndarray):
             audio, asked = as_raw_audio(audio, asked)
         file = stack.enter_context(open_audio(audio))
@@ -140,6 +172,15 @@ class Transcriber:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _asked(options: Options | None, named: dict[str, Any]) -> Options:
+    options, changes = options or Options(), with_plain_numbers(named)
+    voices = changes.get(references.FIELD, options.known_speaker_references)
+    changes[references.FIELD] = references.as_data_urls(voices)
+    if isinstance(script := changes.get("align"), os.PathLike):
+        changes["align"] = read_script(script)
+    return replace(options, **changes)
 
 
 def _close_if_own(close: Callable[[], None], owner_pid: int) -> None:

@@ -33,6 +33,8 @@ MAX_KNOWN_SPEAKERS = 16
 MAX_REFERENCE_CHARACTERS = 16 << 20  # of all the references' data URLs together
 MAX_TEXT_BYTES = 4 << 20  # of a list or a script
 WITHOUT_REFERENCES: dict[str, Any] = {"known_speaker_names": (), "known_speaker_references": ()}
+# These are large, so no window carries them, and a job erases them with its audio.
+WITHOUT_ATTACHMENTS: dict[str, Any] = WITHOUT_REFERENCES | {"align": ""}
 WITHOUT_SPEAKERS: dict[str, Any] = WITHOUT_REFERENCES | {
     "split_channels": False, "diarize": False, "speakers": None, "min_speakers": None,
     "max_speakers": None,
@@ -83,6 +85,7 @@ class Options(Declared):
     replacements: Collection[str] = declare(
         (), f"Pairs of heard=written, for words that always come out wrong; at most {MAX_PAIRS}."
     )
+    align: str = declare("", "A script, whose words get their times. In a flag, its file.")
     verbatim: bool = declare(
         False, "Keep the spoken form: fillers such as 'um', and numbers in words."
     )
@@ -218,6 +221,12 @@ class Options(Declared):
             raise OptionError("encoding needs sample_rate as well", "sample_rate")
         if 0 < self.temperature_inc < 0.05:
             raise OptionError("temperature_inc must be 0 or at least 0.05", "temperature_inc")
+        if self.align.strip().lower() in ("", "true", "false"):  # a switch to WhisperX's clients
+            self._settle("align", "")
+        if len(self.align) > MAX_TEXT_BYTES:
+            raise OptionError(f"align takes at most {MAX_TEXT_BYTES} characters", "align")
+        if self.align and self.translate:
+            raise OptionError("give align or translate, not both", "align")
         if max(len(self.title), len(self.date)) > _MAX_TITLE_CHARACTERS:
             raise OptionError(f"title and date take at most {_MAX_TITLE_CHARACTERS} characters")
         self._settle("known_speaker_names", checked_names(self.known_speaker_names))

@@ -63,6 +63,7 @@ class EngineSettings(Declared):
     speaker_model: str | None = declare(
         None, "A speaker embedding model in ONNX format, in place of the hub's.", rare=True
     )
+    voices: str | None = declare(None, "A folder of known voices, each in a file such as Zoë.wav.")
     max_duration: float = declare(
         86_400.0, "Refuse recordings longer than this many seconds.", low=0.001, high=1e9, rare=True
     )

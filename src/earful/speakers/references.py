@@ -7,6 +7,7 @@ import os
 from collections.abc import Generator, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -65,11 +66,21 @@ def embed_reference(name: str, url: str, models: VoiceModels) -> Generator[None,
         file = io.BytesIO(base64.urlsafe_b64decode(encoded + "=="))  # surplus padding is ignored
     except ValueError:
         raise OptionError(f"{blamed} is not valid base64", FIELD) from None
+    return (yield from embed_sample(name, file, models, may_cut=False))
+
+
+def embed_sample(
+    name: str, file: BinaryIO, models: VoiceModels, may_cut: bool
+) -> Generator[None, None, KnownVoice]:
+    """With `may_cut`, a long sample is not refused, and only its start is heard."""
+    blamed = f"the reference for {quoted(name)}"
     blocks = [np.zeros(0, np.float32)]
     try:
         with contextlib.closing(Recording(file, Options())) as recording:
             for block in recording:
                 if recording.position_s > _LONGEST_S + 1:
+                    if may_cut:
+                        break
                     raise OptionError(f"{blamed} is longer than {_LONGEST_S} s", FIELD)
                 blocks += [mix_down(block)] if block.size else []
                 yield

@@ -34,11 +34,12 @@ class KnownVoice(NamedTuple):
     name: str
     embedding: Floats
     is_narrow_band: bool
+    extra_cosine: float = 0.0  # that a match needs
 
     def least_cosine(self, narrow_share: float) -> float:
         """For a match in a recording of which this share is narrow band."""
         cosines = _NARROW_REFERENCE_COSINES if self.is_narrow_band else _WIDE_REFERENCE_COSINES
-        return float(np.interp(narrow_share, (0, 1), cosines))
+        return float(np.interp(narrow_share, (0, 1), cosines)) + self.extra_cosine
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Voices:
 
     turns: tuple[VoiceTurn, ...] = ()  # in the order of their starts
     names: tuple[str | None, ...] = ()  # of each speaker, if known
+    absent: tuple[str, ...] = ()  # known names that nobody has, and that no letter may be
 
 
 def find_voices(
@@ -57,7 +59,8 @@ def find_voices(
         return Voices()
     speakers, names = yield from find_speakers(stretches, least, most, known)
     turns = [VoiceTurn(s.start, s.end, who) for s, who in zip(stretches, speakers, strict=True)]
-    return Voices(_joined(turns), names)
+    absent = tuple(voice.name for voice in known if voice.name not in names)
+    return Voices(_joined(turns), names, absent)
 
 
 def find_speakers(

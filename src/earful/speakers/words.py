@@ -30,7 +30,7 @@ class Labeller:
         self._starts = [turn.start for turn in voices.turns]
         self._latest_ends = list(itertools.accumulate((turn.end for turn in voices.turns), max))
         self._labels = {speaker: name for speaker, name in enumerate(voices.names) if name}
-        reserved = set(reserved_names)
+        reserved = {*reserved_names, *voices.names, *voices.absent}
         self._letters = (each for each in letters() if each not in reserved)
 
     def labelled(self, segments: Sequence[Segment]) -> list[Segment]:

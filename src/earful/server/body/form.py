@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Literal, TypeVar
 
 from earful.errors import OptionError, TooLargeError, quoted
 from earful.request.fields import Declared, declare, did_you_mean, fields_of
-from earful.request.options import MAX_REFERENCE_CHARACTERS, Options
+from earful.request.options import MAX_REFERENCE_CHARACTERS, MAX_TEXT_BYTES, Options
 from earful.request.settings import ServerSettings
 from earful.speakers import references
 
@@ -96,6 +96,9 @@ class Form:
                     "2 to 10 s of each voice is enough",
                     references.FIELD,
                 )
+        elif name == "align":
+            if size_bytes > MAX_TEXT_BYTES or name in self.values:
+                raise TooLargeError(f"align takes one script of up to {MAX_TEXT_BYTES} bytes", name)
         elif size_bytes > self.settings.max_field:
             raise TooLargeError(
                 f"field {quoted(name)} is larger than {self.settings.max_field} bytes "

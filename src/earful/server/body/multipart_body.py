@@ -6,6 +6,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from earful.errors import OptionError
+from earful.host.text_files import decoded
 from earful.server.body.form import Form, is_reference
 from earful.speakers.references import data_url
 
@@ -78,6 +79,8 @@ class MultipartBody:
             self._form.file = self._spool
         elif self._has_file_name and is_reference(self._name) and self._value[:5] != b"data:":
             self._form.add(self._name, data_url(bytes(self._value)))
+        elif self._name == "align":
+            self._form.add(self._name, decoded(bytes(self._value), self._name))
         else:
             self._form.add(self._name, self._value.decode("utf-8-sig", errors="replace"))
         self._name = ""
