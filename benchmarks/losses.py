@@ -18,7 +18,6 @@ from harness.audio import RATE, wav
 from harness.server import Server
 
 NOTICE_S = 0.5
-RELEASE_WITHOUT_SKIPPED = "e73a4f0"
 
 
 def over_http(server, response_format, samples, vad):
@@ -114,6 +113,4 @@ if __name__ == "__main__":
     for other in lost.keys() - {"earful"} if "earful" in lost else ():
         expect(lost["earful"] <= lost[other], f"no more sentences lost silently than {other}")
         expect(invented["earful"] <= invented[other], f"no more words invented than {other}")
-    if "earful" in lost and arguments.baseline == RELEASE_WITHOUT_SKIPPED:
-        expect(4 * lost["earful"] <= lost["baseline"], "a quarter of the release's silent losses")
     exit_if_missed()

@@ -126,7 +126,10 @@ def memory(arguments):
                 loaded_mib = resident_mib(server)
                 wait_for_unload(server)
             left_mib = resident_mib(server)
-        report(f"MiB in use and after a third unload, {model}", f"{loaded_mib:.0f}, {left_mib:.0f}")
+        report(
+            f"MiB when loaded, and after being loaded and unloaded three times, {model}",
+            f"{loaded_mib:.0f}, {left_mib:.0f}",
+        )
         expect(left_mib <= empty_mib + 100, f"{model}: an unload leaves at most 100 MiB")
 
 

@@ -14,7 +14,7 @@ from harness.server import Server
 
 CLIENTS = 8
 UNRELATED_PROMPT = "Notes on Kubernetes, Grafana and kubectl, with Siobhan and Dr. Nguyen."
-# Word errors in percent that must not be passed. Each is the last release's, on the avx2 kernels.
+# Word errors in percent that must not be passed. They hold for the avx2 kernels.
 MOST_ERRORS = {"clips": 3.23, "languages": 4.50, "spontaneous": 9.37, "chapters": 1.90}
 FRENCH_NUMBERS = {"3": "trois", "5": "cinq", "10": "dix", "80": "quatre vingts"}
 
