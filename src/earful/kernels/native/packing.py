@@ -12,7 +12,7 @@ from earful.kernels.native.program import Buffer, padded
 from earful.kernels.storage import Arrays
 from earful.window import Floats
 
-PACKING_VERSION = 2  # raise it with any change to what `pack_linear` gives, or to a path's layout
+PACKING_VERSION = 3  # raise it with any change to what `pack_linear` gives, or to a path's layout
 SPREAD_BLOCK = 128  # see `spread` in linear_int8.c
 _WEIGHT_BITS = 17  # so that the sum of a block is exact in float32
 _LEAST_SIZE = 0.05  # of the mean. An input with almost no gain still carries its norm's shift.
