@@ -63,6 +63,7 @@ def test_a_terms_own_letters_take_its_spelling(heard, written):
         ("We walk to ~the old town with live kit.", None),
         ("Ask ~Shivorn about it.", []),
         ("We use data dock here.", ["Datadog"]),
+        ("Ask Shavon about it.", ["Siobhan"]),
     ],
 )
 def test_when_whisper_is_asked(heard, alike):
@@ -79,6 +80,11 @@ def test_when_whisper_is_asked(heard, alike):
         ),
         ("Run ~cube control apply.", "Run kubectl apply.", "Run kubectl apply."),
         ("With ~Live Kitten friends.", "With LiveKit and friends.", "With LiveKit and friends."),
+        (
+            "Ask ~Shivorn ~Abolivekid today.",
+            "Ask Siobhan about LiveKit today.",
+            "Ask Siobhan about LiveKit today.",
+        ),
         ("Send it to Mary now.", "Send it to Siobhan now.", None),
         ("Send it to ~Mary now.", "Send it to ~~Mary now, Siobhan.", "Send it to Mary now."),
         ("Send it now.", "Siobhan, kubectl, LiveKit.", None),

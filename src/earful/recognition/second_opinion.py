@@ -4,7 +4,7 @@ Parakeet's other words stay, so that a hint costs other speech nothing. All are 
 """
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from earful.text.lexicon import is_everyday
 from earful.text.rewriting import Rewrite, rewritten
@@ -17,6 +17,7 @@ _MOST_WORDS = 4  # that a term is misheard as
 _DOUBTFUL = 0.85
 _SURE = 0.97
 _ALIKE, _SOMEWHAT_ALIKE = 0.75, 0.4
+_NAMES_ALIKE = 0.55  # one name has many spellings, such as Caitlin and Katelyn
 _FEW_LETTERS = 3  # which resemble too many words
 _HEARD = 0.2  # the least probability of a term in Whisper's text
 _TERM = "<term>"
@@ -34,13 +35,14 @@ def suspects(sentence: Segment, terms: Terms) -> list[str] | None:
         for start, stop in _runs(0, len(texts))
         if settled.isdisjoint(range(start, stop))
     }
+    others = {at: word for at, word in enumerate(sentence.words) if at not in settled}
+    names = [bare(word.text) for at, word in others.items() if at and _is_name(word)]
     alike = [
         term
         for sound, term in terms.by_sound.items()
-        if difflib.get_close_matches(sound, runs, 1, _ALIKE if len(sound) > _FEW_LETTERS else 1)
+        if _resembles(sound, runs, _ALIKE) or _resembles(sound, names, _NAMES_ALIKE)
     ]
-    others = (word for at, word in enumerate(sentence.words) if at not in settled)
-    is_doubtful = any(_is_doubtful(word, language) for word in others)
+    is_doubtful = any(_is_doubtful(word, language) for word in others.values())
     return alike if alike or is_doubtful else None
 
 
@@ -62,7 +64,7 @@ def with_terms(own: Sequence[Segment], other: Sequence[Segment], terms: Terms) -
             if span := _misheard(ours, start, stop, theirs[at], last - first == 1, language):
                 # Our words may have swallowed a neighbour, as "kitten" does in "LiveKit and".
                 said = f" {theirs[at].text}"
-                if span[0] == start and at == places[0] > first:
+                if span[0] == start and at > first and keys[at - 1] != _TERM:
                     said = theirs[at - 1].text + said
                 if span[1] == stop and at == places[-1] < last - 1:
                     said += theirs[at + 1].text.rstrip(".,;:?!")
@@ -108,8 +110,16 @@ def _misheard(
 
 def _is_doubtful(word: Word, language: str) -> bool:
     """An everyday word, such as "a" or "the", is often unsure and seldom hides a term."""
-    is_name = word.text[1:2].isupper()
-    return word.probability < _DOUBTFUL and (is_name or not is_everyday(word.text, language))
+    return word.probability < _DOUBTFUL and (_is_name(word) or not is_everyday(word.text, language))
+
+
+def _is_name(word: Word) -> bool:
+    return word.text[1:2].isupper()
+
+
+def _resembles(sound: str, others: Iterable[str], likeness: float) -> bool:
+    least = likeness if len(sound) > _FEW_LETTERS else 1
+    return bool(difflib.get_close_matches(sound, others, 1, least))
 
 
 def _runs(start: int, stop: int) -> Iterator[tuple[int, int]]:
