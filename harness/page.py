@@ -140,7 +140,8 @@ class Hands:
     def rendered(self, format):
         """What a download holds."""
         render = """async (format) => (await import("./web/work/exports.js")).rendered(
-          (await import("./web/state/desk.js")).openRecord(), format)"""
+          (await import("./web/state/desk.js")).openRecord(), format)
+          .then((file) => file.text())"""
         return self.page.evaluate(render, format)
 
 

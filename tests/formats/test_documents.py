@@ -113,7 +113,8 @@ def test_any_dict_is_either_refused_or_rendered(data, value):
         key = data.draw(
             st.sampled_from([*(parent if type(parent) is dict else range(len(parent)))])
         )
-        if not isinstance(parent[key], dict | list) or data.draw(st.integers(0, 5)) == 5:
+        has_parts = isinstance(parent[key], dict | list) and parent[key]
+        if not has_parts or data.draw(st.integers(0, 5)) == 5:
             break
         parent = parent[key]
     parent[key] = value

@@ -49,7 +49,10 @@ VALUES = {
     "channels": [2],
     "max_line_length": [1],
     "max_line_count": [1],
-    "response_format": ["text", "srt", "vtt", "verbose_json", "diarized_json", "rttm"],
+    "align": ["The old farmer", "Ann: nothing like it\n\n1 2 3"],
+    "title": ["<b> & \x0b"],
+    "date": ["3 May"],
+    "response_format": ["text", "srt", "vtt", "verbose_json", "diarized_json", "rttm", "docx"],
 }
 DEFAULTS = {name: getattr(Options(), name) for name in fields_of(Options)}
 SWITCHES = {name: [not value] for name, value in DEFAULTS.items() if isinstance(value, bool)}

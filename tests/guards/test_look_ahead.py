@@ -6,7 +6,7 @@ import random
 import pytest
 
 from earful.engines.whisper.runtime import Candidates
-from earful.engines.whisper.search.hypotheses import Hypothesis, Search
+from earful.engines.whisper.search.hypotheses import Search
 from earful.engines.whisper.search.rules import Rules
 from earful.models.whisper.vocabulary import Vocabulary, standard_controls
 
@@ -19,7 +19,7 @@ END = VOCABULARY.end
 
 def searched(odds_after):
     """The result, what the row holds at the end, and the number of steps."""
-    search = Search(Rules(VOCABULARY, False), [VOCABULARY.start], 0, Hypothesis(), 12)
+    search = Search(Rules(VOCABULARY, False), [VOCABULARY.start], 0, 12)
     steps, row, answers, count = search.looking_ahead(0), [], None, 0
     try:
         while True:

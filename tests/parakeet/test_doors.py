@@ -74,7 +74,7 @@ def test_a_gguf_file_runs_on_the_gguf_engine(server, folder, tmp_path):
     """The engines round differently, and after one different token random weights go apart."""
     garden = spoken.PATHS["garden"]
     with Transcriber(write_parakeet_gguf(folder, tmp_path / "p.gguf"), gpu="none") as transcriber:
-        words = transcriber.transcribe(garden, word_timestamps=True).words
+        words = transcriber.transcribe(garden, word_timestamps=True, verbatim=True).words
     ours = server.transcribe(garden, verbatim="true")["text"]
     assert [word.text.strip() for word in words[:3]] == ours.split()[:3]
 

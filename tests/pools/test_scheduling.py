@@ -128,7 +128,7 @@ def test_a_window_that_kills_its_worker_does_not_take_others_along():
 
 
 def test_the_model_field():
-    registry = Registry(lambda source, resident: LocalPool(FakeModel()))
+    registry = Registry(lambda source, resident: Lineup(LocalPool(FakeModel())))
     with pytest.raises(UnavailableError):
         registry.find(None)
     registry.load_all(["tiny", "/srv/tuned"])

@@ -48,7 +48,7 @@ def test_what_parakeet_cannot_do_is_whispers_own_work(auto, server):
     for request in ({"route": "/v1/audio/translations"}, {"beam_size": 2}):
         reply, plain = auto.post(GARDEN, **request), server.post(GARDEN, **request)
         assert reply.headers["x-earful-model"] == plain.headers["x-earful-model"] == "tiny"
-        assert reply.json() == plain.json()
+        assert reply.json() == plain.json() | {"model": "auto"}
 
 
 def test_a_request_or_a_job_can_name_one_of_its_models(auto, server):

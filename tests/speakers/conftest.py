@@ -4,6 +4,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from earful.speakers.loading import open_voice_models
 from harness import corpus
 from harness.audio import RATE, read_samples, silence, wav
 from harness.models.voice_model import embedding_model
@@ -55,4 +56,6 @@ def interview(real_speech):
 
 @pytest.fixture(scope="session")
 def speaker_model():
-    return str(embedding_model())
+    """The other model for voices is downloaded too."""
+    open_voice_models(path := str(embedding_model()), may_download=True)
+    return path

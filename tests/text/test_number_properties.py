@@ -91,7 +91,7 @@ def shuffled_texts(language, count):
 def test_rewrites_are_in_order_and_keep_what_is_around_them(language):
     for words in shuffled_texts(language, 400):
         last_stop = 0
-        for start, stop, text in rewrites(words, language):
+        for start, stop, text, _ in rewrites(words, language):
             assert last_stop <= start < stop <= len(words)
             assert text.startswith(re.match(r"\W*", words[start])[0])
             assert text.endswith(re.search(r"\W*$", words[stop - 1])[0])

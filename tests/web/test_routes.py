@@ -43,7 +43,7 @@ def test_a_skipped_span_divides_its_paragraph():
         (b"[" * 50_000, "srt", "not valid JSON"),
         (b"[]", "srt", "must be an object"),
         (b'{"segments": [{"text": "a", "start": NaN, "end": 1}]}', "srt", "start must be"),
-        (b'{"segments": []}', "docx", "response_format must be one of"),
+        (b'{"segments": []}', "odt", "response_format must be one of"),
     ],
     ids=["cut short", "binary", "deep", "a list", "no time", "no such format"],
 )

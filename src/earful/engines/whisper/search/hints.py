@@ -1,5 +1,6 @@
 """Turns a request's keywords and prompt, and the text before a window, into tokens."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -50,7 +51,7 @@ def hints_for(
     return replace(hints, prose=hints.prose + _last(room, vocabulary.encode(context)))
 
 
-def _tokenised(listed: tuple[str, ...], prose: str, vocabulary: Vocabulary, room: int) -> Hints:
+def _tokenised(listed: Sequence[str], prose: str, vocabulary: Vocabulary, room: int) -> Hints:
     terms = f" {', '.join(listed)}." if listed else ""
     keywords = tuple(vocabulary.encode(terms)[:room])
     prompt = vocabulary.encode(f" {prose.strip()}".rstrip())

@@ -7,7 +7,7 @@ import { address, call, formOf, untilSilent } from "./api.js";
 
 const RENDER_MS = 120_000;
 
-export function rendered({ details }, format, title) {
+export function rendered({ details }, format, title = "") {
   const file = new Blob([JSON.stringify(transcriptOf(details, shownParagraphs()))]);
   const body = formOf(file, { response_format: format, title });
   return call("web/api/render", {
