@@ -19,7 +19,7 @@ from tests.kernels.outside import OutsideLibrary, OutsideProgram, compile_runner
 
 EMULATED = [
     f"{path}-emulated"
-    for path in ("amx", "avx512", "avx512bw", "neon")
+    for path in ("amx", "avx512", "avx512bw", "avxvnni", "i8mm", "neon")
     if path not in runnable_paths()
 ]
 BUILDS = [*runnable_paths(), *EMULATED, "sanitized"]
@@ -41,8 +41,9 @@ def needs_folder(folder):
 def outside(build, file):
     if "avx2" not in runnable_paths():
         pytest.skip("these builds are set up for machines with AVX2")
-    if build == "neon-emulated":
-        runner = compile_runner(file, zig_cc("neon", "aarch64-linux-gnu.2.17"), "neon", "-s")
+    path = build.removesuffix("-emulated")
+    if path in ("neon", "i8mm"):
+        runner = compile_runner(file, zig_cc(path, "aarch64-linux-gnu.2.17"), path, "-s")
         return [
             programs.needs_program("qemu-aarch64"),
             "-L",
@@ -52,7 +53,6 @@ def outside(build, file):
     if build.endswith("-emulated"):
         needs_folder("/usr/include/simde")
         flags = ["-DEMULATED", "-DUNROLLED=", "-O1", "-mavx2", "-mfma", "-Wno-psabi"]
-        path = build.removesuffix("-emulated")
         return [compile_runner(file, [programs.needs_program("gcc")], path, *flags)]
     flags = [*SANITIZERS, "-DUNROLLED=", "-O1", "-mavx2", "-mfma"]
     return [compile_runner(file, [programs.needs_program("gcc")], "avx2", *flags)]

@@ -17,7 +17,7 @@ static Operation *const operations[] = {OPERATIONS};
 
 extern const Size layout[];
 Size run_program(Team *team, const void *program, Size count);
-Team *open_team(Size helpers, Size callers);
+Team *open_team(Size helpers, Size callers, const Size *busy_threads, Size helper_awake_ns);
 void close_team(Team *team);
 bool cpu_runs(const char *path);
 
@@ -46,7 +46,7 @@ static void run_input(void) {
                       : array < 0          ? value
                                            : (Size)(arrays[array] + value);
     }
-    Team *team = open_team(1, 1);
+    Team *team = open_team(1, 1, &(Size){1}, 0);
     Size done = run_program(team, program, count);
     close_team(team);
     fwrite(&done, sizeof done, 1, stdout);

@@ -23,6 +23,7 @@ class FakeModel:
 
     def __init__(self, capacity=4, step_s=0.0, workers=1):
         self.capacity, self.step_s, self.workers = capacity, step_s, workers
+        self.workers_share_cores = True
         self.engines, self.finished, self.faults = [], [], []
         self.is_broken = False
         self.may_run = threading.Event()

@@ -60,6 +60,7 @@ class Model(Protocol):
     capabilities: Capabilities
     description: str  # the engine and device, for the log
     workers: int  # as many as were asked for, and at least one for each GPU
+    workers_share_cores: bool  # if so, one that pauses makes the others faster
 
     def new_engine(self, worker_index: int, max_rows: int | None = None) -> Engine:
         """Its capacity is what fits in memory, up to `max_rows`."""

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from earful.host.threads import fulfil, in_forked_child, refuse_for_want_of_a_thread
+from earful.host.threads import computing, fulfil, in_forked_child, refuse_for_want_of_a_thread
 from earful.host.turns import Turns
 
 T = TypeVar("T")
@@ -33,8 +33,12 @@ class Readers:
         self._running: Counter[str] = Counter()
         self._executors: dict[int, ThreadPoolExecutor] = {}  # at most one, by its size
 
+    @property
+    def threads(self) -> int:
+        return _now(self._threads)
+
     def submit(self, work: Callable[..., T], *arguments: object, client: str = "") -> Future[T]:
-        task, threads = _Task(client, Future(), partial(work, *arguments)), _now(self._threads)
+        task, threads = _Task(client, Future(), partial(work, *arguments)), self.threads
         with self._lock:
             if threads not in self._executors:
                 self._executors = {threads: ThreadPoolExecutor(threads, self._name)}
@@ -59,7 +63,8 @@ class Readers:
             self._waiting.remove(task)
             self._running[task.client] += 1
         if task.future.set_running_or_notify_cancel():
-            fulfil(task.future, task.work)
+            with computing():
+                fulfil(task.future, task.work)
         with self._lock:
             self._running -= Counter([task.client])
         return True

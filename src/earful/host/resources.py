@@ -15,17 +15,27 @@ _M_ARENA_MAX = -8
 
 
 def usable_cores(root: Path = CGROUP_ROOT, membership: Path = CGROUP_MEMBERSHIP) -> int:
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    # A quota of 1.5 cores counts as 1. Two busy threads would use the quota up early, and the
+    # kernel would then pause both.
+    return max(1, math.floor(min(_allowed_cores(), _quota_cores(root, membership))))
+
+
+def has_cpu_quota(root: Path = CGROUP_ROOT, membership: Path = CGROUP_MEMBERSHIP) -> bool:
+    return _quota_cores(root, membership) < _allowed_cores()
+
+
+def _allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _quota_cores(root: Path, membership: Path) -> float:
+    cores = math.inf
     for group in _cgroups(root, membership, "cpu"):
         words = _words(group / "cpu.max") or (
             _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         )
         if len(words) == 2 and words[0].isdigit():
-            # A quota of 1.5 cores counts as 1. Two busy threads would use the quota up early,
-            # and the kernel would then pause both.
-            cores = min(cores, max(1, math.floor(int(words[0]) / int(words[1]))))
+            cores = min(cores, int(words[0]) / int(words[1]))
     return cores
 
 

@@ -1,9 +1,11 @@
 """The process's threads: how many may compute, and starting them when the system may refuse."""
 
+import contextlib
+import ctypes
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TypeVar
 
@@ -65,3 +67,22 @@ def lock_free_in_children() -> "threading.Lock":
     lock = threading.Lock()
     in_forked_child(lambda: lock.release() if lock.locked() else None)
     return lock
+
+
+# How many threads compute right now. The kernels' helpers read it, and fill only the other cores.
+busy_threads = ctypes.c_int64()
+_busy_lock = lock_free_in_children()
+in_forked_child(lambda: setattr(busy_threads, "value", 0))
+
+
+@contextlib.contextmanager
+def computing(is_computing: bool = True) -> Iterator[None]:
+    """Counts this thread as busy. Within that, False leaves it out while it waits."""
+    change = 1 if is_computing else -1
+    with _busy_lock:
+        busy_threads.value += change
+    try:
+        yield
+    finally:
+        with _busy_lock:
+            busy_threads.value -= change

@@ -21,20 +21,21 @@ from earful.kernels.storage import Arrays, read_weights, write_weights
 from earful.models.store.cache import built_once, cache_root
 from earful.request.settings import EngineSettings
 
-_MAX_ROWS = 16  # beyond this, a CPU gains nothing from a larger batch
+_MAX_ROWS = 16  # of one worker. More cores get more workers.
 _CACHE_SHARE_OF_MEMORY = 0.25
 _MEASURED = "measured.json"
 
 
 class CpuBackend:
     def __init__(self, source: Source, settings: EngineSettings) -> None:
-        self.workers = settings.workers
         threads = settings.threads or usable_cores()
         library = choose_library(settings.kernels) if settings.precision == "int8" else None
+        threads_a_worker = (source.threads_a_worker if library else None) or threads
+        self.workers = settings.workers or max(1, threads // threads_a_worker)
+        self.workers_share_cores = bool(library)
         self._new_operations: Callable[[], NativeOperations | NumpyOperations]
         if library:
-            # Each worker computes too, so the team adds only the remaining threads.
-            team = shared_team(library, max(0, threads - self.workers), self.workers)
+            team = shared_team(library, helpers=threads - 1)
             self._new_operations = lambda: NativeOperations(Program(library, team))
             kind, self._value_bytes = f"int8-{library.path}", 1
             self.description = f"the CPU, int8, {library.path} kernels, {threads} threads"

@@ -207,6 +207,9 @@ class Source:
     parameters: Callable[[], Iterator[tuple[str, Parameter]]]
     # Finds facts about the model by running it. They are kept with a conversion, as JSON.
     measure: Callable[[Operations, Weights], dict[str, Any]] = lambda operations, weights: {}
+    # On a CPU, there is a worker for each so many threads. None gives a single worker, which suits
+    # a model whose windows gain most from sharing each read of the weights.
+    threads_a_worker: int | None = None
 
 
 Maker: TypeAlias = Callable[[Operations, Weights, int], T]  # the int is its number of rows
@@ -217,6 +220,7 @@ class Backend(Protocol):
 
     description: str  # of the devices and the precision, for the log
     workers: int
+    workers_share_cores: bool  # if so, one that pauses makes the others faster
     measured: dict[str, Any]  # what `Source.measure` gave
 
     def new_worker(

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 from math import inf
@@ -10,7 +11,7 @@ from math import inf
 from earful.engines.base import Model
 from earful.errors import EarfulError, EngineError, UnavailableError
 from earful.host.resources import return_free_memory
-from earful.host.threads import in_background
+from earful.host.threads import computing, in_background
 from earful.pools.base import Account
 from earful.pools.queue import FairQueue, Ticket
 from earful.pools.worker import StepObserver, Worker
@@ -27,6 +28,7 @@ class LocalPool:
         self._model: Model | None = model
         self.capabilities = model.capabilities
         self.description = model.description
+        self._share_cores = model.workers_share_cores
         self._stop_reason: str | None = None
         self._observe_step = observe_step
         self._changed = threading.Condition()
@@ -105,7 +107,9 @@ class LocalPool:
             worker = self._workers[index]
             rows = worker.engine.capacity
             try:
-                self._work(worker, time.monotonic() + _GROW_AFTER_S if rows < full_rows else inf)
+                until_s = time.monotonic() + _GROW_AFTER_S if rows < full_rows else inf
+                with computing():
+                    self._work(worker, until_s)
                 rows = min(full_rows, 2 * rows)
             except Exception as error:
                 log.exception("a worker died")
@@ -145,13 +149,19 @@ class LocalPool:
 
     def _step(self, worker: Worker, until_s: float, patience_s: float | None) -> bool:
         """False if no work came."""
+
+        def has_work() -> bool:
+            return bool(self._stop_reason) or time.monotonic() >= until_s or self._admit(worker)
+
         with self._changed:
-            self._changed.wait_for(
-                lambda: self._stop_reason or time.monotonic() >= until_s or self._admit(worker),
-                patience_s,
-            )
+            self._wait_for(has_work, patience_s)
             if not worker.tickets:
                 return False
+            self._wait_for(
+                lambda: not (has_work() and self._pause_s(worker)), self._pause_s(worker)
+            )
+            if not worker.tickets:  # they were cancelled meanwhile
+                return True
             lane, batch = worker.next_batch()
             competing = {
                 t.window.priority for t in [*worker.tickets.values(), *self._queue.heads()]
@@ -168,6 +178,16 @@ class LocalPool:
                         _explained(outcome) if isinstance(outcome, Exception) else outcome
                     )
         return True
+
+    def _wait_for(self, is_ready: Callable[[], bool], patience_s: float | None) -> None:
+        if not is_ready():
+            with computing(False):
+                self._changed.wait_for(is_ready, patience_s)
+
+    def _pause_s(self, worker: Worker) -> float:
+        """A worker leaves its core to more urgent windows, for their share of the time."""
+        own, most = worker.time_share, max(other.time_share for other in self._workers)
+        return worker.last_step_s * most / own if self._share_cores and 0 < own < most else 0.0
 
     def _admit(self, worker: Worker) -> bool:
         """Takes what the worker has room for, and tells whether it has anything to do."""

@@ -13,7 +13,7 @@ from earful.pools.base import Account
 from earful.window import Priority, Window, WindowResult
 
 # Shares of a worker's time while priorities compete. Each has a share, so none starves.
-_TIME_SHARES = {Priority.INTERACTIVE: 8.0, Priority.BULK: 1.0, Priority.PARTIAL: 3.0}
+TIME_SHARES = {Priority.INTERACTIVE: 8.0, Priority.BULK: 1.0, Priority.PARTIAL: 3.0}
 # Within a priority, clients with few windows get this many times the share of those with many.
 _LIGHT_CLIENTS_ADVANTAGE = 3.0
 _keys = itertools.count()
@@ -99,6 +99,6 @@ class TimeShares:
         # cannot save time up while it is idle, and is not punished later for running alone.
         floor = min(self._used[rival] for rival in (priority, *competing))
         self._used = {each: max(0.0, used - floor) for each, used in self._used.items()}
-        self._used[priority] += seconds / _TIME_SHARES[priority]
+        self._used[priority] += seconds / TIME_SHARES[priority]
         weight = 1.0 if is_heavy else -1 / _LIGHT_CLIENTS_ADVANTAGE
         self._heavy_lead[priority] += weight * seconds

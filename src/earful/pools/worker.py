@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from earful.engines.base import Engine, Outcomes
 from earful.pools.probe import probe_window
-from earful.pools.queue import Lane, Ticket, TimeShares
+from earful.pools.queue import TIME_SHARES, Lane, Ticket, TimeShares
 from earful.window import Priority
 
 StepObserver = Callable[[int], None]  # is told the size of each step's batch
@@ -22,8 +22,14 @@ class Worker:
         self.engine = engine
         self.tickets: dict[int, Ticket] = {}
         self.fault: Exception | None = None  # what the last probe raised, until a window succeeds
+        self.last_step_s = 0.0
         self._observe_step = observe_step
         self._shares = TimeShares()
+
+    @property
+    def time_share(self) -> float:
+        """That of its most urgent window."""
+        return max((TIME_SHARES[t.window.priority] for t in self.tickets.values()), default=0.0)
 
     def runs(self, priority: Priority) -> bool:
         return any(ticket.window.priority == priority for ticket in self.tickets.values())
@@ -82,7 +88,7 @@ class Worker:
     def step(self, lane: Lane, batch: list[Ticket], competing: Collection[Priority]) -> Outcomes:
         began_s = time.perf_counter()
         outcomes = self.engine.step([ticket.key for ticket in batch])
-        spent_s = time.perf_counter() - began_s
+        self.last_step_s = spent_s = time.perf_counter() - began_s
         self._shares.charge(lane.priority, spent_s, competing, lane.is_heavy)
         for ticket in batch:
             ticket.account.compute_s += spent_s / len(batch)

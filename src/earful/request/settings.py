@@ -27,14 +27,16 @@ class EngineSettings(Declared):
         None, "Compute threads in total. By default, the cores that the process may use.",
         low=1, high=1024, short="-t",
     )  # fmt: skip
-    workers: int = declare(
-        1, "Workers that take windows from the queue in parallel.",
+    workers: int | None = declare(
+        None, "Workers that take windows in parallel. By default, as many as suit the model.",
         low=1, high=256, aliases=("processors",), short="-p",
     )  # fmt: skip
     precision: Literal["int8", "float32"] = declare(
         "int8", "int8 is fast, and means float16 on PyTorch. float32 is the unmodified model."
     )
-    kernels: Literal["auto", "amx", "avx512", "avx512bw", "avx2", "neon", "portable"] = declare(
+    kernels: Literal[
+        "auto", "amx", "avx512", "avx512bw", "avxvnni", "avx2", "i8mm", "neon", "portable"
+    ] = declare(
         "auto", "Instruction set of the CPU kernels. auto takes the fastest one that works.",
         rare=True,
     )  # fmt: skip

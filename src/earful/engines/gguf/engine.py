@@ -29,7 +29,8 @@ class GgufModel:
 
     def __init__(self, path: Path, pieces: Sequence[bytes], settings: EngineSettings) -> None:
         devices = choose_devices(settings)
-        self.workers = max(settings.workers, len(devices))
+        self.workers = max(settings.workers or 1, len(devices))
+        self.workers_share_cores = False
         self.splitter = Splitter(pieces)
         self._copies = [
             library.Model(path, device=devices[index % len(devices)])

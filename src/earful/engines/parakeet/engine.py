@@ -27,7 +27,7 @@ class ParakeetModel:
         self._checkpoint, self._backend = checkpoint, backend
         languages = checkpoint.vocabulary.languages
         self.description = f"Parakeet on {backend.description}"
-        self.workers = backend.workers
+        self.workers, self.workers_share_cores = backend.workers, backend.workers_share_cores
         self.capabilities = Capabilities(
             languages=languages,
             detects_language=len(languages) > 1,

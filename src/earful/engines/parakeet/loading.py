@@ -26,4 +26,5 @@ def source_of(checkpoint: Checkpoint) -> Source:
         version=VERSION,
         value_count=sum(math.prod(shape) for _, shape in checkpoint.dimensions.tensor_shapes()),
         parameters=functools.partial(parameters_of, checkpoint),
+        threads_a_worker=1,
     )

@@ -30,7 +30,7 @@ class WhisperModel:
         self._fold = fold
         self._traits = Traits(**backend.measured)
         self.description = f"Whisper on {backend.description}"
-        self.workers = backend.workers
+        self.workers, self.workers_share_cores = backend.workers, backend.workers_share_cores
         vocabulary = checkpoint.vocabulary
         self.capabilities = Capabilities(
             languages=tuple(vocabulary.languages) or ("en",),

@@ -33,4 +33,5 @@ def source_of(checkpoint: Checkpoint) -> Source:
         value_count=sum(map(math.prod, [*shapes.values(), output_shape])),
         parameters=functools.partial(parameters_of, checkpoint),
         measure=lambda *device: dataclasses.asdict(measure_traits(checkpoint, *device)),
+        threads_a_worker=4,
     )

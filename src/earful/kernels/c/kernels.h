@@ -25,5 +25,5 @@ typedef void Task(const void *arguments, Size index);
 // reads what another one writes, so results do not depend on the number of threads.
 void share_out(Team *team, Task *task, const void *arguments, Size count);
 
-// How many threads may work on one call.
+// How many threads may work on a call that starts now.
 Size team_size(const Team *team);

@@ -15,7 +15,10 @@
 #endif
 
 #define MAX_ARGUMENTS 23
-#define AMX_INT8_BIT (1 << 25)  // compilers differ in their name for it
+// Compilers and C libraries differ in their names for these.
+#define AMX_INT8_BIT (1 << 25)
+#define AVX_VNNI_BIT (1 << 4)
+#define I8MM_BIT (1 << 13)
 
 typedef struct {
     bool (*operation)(Team *, const void *);
@@ -68,6 +71,9 @@ EXPORT bool cpu_runs(const char *path) {
     bool has_avx512 = has_avx2 && has_bits(saved_registers(), 0xe6) &&
                       has_bits(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
     if (strcmp(path, "avx2") == 0) return has_avx2;
+    if (strcmp(path, "avxvnni") == 0) {
+        return has_avx2 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && has_bits(a, AVX_VNNI_BIT);
+    }
     if (strcmp(path, "avx512bw") == 0) return has_avx512;
     bool has_vnni = has_avx512 && has_bits(c, bit_AVX512VNNI);
     if (strcmp(path, "avx512") == 0) return has_vnni;
@@ -75,6 +81,7 @@ EXPORT bool cpu_runs(const char *path) {
         return has_vnni && has_bits(d, AMX_INT8_BIT) && gets_matrix_unit();
 #elif defined(__aarch64__) && defined(__linux__)
     if (strcmp(path, "neon") == 0) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+    if (strcmp(path, "i8mm") == 0) return cpu_runs("neon") && getauxval(AT_HWCAP2) & I8MM_BIT;
 #elif defined(__aarch64__) && defined(_WIN32)
     if (strcmp(path, "neon") == 0) {
         return IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE);

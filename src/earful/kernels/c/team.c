@@ -3,6 +3,9 @@
 // A caller posts its tasks, and starts on them at once. Helpers take tasks while some are left. The
 // caller waits only for tasks that a helper has begun, so a helper that the system keeps off its
 // core delays nobody for long. A thread with nothing to do spins briefly, and then sleeps.
+//
+// Helpers fill only the cores that the process's other threads leave free. So a lone caller gets
+// them all, and when there is a caller for each core, the helpers sleep.
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -12,9 +15,8 @@
 #include "kernels.h"
 
 // Waking a thread is slow, above all in a virtual machine. So a caller waits awake for as long as a
-// long task takes, and a helper for as long as Python takes between two programs.
+// long task takes.
 #define CALLER_AWAKE_NS 300000
-#define HELPER_AWAKE_NS 1000000
 #define SPINS_BETWEEN_CLOCK_READS 500
 #define STACK_BYTES (1 << 20)
 
@@ -22,18 +24,31 @@ typedef struct {
     atomic_bool is_taken;
     Task *task;
     const void *arguments;
-    Size count;
-    _Atomic Size unclaimed, unfinished;
+    _Atomic Size count, unclaimed, unfinished;
     char own_cache_line[128];
 } Post;
 
+typedef struct {
+    pthread_cond_t condition;
+    atomic_int sleepers;
+} Bed;
+
+typedef struct {
+    Team *team;
+    Size rank;  // a call that can use n helpers gets those below n
+    pthread_t thread;
+    Bed bed;
+} Helper;
+
 struct Team {
     pthread_mutex_t lock;
-    pthread_cond_t work_posted, work_finished;
-    atomic_int sleeping_helpers, sleeping_callers;
+    Bed callers_bed;
     atomic_bool is_closing;
-    Size helper_count, post_count;
-    pthread_t *helpers;
+    const volatile Size *busy_threads;  // the callers, and whatever else computes in the process
+    Size helper_awake_ns;
+    _Atomic Size helper_count;
+    Size post_count;
+    Helper *helpers;
     Post *posts;
 };
 
@@ -45,12 +60,12 @@ static void relax(void) {
 #endif
 }
 
-static void wake(Team *team, pthread_cond_t *condition, atomic_int *sleepers) {
-    if (*sleepers == 0) return;
+static void wake(Team *team, Bed *bed) {
+    if (bed->sleepers == 0) return;
     // A thread that is about to sleep holds the lock, so it cannot miss the signal.
     pthread_mutex_lock(&team->lock);
     pthread_mutex_unlock(&team->lock);
-    pthread_cond_broadcast(condition);
+    pthread_cond_broadcast(&bed->condition);
 }
 
 static int64_t now_ns(void) {
@@ -59,53 +74,72 @@ static int64_t now_ns(void) {
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-// A helper offers its core to other threads meanwhile. A caller keeps it for its next operation.
-static bool spin_until(bool is_ready(const void *), const void *subject, bool is_helper) {
-    int64_t deadline_ns = now_ns() + (is_helper ? HELPER_AWAKE_NS : CALLER_AWAKE_NS);
+static Size free_helpers(const Team *team) {
+    Size busy = *team->busy_threads;
+    return team->helper_count + 1 - (busy > 1 ? busy : 1);
+}
+
+static bool has_a_core(const Helper *helper) { return helper->rank < free_helpers(helper->team); }
+
+// `helper` is NULL for a caller, which keeps its core for its next operation. A helper offers its
+// own to other threads meanwhile.
+static bool spin_until(bool is_ready(const void *), const void *subject, const Helper *helper) {
+    int64_t deadline_ns = now_ns() + (helper ? helper->team->helper_awake_ns : CALLER_AWAKE_NS);
     do {
+        if (helper && !has_a_core(helper)) break;
         for (int spin = 0; spin < SPINS_BETWEEN_CLOCK_READS; spin++, relax()) {
             if (is_ready(subject)) return true;
         }
-        if (is_helper) sched_yield();
+        if (helper) sched_yield();
     } while (now_ns() < deadline_ns);
     return false;
 }
 
-static void sleep_until(bool is_ready(const void *), const void *subject, Team *team,
-                        pthread_cond_t *condition, atomic_int *sleepers) {
+static void sleep_until(bool is_ready(const void *), const void *subject, Team *team, Bed *bed) {
     pthread_mutex_lock(&team->lock);
-    ++*sleepers;
-    while (!is_ready(subject)) pthread_cond_wait(condition, &team->lock);
-    --*sleepers;
+    ++bed->sleepers;
+    while (!is_ready(subject)) pthread_cond_wait(&bed->condition, &team->lock);
+    --bed->sleepers;
     pthread_mutex_unlock(&team->lock);
 }
 
-static void work_on(Team *team, Post *post) {
-    for (Size left = post->unclaimed; left > 0; left = post->unclaimed) {
+// False if no task was left.
+static bool run_a_task(Team *team, Post *post) {
+    for (Size left = post->unclaimed; left > 0;) {
         if (!atomic_compare_exchange_weak(&post->unclaimed, &left, left - 1)) continue;
         // The post cannot be reused before this task ends, so its fields are safe to read now.
         post->task(post->arguments, post->count - left);
-        if (--post->unfinished == 0) wake(team, &team->work_finished, &team->sleeping_callers);
+        if (--post->unfinished == 0) wake(team, &team->callers_bed);
+        return true;
     }
+    return false;
 }
 
-static bool needs_helpers(const void *subject) {
-    const Team *team = subject;
-    for (Size index = 0; index < team->post_count; index++) {
-        if (team->posts[index].unclaimed > 0) return true;
+static bool can_use(const Post *post, const Helper *helper) {
+    return post->unclaimed > 0 && helper->rank < post->count - 1 && has_a_core(helper);
+}
+
+static bool is_needed(const void *subject) {
+    const Helper *helper = subject;
+    for (Size index = 0; index < helper->team->post_count; index++) {
+        if (can_use(&helper->team->posts[index], helper)) return true;
     }
-    return team->is_closing;
+    return helper->team->is_closing;
 }
 
 static bool is_finished(const void *post) { return ((const Post *)post)->unfinished == 0; }
 
 static void *help(void *subject) {
-    Team *team = subject;
+    Helper *helper = subject;
+    Team *team = helper->team;
     while (!team->is_closing) {
-        if (!spin_until(needs_helpers, team, true)) {
-            sleep_until(needs_helpers, team, team, &team->work_posted, &team->sleeping_helpers);
+        if (!spin_until(is_needed, helper, helper)) {
+            sleep_until(is_needed, helper, team, &helper->bed);
         }
-        for (Size index = 0; index < team->post_count; index++) work_on(team, &team->posts[index]);
+        for (Size index = 0; index < team->post_count; index++) {
+            Post *post = &team->posts[index];
+            while (can_use(post, helper) && run_a_task(team, post)) continue;
+        }
     }
     return NULL;
 }
@@ -118,7 +152,8 @@ static Post *take_post(Team *team) {
 }
 
 void share_out(Team *team, Task *task, const void *arguments, Size count) {
-    Post *post = count > 1 && team->helper_count ? take_post(team) : NULL;
+    Size helpers = least(count - 1, free_helpers(team));
+    Post *post = helpers > 0 ? take_post(team) : NULL;
     if (!post) {
         for (Size index = 0; index < count; index++) task(arguments, index);
         return;
@@ -128,33 +163,40 @@ void share_out(Team *team, Task *task, const void *arguments, Size count) {
     post->count = count;
     post->unfinished = count;
     post->unclaimed = count;
-    wake(team, &team->work_posted, &team->sleeping_helpers);
-    work_on(team, post);
-    if (!spin_until(is_finished, post, false)) {
-        sleep_until(is_finished, post, team, &team->work_finished, &team->sleeping_callers);
+    for (Size rank = 0; rank < helpers; rank++) wake(team, &team->helpers[rank].bed);
+    while (run_a_task(team, post)) continue;
+    if (!spin_until(is_finished, post, NULL)) {
+        sleep_until(is_finished, post, team, &team->callers_bed);
     }
     post->is_taken = false;
 }
 
-Size team_size(const Team *team) { return team->helper_count + 1; }
+Size team_size(const Team *team) {
+    Size helpers = free_helpers(team);
+    return 1 + (helpers > 0 ? helpers : 0);
+}
 
 // `callers` is how many threads may share out work at once. If the system refuses a thread, the
 // team is smaller. NULL means that memory ran out.
-EXPORT Team *open_team(Size helpers, Size callers) {
-    Team *team = calloc(1, sizeof(Team) + callers * sizeof(Post) + helpers * sizeof(pthread_t));
+EXPORT Team *open_team(Size helpers, Size callers, const Size *busy_threads, Size helper_awake_ns) {
+    Team *team = calloc(1, sizeof(Team) + callers * sizeof(Post) + helpers * sizeof(Helper));
     if (!team) return NULL;
     team->posts = (Post *)(team + 1);
     team->post_count = callers;
-    team->helpers = (pthread_t *)(team->posts + callers);
+    team->helpers = (Helper *)(team->posts + callers);
+    team->busy_threads = busy_threads;
+    team->helper_awake_ns = helper_awake_ns;
     pthread_mutex_init(&team->lock, NULL);
-    pthread_cond_init(&team->work_posted, NULL);
-    pthread_cond_init(&team->work_finished, NULL);
+    pthread_cond_init(&team->callers_bed.condition, NULL);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    while (team->helper_count < helpers &&
-           pthread_create(&team->helpers[team->helper_count], &attributes, help, team) == 0) {
-        team->helper_count++;
+    for (; team->helper_count < helpers; team->helper_count++) {
+        Helper *helper = &team->helpers[team->helper_count];
+        helper->team = team;
+        helper->rank = team->helper_count;
+        pthread_cond_init(&helper->bed.condition, NULL);
+        if (pthread_create(&helper->thread, &attributes, help, helper) != 0) break;
     }
     pthread_attr_destroy(&attributes);
     return team;
@@ -162,12 +204,12 @@ EXPORT Team *open_team(Size helpers, Size callers) {
 
 EXPORT void close_team(Team *team) {
     team->is_closing = true;
-    wake(team, &team->work_posted, &team->sleeping_helpers);
-    for (Size index = 0; index < team->helper_count; index++) {
-        pthread_join(team->helpers[index], NULL);
+    for (Size rank = 0; rank < team->helper_count; rank++) {
+        wake(team, &team->helpers[rank].bed);
+        pthread_join(team->helpers[rank].thread, NULL);
+        pthread_cond_destroy(&team->helpers[rank].bed.condition);
     }
-    pthread_cond_destroy(&team->work_posted);
-    pthread_cond_destroy(&team->work_finished);
+    pthread_cond_destroy(&team->callers_bed.condition);
     pthread_mutex_destroy(&team->lock);
     free(team);
 }

@@ -15,10 +15,15 @@ PATHS = {
         "amx": "x86_64_v4+avx512vnni+amx_tile+amx_int8",
         "avx512": "x86_64_v4+avx512vnni",
         "avx512bw": "x86_64_v4",
+        "avxvnni": "x86_64+avx2+fma+avxvnni",
         "avx2": "x86_64+avx2+fma",
         "portable": "x86_64",
     },
-    "aarch64": {"neon": "baseline+dotprod", "portable": "baseline"},
+    "aarch64": {
+        "i8mm": "baseline+dotprod+i8mm",
+        "neon": "baseline+dotprod",
+        "portable": "baseline",
+    },
 }
 # Without contraction, the compiler cannot round one copy of a loop differently from another.
 FLAGS = ("-std=gnu11", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")

@@ -7,11 +7,15 @@ import weakref
 from pathlib import Path
 from typing import NamedTuple
 
-from earful.host.threads import in_forked_child
+from earful.host.resources import has_cpu_quota
+from earful.host.threads import busy_threads, in_forked_child
 from earful.kernels.native.build import library_name, own_target
 
 BUILT = Path(__file__).parent / "lib"
-_MODELS_AT_ONCE = 4  # that get help in the same moment. The workers of any more compute alone.
+_CALLERS_WITH_HELP = 8  # in the same moment. Any more compute alone.
+# An idle helper stays awake for as long as Python takes between two programs. Under a quota, that
+# would use up time that real work needs, so it stays awake only between two operations.
+_AWAKE_NS, _AWAKE_UNDER_QUOTA_NS = 1_000_000, 100_000
 
 
 class Layout(NamedTuple):
@@ -35,7 +39,7 @@ class Library:
         pointer, size = ctypes.c_void_p, ctypes.c_int64
         for name, result, arguments in (
             ("cpu_runs", ctypes.c_bool, [ctypes.c_char_p]),
-            ("open_team", pointer, [size, size]),
+            ("open_team", pointer, [size, size, pointer, size]),
             ("close_team", None, [pointer]),
             ("run_program", size, [pointer, ctypes.c_char_p, size]),
         ):
@@ -56,21 +60,24 @@ class Team:
     """Threads that help `callers` workers. They end once nothing refers to the team."""
 
     def __init__(self, library: Library, helpers: int, callers: int) -> None:
-        self.address: int = library.functions.open_team(helpers, callers)
+        awake_ns = _AWAKE_UNDER_QUOTA_NS if has_cpu_quota() else _AWAKE_NS
+        self._busy_threads = busy_threads  # so that it outlives the helpers, even at exit
+        busy = ctypes.addressof(busy_threads)
+        self.address: int = library.functions.open_team(helpers, callers, busy, awake_ns)
         if not self.address:
             raise MemoryError("there is no memory for the kernels' threads")
         closing = weakref.finalize(self, _close_team, library, self.address, os.getpid())
         closing.atexit = False  # a worker may still be computing when the process exits
 
 
-_teams = weakref.WeakValueDictionary[tuple[Library, int, int], Team]()
+_teams = weakref.WeakValueDictionary[tuple[Library, int], Team]()
 in_forked_child(_teams.clear)
 
 
-def shared_team(library: Library, helpers: int, workers: int) -> Team:
+def shared_team(library: Library, helpers: int) -> Team:
     """All models use the same helpers, so that more models do not mean more threads."""
-    key = library, helpers, workers
-    team = _teams[key] = _teams.get(key) or Team(library, helpers, workers * _MODELS_AT_ONCE)
+    key = library, helpers
+    team = _teams[key] = _teams.get(key) or Team(library, helpers, _CALLERS_WITH_HELP)
     return team
 
 

@@ -34,7 +34,8 @@ class TorchBackend:
         torch.backends.cuda.enable_cudnn_sdp(False)
         if len(devices) > 1:
             log.info("these GPUs share one Python process; with --ray each gets its own")
-        self.workers = max(settings.workers, len(devices))
+        self.workers = max(settings.workers or 1, len(devices))
+        self.workers_share_cores = False
         self._operations = [TorchOperations(device, dtype) for device in devices]
         self._weights: list[dict[str, object]] = [{} for _ in devices]
         for name, parameter in source.parameters():
