@@ -8,6 +8,7 @@ from earful.engines import judgements
 from earful.engines.judgements import LIKELY_LANGUAGE, likeliest
 from earful.pools.on_demand import OnDemandPool
 from earful.recognition import accounting, phrases
+from earful.recognition.language import read_from_text
 from earful.recognition.route import Parts, Route
 from earful.recognition.second_opinion import suspects, with_terms
 from earful.request.options import Options
@@ -21,6 +22,8 @@ _LISTEN_S = 8.0
 _LEAD_IN_S = 0.2
 _ENOUGH_SPEECH_S = 3.0  # for the detector to tell a language reliably
 _WORDS_IN_PHRASE = 6
+# Clear speech is above this mean. A language that Parakeet lacks gives about -0.7.
+_CLEAR_LOGPROB, _CLEAR_LANGUAGE = -0.1, 0.95
 _OPINION_DECODES = 3  # enough to leave out misleading hints; sampling would only guess
 
 
@@ -40,6 +43,11 @@ class AutoRoute(Route):
         if window.is_tail and window.language in self._known:
             return await self._tail(window)
         expected, is_sure, is_foreign = window.options.language, True, False
+        may_be_known, own = window.language in (None, *self._known), None
+        if not expected and may_be_known:
+            own = await self.attempts.decode(self.parakeet, window)
+            if _tells_its_language(window, own):
+                return self._signed(await self._with_terms(window, own), self.parakeet)
         if not expected:
             opening = _opening_of(window)
             chances = await self.attempts.listen(self.detector, opening)
@@ -48,11 +56,14 @@ class AutoRoute(Route):
                 return parts or dict.fromkeys(accounting.halves(window), first)
             expected, is_sure = self._own_language(window, chances)
             is_foreign = not expected and _is_likely(chances)
-        is_phrase = window.speech_s() < _ENOUGH_SPEECH_S and window.language in (None, *self._known)
+        is_phrase = window.speech_s() < _ENOUGH_SPEECH_S and may_be_known
         if not (expected or is_phrase):
             return await self._by_whisper(window, may_split)
         hinted = replace(window, language=expected if is_sure else window.language)
-        own = await self.attempts.decode(self.parakeet, hinted)
+        if own:
+            own = read_from_text(hinted, own, self._known)
+        else:
+            own = await self.attempts.decode(self.parakeet, hinted)
         if is_phrase and sum(len(each.words) for each in own.segments) <= _WORDS_IN_PHRASE:
             if is_foreign or not phrases.stands(window, own, window.language and expected):
                 return await self._phrase_in_doubt(window, own)
@@ -202,6 +213,18 @@ def needs_whisper(options: Options, known: Sequence[str]) -> bool:
     decodes_otherwise = options.beam_size > 1 or options.temperature or options.max_context
     is_foreign = named and not any(code in known for code in named)
     return bool(options.translate or options.detect_language or decodes_otherwise or is_foreign)
+
+
+def _tells_its_language(window: Window, own: WindowResult) -> bool:
+    """Whether Parakeet's result leaves no doubt, so that the detector need not listen."""
+    return (
+        not (own.gaps or window.options.multilingual)
+        and sum(len(sentence.words) for sentence in own.segments) > _WORDS_IN_PHRASE
+        and window.language in (None, own.language)
+        and max(own.language_probabilities.values()) >= _CLEAR_LANGUAGE
+        and all(sentence.language == own.language for sentence in own.segments)
+        and all(accounting.mean_logprob([each]) >= _CLEAR_LOGPROB for each in own.segments)
+    )
 
 
 def _opening_of(window: Window) -> Window:
