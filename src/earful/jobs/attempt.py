@@ -78,7 +78,8 @@ class Attempt:
                 async for update in updates:
                     span = (position_s, max(position_s, update.position_s))
                     segments += update.segments
-                    if not await off_loop(store.advance, job.id, span, update.duration_s, segments):
+                    progress = update.duration_s, update.share_done
+                    if not await off_loop(store.advance, job.id, span, *progress, segments):
                         return None
                     if update.position_s > position_s:  # or they belong to the next span as well
                         position_s, segments = update.position_s, []

@@ -104,6 +104,8 @@ MIGRATIONS: list[list[str | Callable[[sqlite3.Connection], None]]] = [
         "ALTER TABLE jobs ADD COLUMN call_due_at REAL",
         "ALTER TABLE jobs ADD COLUMN call_tries INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE jobs ADD COLUMN call_error TEXT",
+        "ALTER TABLE jobs ADD COLUMN share_done REAL NOT NULL DEFAULT 0",
+        "UPDATE jobs SET share_done = position_s / duration_s WHERE duration_s > 0",
         "CREATE INDEX jobs_by_call ON jobs (call_due_at)",
     ],
 ]

@@ -87,6 +87,7 @@ class Job(Order):
     audio_bytes: int  # 0 once the audio has been deleted
     position_s: float  # every window that starts before this is stored
     duration_s: float
+    share_done: float
     deaths: int  # how often a server died while running it, since its last stored window
     ended_at: float | None
     error: str | None
@@ -102,8 +103,7 @@ class Job(Order):
 
     @property
     def progress(self) -> float:
-        share = self.position_s / self.duration_s if self.duration_s else 0.0
-        return 1.0 if self.status == "done" else round(min(share, 0.99), 3)
+        return 1.0 if self.status == "done" else round(min(self.share_done, 0.99), 3)
 
     def described(self) -> dict[str, Any]:
         """As its client sees it."""

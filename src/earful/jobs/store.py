@@ -135,7 +135,9 @@ class Store:
 
     def move(self, job_id: str, model: str, request: Request) -> bool:
         """Starts the job afresh on another model. False if it is running, or its audio is gone."""
-        changes = "model = ?, request = ?, server = ?, position_s = 0, waiting_for = NULL"
+        changes = (
+            "model = ?, request = ?, server = ?, position_s = 0, share_done = 0, waiting_for = NULL"
+        )
         at_rest = "status IN ('queued', 'failed') AND request != ''"
         with self.database.transaction() as db:
             if not _updated(db, job_id, changes, model, request.dumps(), NOBODY, only_if=at_rest):
@@ -144,7 +146,12 @@ class Store:
         return True
 
     def advance(
-        self, job_id: str, span: Span, duration_s: float, segments: Iterable[Segment]
+        self,
+        job_id: str,
+        span: Span,
+        duration_s: float,
+        share_done: float,
+        segments: Iterable[Segment],
     ) -> bool:
         """Stores the text that became final while the job's position went through `span`.
 
@@ -156,9 +163,9 @@ class Store:
         rows = [
             (job_id, max(start_s, min(s.start, last_s)), s.start, s.end, s.text) for s in segments
         ]
-        changes = "position_s = max(position_s, ?), duration_s = ?"
+        changes = "position_s = max(position_s, ?), duration_s = ?, share_done = max(share_done, ?)"
         with self.database.transaction() as db:
-            if not _updated(db, job_id, changes, end_s, duration_s):
+            if not _updated(db, job_id, changes, end_s, duration_s, share_done):
                 return False
             if start_s < end_s:  # a job that has resumed passes through its spans again
                 db.execute(f"DELETE FROM segments WHERE {_IS_IN_SPAN}", (job_id, *span))

@@ -7,11 +7,12 @@ a file are. A group takes the label that most of its remembered speech has.
 import asyncio
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from earful.host.steps import result_of
 from earful.live.frames import Excerpt
 from earful.pipeline.readers import voice_readers
 from earful.pipeline.settling import SpeakerPlan
@@ -44,7 +45,7 @@ class LiveSpeakers:
             path = self._settings.speaker_model
             self._models = await self._computed(lambda: open_voice_models(path, False))
             embeddings = [embed_reference(*each, self._models) for each in plan.references]
-            self._known = [await self._computed(partial(_result_of, each)) for each in embeddings]
+            self._known = [await self._computed(partial(result_of, each)) for each in embeddings]
             self._plan = plan
 
     async def labeller_for(self, excerpt: Excerpt) -> Labeller:
@@ -54,8 +55,8 @@ class LiveSpeakers:
     def _voices_in(self, excerpt: Excerpt) -> Voices:
         window, models = excerpt.window, self._models
         finder = StretchFinder(models.segmenter, models.embedder, window.offset_s)
-        deque(finder.push(window.samples), 0)
-        deque(finder.finish(), 0)
+        result_of(finder.push(window.samples))
+        result_of(finder.finish())
         # The views of different parts must not be taken for one.
         first_view = round(1000 * window.offset_s)
         new = [replace(each, view=first_view + each.view) for each in finder.stretches]
@@ -78,7 +79,7 @@ class LiveSpeakers:
         assert self._plan
         earlier = {each: label for label, own in self._remembered.items() for each in own}
         stretches = sorted([*earlier, *new], key=lambda each: each.view)
-        groups, names = _result_of(find_speakers(stretches, 1, self._plan.most, self._known))
+        groups, names = result_of(find_speakers(stretches, 1, self._plan.most, self._known))
         group_of = dict(zip(stretches, groups, strict=True))
         shared_s: defaultdict[tuple[int, str], float] = defaultdict(float)
         for stretch, label in earlier.items():
@@ -101,12 +102,3 @@ class LiveSpeakers:
             )
         finally:
             self._account.compute_s += time.monotonic() - began_s
-
-
-def _result_of(steps: Generator[None, None, T]) -> T:
-    try:
-        while True:
-            next(steps)
-    except StopIteration as finished:
-        result: T = finished.value
-        return result

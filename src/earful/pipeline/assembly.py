@@ -43,13 +43,16 @@ class Assembly:
     def __init__(
         self,
         request: Settled,
-        labeller: Labeller | None = None,
+        by_voice: bool = False,
         tracker: LanguageTracker | None = None,
         keeps_words: bool = False,
     ) -> None:
-        self._request, self._labeller, self._keeps_words = request, labeller, keeps_words
+        """With `by_voice`, all text is held until `label_with` has been called."""
+        self._request, self._by_voice, self._keeps_words = request, by_voice, keeps_words
+        self._labeller: Labeller | None = None
+        self._unplaced: list[tuple[Piece, Sequence[Segment]]] = []
         self._options = options = request.options
-        self._channel_use = "mixed" if labeller else request.channel_use
+        self._channel_use = "mixed" if by_voice else request.channel_use
         self._held: list[_Held] = []  # another channel may still have something earlier
         self._tokens_left = options.max_tokens or math.inf
         tidies = request.can.verbatim and not options.verbatim
@@ -68,9 +71,7 @@ class Assembly:
     def informed(self, window: Window) -> Window:
         """The window with what earlier ones have taught: the language, and the text before it."""
         context = text_of(self._recent[window.channel]) if self._options.max_context else ""
-        needs_words = window.needs_words or bool(
-            self._labeller and self._request.can.word_timestamps
-        )
+        needs_words = window.needs_words or (self._by_voice and self._request.can.word_timestamps)
         window = replace(window, options=self._options, context=context, needs_words=needs_words)
         return self.tracker.informed(window)
 
@@ -103,10 +104,19 @@ class Assembly:
         self.tracker.note(piece.window, heard)
         self._skipped += heard.skipped
         self._recent[channel] = [*self._recent[channel], *heard.segments][-_CONTEXT_SEGMENTS:]
-        said, is_cut_in_speech = (
-            self._with_speakers(heard.segments, piece),
-            self._continues.get(channel, False),
-        )
+        if self._by_voice and not self._labeller:
+            self._unplaced.append((piece.without_audio(), heard.segments))
+            return []
+        return self._place(piece, heard.segments)
+
+    def label_with(self, labeller: Labeller) -> list[Segment]:
+        """Returns the segments that are now final."""
+        self._labeller, unplaced, self._unplaced = labeller, self._unplaced, []
+        return [segment for each in unplaced for segment in self._place(*each)]
+
+    def _place(self, piece: Piece, segments: Sequence[Segment]) -> list[Segment]:
+        channel, said = piece.window.channel, self._with_speakers(segments, piece)
+        is_cut_in_speech = self._continues.get(channel, False)
         if open_ends := [held for held in self._held if held.channel == channel and held.is_open]:
             self._held = [held for held in self._held if held not in open_ends]
             said = joined_at_seam([held.segment for held in open_ends], said)

@@ -1,15 +1,15 @@
-"""Listens to a recording before it is transcribed, to learn who speaks when.
+"""Listens to a recording while it is transcribed, to learn who speaks when.
 
 A voice's label is certain only once the whole recording has been heard, and a streamed segment
-cannot be taken back. So this comes first, and decodes the file by itself.
+cannot be taken back. So this decodes the file by itself, and need not keep to the text's pace.
 """
 
 import asyncio
 import contextlib
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from earful.audio.levels import OffsetFilter
 from earful.audio.mixing import Mixer
@@ -17,6 +17,7 @@ from earful.audio.tracks import Block, Soundtrack
 from earful.audio.vad import open_vad_model
 from earful.errors import ModelError
 from earful.host.readers import Readers
+from earful.host.steps import Steps, Workers
 from earful.host.threads import in_background
 from earful.pipeline.readers import long_readers, voice_readers
 from earful.pipeline.settling import SpeakerPlan
@@ -33,7 +34,6 @@ from earful.speakers.turns import KnownVoice, Voices, find_voices
 from earful.window import SAMPLE_RATE
 
 T = TypeVar("T")
-Steps = Generator[None, None, T]  # work that yields wherever it may be paused or dropped
 
 
 class Survey:
@@ -50,6 +50,7 @@ class Survey:
         self._models: VoiceModels | None = None
         self._known: list[KnownVoice] = []
         self.duration_s = 0.0  # a guess
+        self.position_s = 0.0
         self.warnings: list[str] = []
 
     async def prepare(self, may_download: bool) -> bool:
@@ -100,19 +101,21 @@ class Survey:
                 comparison.push(block.samples)
                 if comparison.has_heard_enough:
                     break
-            yield
+            yield None
         return channels, comparison is not None and comparison.are_separate()
 
     def _find_voices(self) -> Steps[Voices]:
         options, models = self._options, self._models
         assert models is not None
         offset_filter, mixer = OffsetFilter(), Mixer(open_vad_model(self._settings.vad_model))
-        finder = StretchFinder(models.segmenter, models.embedder, options.offset_ms / 1000)
+        workers = Workers(self._submit, voice_readers.threads)
+        finder = StretchFinder(models.segmenter, models.embedder, options.offset_ms / 1000, workers)
         for block in self._blocks():
+            self.position_s = max(self.position_s, block.position_s)
             if block.samples.size:
                 mono = mixer.mixed(offset_filter.filtered(block.samples), block.centre)
                 yield from finder.push(mono)
-            yield
+            yield None
         yield from finder.finish()
         least, most = self._plan.least, self._plan.most
         return (yield from find_voices(finder.stretches, least, most, self._known))
@@ -136,23 +139,36 @@ class Survey:
 
     async def _in_turns(self, steps: Steps[T], readers: Readers) -> T:
         """Runs the steps on threads at which clients take turns."""
-        turn: Future[list[T]]
+        turn: Future[list[T] | Future[Any]]
         try:
             while True:
-                turn = readers.submit(self._take_turn, steps, client=self._account.client)
-                if results := await asyncio.wrap_future(turn):
-                    return results[0]
+                turn = self._submit(lambda: _take_turn(steps), readers)
+                outcome = await asyncio.wrap_future(turn)
+                if isinstance(outcome, Future):
+                    await asyncio.wrap_future(outcome)
+                elif outcome:
+                    return outcome[0]
         finally:
             turn.add_done_callback(lambda _: steps.close())
 
-    def _take_turn(self, steps: Steps[T]) -> list[T]:
-        """The result, or nothing if the steps go on."""
-        began_s = time.monotonic()
-        try:
-            while time.monotonic() < began_s + TURN_S:
-                next(steps)
-        except StopIteration as finished:
-            return [finished.value]
-        finally:
-            self._account.compute_s += time.monotonic() - began_s
-        return []
+    def _submit(self, work: Callable[[], T], readers: Readers = voice_readers) -> Future[T]:
+        def on_account() -> T:
+            began_s = time.monotonic()
+            try:
+                return work()
+            finally:
+                self._account.compute_s += time.monotonic() - began_s
+
+        return readers.submit(on_account, client=self._account.client)
+
+
+def _take_turn(steps: Steps[T]) -> list[T] | Future[Any]:
+    """The result, or what the steps wait for, or nothing if they can go on."""
+    deadline_s = time.monotonic() + TURN_S
+    try:
+        while time.monotonic() < deadline_s:
+            if needed := next(steps):
+                return needed
+    except StopIteration as finished:
+        return [finished.value]
+    return []

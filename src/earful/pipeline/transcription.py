@@ -5,8 +5,9 @@ import contextlib
 from collections import deque
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
 
+from earful.audio.files.opening import two_readers
 from earful.pipeline.assembly import Assembly
 from earful.pipeline.settling import Settled, SpeakerPlan
 from earful.pipeline.source import FileSource
@@ -26,17 +27,15 @@ from earful.window import Priority, Window
 
 _SHORT_RECORDING_S = 60.0
 _SURVEY_UPDATE_S = 2.0  # an update is also the moment at which a job learns that it was cancelled
+_VOICES_SHARE = 0.25  # of the work, beside the default model's
 
 
 @dataclass(frozen=True)
 class Update:
     segments: list[Segment]  # new and final
-    position_s: float
+    position_s: float  # up to here, all segments have been given
     duration_s: float  # a guess until the end
-
-    @property
-    def share_done(self) -> float:
-        return min(1.0, self.position_s / self.duration_s) if self.duration_s else 0.0
+    share_done: float
 
 
 class Journal(Protocol):
@@ -71,7 +70,11 @@ class Transcription:
         self._options = request.options
         self._account = account or Account()
         self._poll = LanguagePoll(self._options) if self._options.detect_language else None
-        self._begin(labeller=None)
+        self._survey: Survey | None = None
+        self._voices: asyncio.Future[Voices] | None = None  # until the assembly has them
+        self._labeller: Labeller | None = None
+        self._heard_s = 0.0
+        self._begin(file, by_voice=False)
         self._unsent: deque[Piece] = deque()
         self._in_flight: deque[tuple[Piece, asyncio.Task[Recognised]]] = deque()
         self._finished_windows = 0
@@ -98,28 +101,36 @@ class Transcription:
         Closing the generator, or cancelling its task, drops the work.
         """
         if (plan := self._request.speakers) and plan.by_voice:
-            async with contextlib.aclosing(self._survey(plan)) as updates:
-                async for update in updates:
-                    yield update
+            await self._begin_voices(plan)
         source, assembly = self._source, self._assembly
         try:
+            # A model that cannot time words must know the voices first, to cut its windows.
+            while self._voices and not self._request.can.word_timestamps:
+                yield self._update([])
+                await self._take_voices(_SURVEY_UPDATE_S)
             await self._read()
-            yield Update([], 0.0, source.duration_s)
+            yield self._update([])
             while not self._has_enough() and await self._fill():
                 piece, task = self._in_flight[0]
-                segments = assembly.add(piece, await task)
+                heard = await task
+                segments = await self._take_voices(0) + assembly.add(piece, heard)
                 self._in_flight.popleft()
                 self._finished_windows += 1
-                yield Update([] if self._script else segments, piece.horizon_s, source.duration_s)
+                self._heard_s = piece.horizon_s
+                yield self._update(segments)
             self._drop_work()
             while not source.has_ended:  # only to learn its length
                 await source.read()
+            while self._voices:
+                yield self._update(await self._take_voices(_SURVEY_UPDATE_S))
             segments = assembly.finish()
             if self._script:  # no word of it is certain until all has been heard
                 self._aligned = await asyncio.to_thread(aligned, self.transcript(), self._script)
                 segments = list(self._aligned.segments)
-            yield Update(segments, source.duration_s, source.duration_s)
+            yield Update(segments, source.duration_s, source.duration_s, 1.0)
         finally:
+            if self._voices:
+                _discard(self._voices)
             self._drop_work()
             source.close()
 
@@ -127,42 +138,61 @@ class Transcription:
         warnings = [*self._source.warnings, *self._speaker_warnings]
         return self._aligned or self._assembly.transcript(self._source.duration_s, warnings)
 
-    async def _survey(self, plan: SpeakerPlan) -> AsyncGenerator[Update, None]:
-        """Finds who speaks when, unless the recording's channels say so already."""
-        journal = self._journal
-        voices = await journal.recall_voices() if journal else None
+    def _update(self, segments: list[Segment]) -> Update:
+        survey = self._survey
+        duration_s = self._source.duration_s or (survey.duration_s if survey else 0.0)
+        done_s = self._heard_s
+        if survey:
+            done_s += _VOICES_SHARE * (survey.position_s - done_s)
+        return Update(
+            [] if self._script else segments,
+            0.0 if self._voices else self._heard_s,
+            duration_s,
+            min(1.0, done_s / duration_s) if duration_s else 0.0,
+        )
+
+    async def _begin_voices(self, plan: SpeakerPlan) -> None:
+        """Starts to find who speaks when, unless the recording's channels say so already."""
+        text_file, voices_file = two_readers(self._file)
+        known = await self._journal.recall_voices() if self._journal else None
         if self._poll:  # there will be no words to label
-            voices = Voices()
-        if voices is None:
-            survey = Survey(self._file, self._options, plan, self._settings, self._account)
+            known = Voices()
+        if known is None:
+            survey = Survey(voices_file, self._options, plan, self._settings, self._account)
             self._speaker_warnings = survey.warnings
             if not await survey.prepare(self._may_download):
                 return
-            yield Update([], 0.0, survey.duration_s)
-            listening = asyncio.create_task(survey.voices())
-            try:
-                while not (await asyncio.wait([listening], timeout=_SURVEY_UPDATE_S))[0]:
-                    yield Update([], 0.0, survey.duration_s)
-            finally:
-                listening.cancel()
-            voices = listening.result()
-            if journal:
-                await journal.record_voices(voices)
-        self._begin(Labeller(voices, (name for name, _ in plan.references)))
+            self._survey, self._voices = survey, asyncio.create_task(survey.voices())
+        self._begin(text_file, by_voice=True)
+        if known is not None:
+            self._label_with(known)
 
-    def _begin(self, labeller: Labeller | None) -> None:
-        """With a labeller, voices tell the speakers apart, and the channels are mixed."""
-        use, client = "mixed" if labeller else self._request.channel_use, self._account.client
-        self._labeller = labeller
+    async def _take_voices(self, patience_s: float) -> list[Segment]:
+        """The segments that waited for the voices, if those are now known."""
+        if not self._voices or not (await asyncio.wait([self._voices], timeout=patience_s))[0]:
+            return []
+        voices, self._voices = self._voices.result(), None
+        if self._journal:
+            await self._journal.record_voices(voices)
+        return self._label_with(voices)
+
+    def _label_with(self, voices: Voices) -> list[Segment]:
+        references = self._request.speakers.references if self._request.speakers else ()
+        self._labeller = Labeller(voices, (name for name, _ in references))
+        return self._assembly.label_with(self._labeller)
+
+    def _begin(self, file: BinaryIO, by_voice: bool) -> None:
+        """If voices tell the speakers apart, the channels are mixed."""
+        use, client = "mixed" if by_voice else self._request.channel_use, self._account.client
         self._source = FileSource(
-            self._file,
+            file,
             self._options,
             self._settings,
             client,
             use,
             self._request.can.word_timestamps,
         )
-        self._assembly = Assembly(self._request, labeller, self._poll)
+        self._assembly = Assembly(self._request, by_voice, self._poll)
 
     async def _read(self) -> None:
         """If the model cannot time words, a window is cut wherever the speaker changes."""
@@ -219,6 +249,9 @@ class Transcription:
     def _drop_work(self) -> None:
         self._unsent.clear()
         while self._in_flight:
-            _, task = self._in_flight.pop()
-            if not task.cancel() and not task.cancelled():
-                task.exception()  # asyncio logs an exception that was never retrieved
+            _discard(self._in_flight.pop()[1])
+
+
+def _discard(task: asyncio.Future[Any]) -> None:
+    if not task.cancel() and not task.cancelled():
+        task.exception()  # asyncio logs an exception that was never retrieved

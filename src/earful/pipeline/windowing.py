@@ -3,7 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,11 @@ class Piece:
     horizon_s: float  # no later piece starts before this
     loudness: Floats | None  # with diarize, each channel's loudness in each step of the window
     continues: bool  # its speech goes on in the next piece
+
+    def without_audio(self) -> "Piece":
+        """It is as long, but takes no memory."""
+        silence = np.broadcast_to(np.float32(0), self.window.samples.shape)
+        return replace(self, window=replace(self.window, samples=silence))
 
     def divided(self, cuts_s: Sequence[float]) -> list["Piece"]:
         """`cuts_s` are times in the recording, at which the speaker changes."""

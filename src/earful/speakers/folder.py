@@ -1,11 +1,12 @@
 """The folder of known voices, in which Zoë.wav is a sample of Zoë."""
 
 import unicodedata
-from collections.abc import Collection, Generator
+from collections.abc import Collection
 from pathlib import Path
 
 from earful.audio.files.names import may_be_recording
 from earful.errors import OptionError, quoted
+from earful.host.steps import Steps
 from earful.request.options import checked_names
 from earful.speakers.loading import VoiceModels
 from earful.speakers.references import embed_sample
@@ -21,7 +22,7 @@ _embedded: dict[tuple[Path, VoiceModels], tuple[tuple[int, int], KnownVoice]] = 
 
 def voices_in(
     folder: str, models: VoiceModels, problems: list[str], but: Collection[str] = ()
-) -> Generator[None, None, list[KnownVoice]]:
+) -> Steps[list[KnownVoice]]:
     """Only new and changed files are embedded. It yields where the caller may pause."""
     voices: dict[str, KnownVoice] = {}
     try:
@@ -50,7 +51,7 @@ def check_voices(folder: str, models: VoiceModels) -> None:
         raise OptionError(problems[0], "voices")
 
 
-def _voice_in(path: Path, models: VoiceModels) -> Generator[None, None, KnownVoice]:
+def _voice_in(path: Path, models: VoiceModels) -> Steps[KnownVoice]:
     status = path.stat()
     version, known = (status.st_size, status.st_mtime_ns), _embedded.get((path, models))
     if known and known[0] == version:

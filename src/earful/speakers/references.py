@@ -4,7 +4,7 @@ import base64
 import contextlib
 import io
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +14,7 @@ import numpy as np
 from earful.audio.decode import Recording
 from earful.audio.mixing import mix_down
 from earful.errors import AudioError, OptionError, quoted
+from earful.host.steps import Steps
 from earful.request.options import MAX_REFERENCE_CHARACTERS, Options
 from earful.speakers.clusters import narrow_band_share
 from earful.speakers.loading import VoiceModels
@@ -56,7 +57,7 @@ def _as_data_url(reference: Reference) -> str:
         raise OptionError(f"cannot open {quoted(reference, 200)}: {cause}", FIELD) from None
 
 
-def embed_reference(name: str, url: str, models: VoiceModels) -> Generator[None, None, KnownVoice]:
+def embed_reference(name: str, url: str, models: VoiceModels) -> Steps[KnownVoice]:
     """It yields where the caller may pause."""
     blamed = f"the reference for {quoted(name)}"
     header, _, encoded = url.strip().partition(";base64,")
@@ -71,7 +72,7 @@ def embed_reference(name: str, url: str, models: VoiceModels) -> Generator[None,
 
 def embed_sample(
     name: str, file: BinaryIO, models: VoiceModels, may_cut: bool
-) -> Generator[None, None, KnownVoice]:
+) -> Steps[KnownVoice]:
     """With `may_cut`, a long sample is not refused, and only its start is heard."""
     blamed = f"the reference for {quoted(name)}"
     blocks = [np.zeros(0, np.float32)]
@@ -83,7 +84,7 @@ def embed_sample(
                         break
                     raise OptionError(f"{blamed} is longer than {_LONGEST_S} s", FIELD)
                 blocks += [mix_down(block)] if block.size else []
-                yield
+                yield None
     except AudioError as error:
         raise OptionError(f"{blamed} cannot be read: {error}", FIELD) from None
     finder = StretchFinder(models.segmenter, models.embedder)

@@ -10,8 +10,10 @@ cut further, at its quietest moments, and each part gets an embedding of its own
 """
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from earful.host.products import dots
+from earful.host.steps import AT_ONCE, Steps, Workers, awaited
 from earful.speakers import features
 from earful.speakers.networks import (
     FIRST_CENTRE_SAMPLE,
@@ -72,15 +75,20 @@ class _View(NamedTuple):
 
 
 class StretchFinder:
-    """Takes mono audio in blocks, and holds about 20 s of it.
+    """Takes mono audio in blocks, and holds about 20 s of it, and 5 s more for each worker."""
 
-    Its methods yield after each run of a model, so that the caller can pause there.
-    """
-
-    def __init__(self, segmenter: Segmenter, embedder: Embedder, offset_s: float = 0.0) -> None:
+    def __init__(
+        self,
+        segmenter: Segmenter,
+        embedder: Embedder,
+        offset_s: float = 0.0,
+        workers: Workers = AT_ONCE,
+    ) -> None:
         self.stretches: list[Stretch] = []
-        self._offset_s = offset_s
+        self._offset_s, self._workers = offset_s, workers
         self._segmenter, self._embedder = segmenter, embedder
+        self._coming_views: deque[Future[_View]] = deque()
+        self._coming_stretches: deque[Future[Stretch]] = deque()
         self._held = np.zeros(0, np.float32)
         self._held_from_frame = 0
         self._next_frame = 0  # at which the next view starts
@@ -92,29 +100,43 @@ class StretchFinder:
     def _total_samples(self) -> int:
         return self._held_from_frame * FRAME_SAMPLES + len(self._held)
 
-    def push(self, samples: Floats) -> Iterator[None]:
+    def push(self, samples: Floats) -> Steps[None]:
         self._held = np.concatenate([self._held, samples])
         while self._total_samples >= self._next_frame * FRAME_SAMPLES + VIEW_SAMPLES:
-            yield from self._advance(self._view_at(self._next_frame))
+            self._begin_view(self._next_frame)
             self._next_frame += _HOP_FRAMES
+            yield from self._take_views(leaving=self._workers.threads - 1)
 
-    def finish(self) -> Iterator[None]:
+    def finish(self) -> Steps[None]:
         """The last view ends with the audio."""
         last_frame = max(0, math.ceil((self._total_samples - VIEW_SAMPLES) / FRAME_SAMPLES))
-        if self._current is None or last_frame > self._current.first_frame:
-            yield from self._advance(self._view_at(last_frame))
+        if not self._next_frame or last_frame > self._held_from_frame:
+            self._begin_view(last_frame)
+        yield from self._take_views(leaving=0)
         yield from self._advance(None)
+        yield from self._take_stretches(leaving=0)
 
-    def _view_at(self, first_frame: int) -> _View:
+    def _begin_view(self, first_frame: int) -> None:
         self._held = self._held[(first_frame - self._held_from_frame) * FRAME_SAMPLES :]
         self._held_from_frame = first_frame
-        samples = np.pad(self._held[:VIEW_SAMPLES], (0, max(0, VIEW_SAMPLES - len(self._held))))
+        work = partial(self._view, first_frame, self._held[:VIEW_SAMPLES])
+        self._coming_views.append(self._workers.submit(work))
+
+    def _view(self, first_frame: int, samples: Floats) -> _View:
+        samples = np.pad(samples, (0, VIEW_SAMPLES - len(samples)))
         # At its own level, quiet audio would sink below the floor of the features.
         samples /= max(np.abs(samples).max(), 1e-6)
         return _View(first_frame, samples, self._segmenter.classes(samples))
 
-    def _advance(self, after: _View | None) -> Iterator[None]:
-        yield
+    def _take_views(self, leaving: int) -> Steps[None]:
+        while len(self._coming_views) > leaving:
+            yield from self._advance((yield from awaited(self._coming_views.popleft())))
+
+    def _take_stretches(self, leaving: int) -> Steps[None]:
+        while len(self._coming_stretches) > leaving:
+            self.stretches.append((yield from awaited(self._coming_stretches.popleft())))
+
+    def _advance(self, after: _View | None) -> Steps[None]:
         before, view = self._before, self._current
         self._before, self._current = view, after
         if view is None:
@@ -130,8 +152,9 @@ class StretchFinder:
         for voice in range(speaks.shape[1]):
             for run in _runs(speaks[:, voice]):
                 for part in _parts(range(max(run.start, first), min(run.stop, last)), loudness_db):
-                    self.stretches.append(self._stretch(view, voice, part, is_alone[:, voice]))
-                    yield
+                    work = partial(self._stretch, view, voice, part, is_alone[:, voice])
+                    self._coming_stretches.append(self._workers.submit(work))
+                    yield from self._take_stretches(leaving=self._workers.threads - 1)
 
     def _stretch(self, view: _View, voice: int, part: range, is_alone: Flags) -> Stretch:
         frames = alone = part.start + np.flatnonzero(is_alone[part.start : part.stop])
