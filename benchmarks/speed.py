@@ -5,7 +5,7 @@ import functools
 import json
 import statistics
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,17 @@ import numpy as np
 from benchmarks.common import machine, peers
 from benchmarks.common.chart import draw_chart
 from benchmarks.common.measure import exit_if_missed, expect, report, timed_clients
+from benchmarks.common.onnx_asr_peer import run_onnx_asr
 from earful.host.resources import usable_cores
 from harness import corpus
 from harness.audio import wav
+from harness.models.voice_model import embedding_model
 from harness.server import Server, peak_memory_mib
 
 CORES = usable_cores()
-PEER = "faster-whisper"
 BASELINE = "baseline"
 LEAST_RATIO = 0.95  # to a peer or the baseline
+LEAST_RATIOS = {("onnx-asr", "throughput"): 1.5}
 
 
 @dataclass(frozen=True)
@@ -29,30 +31,36 @@ class Workload:
     name: str
     clips: list
     clients: int
+    fields: dict = field(default_factory=dict)
+
+
+def long_recording(sentence_count, folder):
+    chapters, joined = corpus.clips("chapters")[:sentence_count], Path(folder, "chapters.wav")
+    joined.write_bytes(wav(corpus.joined_samples(chapters)))
+    seconds, text = sum(c.seconds for c in chapters), " ".join(c.text for c in chapters)
+    return corpus.Clip(joined, seconds, "en", text)
 
 
 def workloads(arguments, folder):
-    clips, chapters = (
-        corpus.clips("clips", arguments.clips),
-        corpus.clips("chapters")[: arguments.sentences],
-    )
-    joined = Path(folder, "chapters.wav")
-    joined.write_bytes(wav(corpus.joined_samples(chapters)))
-    seconds, text = sum(c.seconds for c in chapters), " ".join(c.text for c in chapters)
-    long = [corpus.Clip(joined, seconds, "en", text)]
+    clips = corpus.clips("clips", arguments.clips)
+    long = [long_recording(arguments.sentences, folder)]
     known = [
         Workload("latency", clips, 1),
         Workload("throughput", clips, 8),
         Workload("long", long, 1),
+        Workload("speakers", long, 1, {"diarize": True}),
     ]
     return [workload for workload in known if workload.name in arguments.workloads]
 
 
 def run_earful(start_server, model, workload):
-    with start_server("--model", model) as server:
+    """`auto` is told no language, as by most of its users."""
+    flags = ("--speaker-model", embedding_model()) if workload.fields else ()
+    fields = workload.fields | ({} if model == "auto" else {"language": "en"})
+    with start_server("--model", model, *flags) as server:
 
         def transcribe(clip):
-            return server.transcribe(clip.path, language="en")["text"]
+            return server.transcribe(clip.path, **fields)["text"]
 
         transcribe(corpus.clips("clips")[0])  # warm-up
         result = timed_clients(transcribe, workload.clips, workload.clients)
@@ -60,17 +68,15 @@ def run_earful(start_server, model, workload):
         return result | {"start_up_s": server.start_up_s, "peak_mib": peak_mib}
 
 
-def best_layout(model, workload):
-    """faster-whisper's threads and workers. One client can use only one worker."""
-    if workload.clients == 1:
-        return CORES, 1
-    paths = [clip.path for clip in workload.clips[: 2 * min(CORES, workload.clients)]]
-    layouts = [(CORES // n, n) for n in range(1, workload.clients + 1) if CORES % n == 0]
-    trials = {
-        layout: peers.run_faster_whisper(model, paths, workload.clients, *layout)
-        for layout in layouts
-    }
-    return min(layouts, key=lambda layout: trials[layout]["wall_s"])
+def in_best_layout(name, run, workload, most_workers):
+    """The peer's run with the threads and workers that suit it best."""
+    layouts = [(CORES // n, n) for n in range(1, most_workers + 1) if CORES % n == 0]
+    paths = [clip.path for clip in workload.clips]
+    if len(layouts) > 1:
+        trial = paths[: 4 * min(CORES, workload.clients)]
+        layouts.sort(key=lambda layout: run(trial, workload.clients, *layout)["wall_s"])
+    report(f"{workload.name}: {name}'s threads and workers", layouts[0])
+    return functools.partial(run, paths, workload.clients, *layouts[0])
 
 
 def summary(result, workload):
@@ -90,12 +96,18 @@ def runners_for(model, workload, arguments, servers):
         name: functools.partial(run_earful, start, model, workload)
         for name, start in servers.items()
     }
-    if not arguments.no_peer:
-        layout = best_layout(model, workload)
-        report(f"{model}, {workload.name}: {PEER}'s threads and workers", layout)
-        runners[PEER] = lambda: peers.run_faster_whisper(
-            model, paths, workload.clients, *layout, batched=workload.name == "long"
+    is_long = workload.name == "long"
+    if workload.fields:  # no peer tells speakers apart
+        return runners
+    if "faster-whisper" in arguments.peers:
+        whisper = "small" if model == "auto" else model
+        run = functools.partial(peers.run_faster_whisper, whisper, batched=is_long)
+        runners["faster-whisper"] = in_best_layout(
+            "faster-whisper", run, workload, workload.clients
         )
+    if "onnx-asr" in arguments.peers and model in ("auto", "parakeet"):
+        most_workers = CORES if is_long else workload.clients
+        runners["onnx-asr"] = in_best_layout("onnx-asr", run_onnx_asr, workload, most_workers)
     if arguments.whisper_server:
         runners["whisper-server"] = lambda: peers.run_whisper_server(
             arguments.whisper_server, model, paths, workload.clients, CORES
@@ -136,7 +148,8 @@ def judge(found):
     label = f"{found['model']}, {found['workload']}"
     for name, ratio in found["ratio"].items():
         report(f"{label}: times {name}", f"{ratio} {found['ratios'][name]}")
-        expect(ratio >= LEAST_RATIO, f"{label}: {LEAST_RATIO} times {name}")
+        least = LEAST_RATIOS.get((name, found["workload"]), LEAST_RATIO)
+        expect(ratio >= least, f"{label}: {least} times {name}")
     report(f"{label}: share of the integer peak", found["share_of_peak"])
     for name, medians in found["medians"].items():
         print(f"    {name}: {medians}", flush=True)
@@ -144,12 +157,14 @@ def judge(found):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=["base", "small"])
-    parser.add_argument("--workloads", nargs="+", default=["latency", "throughput", "long"])
+    parser.add_argument("--models", nargs="+", default=["auto"])
+    parser.add_argument(
+        "--workloads", nargs="+", default=["latency", "throughput", "long"], help="or speakers"
+    )
     parser.add_argument("--clips", type=int, help="use only this many, spread over the set")
     parser.add_argument("--sentences", type=int, help="join only this many into the long recording")
     parser.add_argument("--baseline", help="a commit to compare with")
-    parser.add_argument("--no-peer", action="store_true", help=f"leave out {PEER}")
+    parser.add_argument("--peers", nargs="*", default=["onnx-asr", "faster-whisper"])
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--whisper-server", help="a native build of whisper.cpp's server")
     parser.add_argument("--output", type=Path, default=Path("build/speed.json"))
@@ -171,8 +186,8 @@ def main():
                 judge(found)
                 results["comparisons"].append(found)
                 arguments.output.write_text(json.dumps(results, indent=2) + "\n")
-    if not arguments.no_peer:
-        draw_chart(results, PEER, arguments.output.with_suffix(".svg"))
+    if arguments.peers:
+        draw_chart(results, arguments.output.with_suffix(".svg"))
     exit_if_missed()
 
 

@@ -18,6 +18,7 @@ from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE
 
 _TILES = 200_000  # about a tenth of a second
+_PARAKEET_GOP_A_SECOND = 14.5  # of audio, in the encoder's linear layers
 
 
 def describe():
@@ -47,6 +48,8 @@ def peak_gops(path):
 
 def needed_gop(model, clips):
     """The folded model's matrix multiplications, with long recordings cut into equal windows."""
+    if model in ("auto", "parakeet"):
+        return _PARAKEET_GOP_A_SECOND * sum(clip.seconds for clip in clips)
     checkpoint = read_whisper_folder(locate(model))
     sizes, total = checkpoint.dimensions, 0
     width = sizes.width

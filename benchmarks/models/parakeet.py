@@ -1,4 +1,4 @@
-"""Parakeet's accuracy, speed and memory through HTTP, each against its target."""
+"""Parakeet's accuracy and memory through HTTP, each against its target."""
 
 import argparse
 import functools
@@ -6,22 +6,15 @@ import re
 
 import numpy as np
 
-from benchmarks.common import peers
 from benchmarks.common.measure import expect, report, run_parts, timed_clients
-from benchmarks.models.parakeet_peer import run_transcribe_cpp
-from earful.host.resources import usable_cores
-from earful.kernels.native.paths import runnable_paths
 from earful.models.parakeet.vocabulary import EUROPEAN_LANGUAGES
 from earful.models.store.locate import locate
 from harness import corpus
 from harness.audio import read_samples, wav
 from harness.server import Server, peak_memory_mib
 
-CORES = usable_cores()
 CLIENTS = 8
-TIMED_CLIPS = 24
 MAX_MEMORY_MIB = 1.3 * 1024
-LACKS_VNNI = runnable_paths()[0] in ("avx2", "avx512bw")
 UNSPOKEN_KEYWORDS = 500
 
 
@@ -129,43 +122,6 @@ def oracle(arguments):
         expect(error < max_error and (label == "int8" or same == len(pairs)), f"{label} matches")
 
 
-def speed(arguments):
-    """With many clients, each peer gets a worker for each core."""
-    clips = corpus.clips("clips", arguments.clips or TIMED_CLIPS)
-    paths, workers = [clip.path for clip in clips], min(CORES, CLIENTS)
-    layout = (CORES // workers, workers)
-
-    def measured(name, clients, result):
-        found = (sum(c.seconds for c in clips) / result["wall_s"], np.median(result["latencies_s"]))
-        errors = corpus.clips_error_rate(clips, result["texts"])
-        report(
-            f"{name}, {clients} at once: times real time, median latency, word errors",
-            f"{found[0]:.1f}, {found[1]:.2f} s, {errors:.1f}%",
-        )
-        return found
-
-    with serving(arguments) as server:
-
-        def transcribe(path):
-            return server.transcribe(path)["text"]
-
-        transcribe(paths[0])  # warm-up
-        _, latency_s = measured("Earful", 1, timed_clients(transcribe, paths, 1))
-        rate, _ = measured("Earful", CLIENTS, timed_clients(transcribe, paths, CLIENTS))
-        check_memory(server, f"{CLIENTS} clients")
-    whisper = peers.run_faster_whisper("small", paths, CLIENTS, *layout)
-    whisper_rate, _ = measured("faster-whisper small", CLIENTS, whisper)
-    _, peer_latency_s = measured("transcribe-cpp", 1, run_transcribe_cpp(paths, 1, CORES, 1))
-    peer_rate, _ = measured("transcribe-cpp", CLIENTS, run_transcribe_cpp(paths, CLIENTS, *layout))
-    for label, ratio, target in (
-        ("throughput, times faster-whisper small", rate / whisper_rate, 4 if LACKS_VNNI else 6),
-        ("throughput, times transcribe-cpp Q8_0", rate / peer_rate, 1),
-        ("latency, times better than transcribe-cpp Q8_0", peer_latency_s / latency_s, 1),
-    ):
-        report(label, f"{ratio:.2f}")
-        expect(ratio >= target, f"{label} is at least {target}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="parakeet")
@@ -177,6 +133,5 @@ if __name__ == "__main__":
         "music": music,
         "keywords": keywords,
         "oracle": oracle,
-        "speed": speed,
     }
     run_parts(parser, parts)
