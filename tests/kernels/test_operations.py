@@ -16,7 +16,7 @@ HEAD_WIDTHS = st.sampled_from([1, 7, 24, 64, 65, 256])
 
 @few_examples
 @example(0, (150, 700, 300), "gelu", True, True, False)
-@example(0, (7, 8192, 5), None, False, False, False)
+@example(0, (7, 16384, 5), None, False, False, False)
 @given(
     seed=SEEDS,
     sizes=st.tuples(st.integers(1, 40), st.integers(2, 300), st.integers(1, 140)),

@@ -55,6 +55,9 @@ class CacheShape:
     head_width: int
     watched_heads: tuple[int, ...] = ()  # whose queries `attend` keeps for `scores`
     watched_positions: int = 0  # the most queries that a row keeps
+    # These two are for `extend` alone.
+    group: int = 1  # how many neighbouring heads of queries share each head of keys and values
+    reach: int | None = None  # a sliding window: how many positions a token sees, with its own
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +91,10 @@ class Cache(Protocol):
     def attend(self, queries: Tensor, places: Places) -> Tensor: ...
 
     def extend(self, queries_keys_and_values: Tensor, places: Places) -> Tensor:
-        """Stores each token at its place, and lets it attend to its row up to there."""
+        """Stores each token at its place, and lets it attend to its row up to there.
+
+        A place may be written again, and the later places of its row are then stale.
+        """
 
     def scores(self, row: int, positions: range, length: int) -> list[Tensor]:
         """For each watched head, the kept queries' scores for the first `length` keys."""
@@ -172,6 +178,19 @@ class Operations(Protocol):
 
     def gate(self, x: Tensor) -> Tensor:
         """The first half of each row, times the sigmoid of the second half."""
+
+    def rms_norm(self, x: Tensor, epsilon: float, gains: Tensor = None) -> Tensor:
+        """Divides each row by its root mean square. `gains` has one row, or one for each."""
+
+    def rotate(self, x: Tensor, heads: int, turns: Tensor) -> Tensor:
+        """Rotary positions for the first `heads` heads of each row. The other columns stay.
+
+        Each channel in the first half of a head turns with its partner in the second half. A row
+        of `turns` holds the cosines of those angles, and then their sines.
+        """
+
+    def swiglu(self, x: Tensor) -> Tensor:
+        """The SiLU of the first half of each row, times the second half."""
 
     def convolve(
         self,

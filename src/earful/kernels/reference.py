@@ -123,6 +123,22 @@ class NumpyOperations(Operations):
         gated: Floats = values * (0.5 + 0.5 * np.tanh(0.5 * gates))
         return gated
 
+    def rms_norm(self, x: Floats, epsilon: float, gains: Floats | None = None) -> Floats:
+        x = x / np.sqrt(np.square(x).mean(axis=1, keepdims=True) + epsilon)
+        return x if gains is None else x * gains
+
+    def rotate(self, x: Floats, heads: int, turns: Floats) -> Floats:
+        turned, others = np.hsplit(x, [heads * turns.shape[1]])
+        first, second = turned.reshape(len(x), heads, 2, -1).transpose(2, 0, 1, 3)
+        cosines, sines = np.split(turns[:, None], 2, axis=2)
+        halves = first * cosines - second * sines, second * cosines + first * sines
+        return np.hstack([np.concatenate(halves, axis=2).reshape(len(x), -1), others])
+
+    def swiglu(self, x: Floats) -> Floats:
+        gates, values = np.hsplit(x, 2)
+        gated: Floats = _ACTIVATIONS["silu"](gates) * values
+        return gated
+
     def convolve(
         self,
         x: Floats,
@@ -181,14 +197,17 @@ class NumpyCache:
         return mixed
 
     def extend(self, queries_keys_and_values: Floats, places: Runs) -> Floats:
-        mixed = []
+        mixed, shape = [], self._shape
         for row, tokens, positions in places:
             parts = self._by_head(queries_keys_and_values[tokens])
-            self._slots[row, :, :, positions] = parts[1:]
-            keys, values = self._slots[row, :, :, : positions.stop]
+            self._slots[row, :, :, positions] = parts[-2:]
+            keys, values = self._slots[row, :, :, None, : positions.stop]
+            queries = parts[:-2].reshape(shape.heads, shape.group, -1, shape.head_width)
             slots = np.arange(positions.stop)
-            hides_later = np.where(slots > slots[positions, None], np.float32(-np.inf), 0)
-            mixed.append(np.hstack(tuple(_attend(parts[0], keys, values, hides_later))))
+            ages = slots[positions, None] - slots
+            is_seen = (ages >= 0) & (ages < (shape.reach or shape.slots))
+            by_head = _attend(queries, keys, values, np.where(is_seen, 0, np.float32(-np.inf)))
+            mixed.append(by_head.transpose(2, 0, 1, 3).reshape(len(ages), -1))
         return np.concatenate(mixed)
 
     def scores(self, row: int, positions: range, length: int) -> list[Floats]:

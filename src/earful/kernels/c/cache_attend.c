@@ -5,6 +5,7 @@
 #include "cache.h"
 
 #define FINE_STEPS (2 * FACTOR_PEAK)  // in one coarse step
+#define QUERIES_PER_TASK 32
 
 typedef struct {
     int32_t row, position;
@@ -56,8 +57,9 @@ INLINE void multiply_split(const Split *split, const uint8_t *panel, Size quads,
     }
 }
 
-// Scores whole panels of keys, without their log weights.
-static void score_keys(const CachedHead *cached, const float *query, Size length, float *scores) {
+// Scores whole panels of keys from `from` on, without their log weights.
+static void score_keys(const CachedHead *cached, const float *query, Size from, Size length,
+                       float *scores) {
     ALIGNED float scaled[MAX_HEAD_WIDTH];
     Head own = {query, 0, cached->width};
     for (Size at = 0; at < cached->depth; at += LANES) {
@@ -65,7 +67,7 @@ static void score_keys(const CachedHead *cached, const float *query, Size length
     }
     Split split;
     split_values(scaled, cached->depth, &split);
-    for (Size start = 0; start < length; start += PANEL) {
+    for (Size start = from; start < length; start += PANEL) {
         const uint8_t *panel = cached->keys + start * cached->depth;
         multiply_split(&split, panel, cached->depth / 4, scores + start);
         for (Size at = start; at < start + PANEL; at += LANES) {
@@ -74,30 +76,35 @@ static void score_keys(const CachedHead *cached, const float *query, Size length
     }
 }
 
-// Slots past `length` may hold anything, since an earlier window used the row.
-static void attend(const CachedHead *cached, const float *query, Size length, float *out) {
+// Attends to the slots from `first` up to `length`. Later ones may hold anything, since an earlier
+// window used the row.
+static void attend(const CachedHead *cached, const float *query, Size first, Size length,
+                   float *out) {
     ALIGNED float weights[MAX_SLOTS];
-    score_keys(cached, query, length, weights);
+    Size from = first / PANEL * PANEL;
+    score_keys(cached, query, from, length, weights);
+    for (Size at = from; at < first; at++) weights[at] = NO_SCORE;
     Floats peaks = all(NO_SCORE), totals = {0};
-    for (Size at = 0; at < length; at += LANES) {
+    for (Size at = from; at < length; at += LANES) {
         Floats scores = load_some(weights + at, length - at, NO_SCORE) +
                         load_some(cached->log_weights + at, length - at, 0);
         store(weights + at, scores);
         peaks = larger(peaks, scores);
     }
     float peak = largest_of(peaks);
-    for (Size at = 0; at < length; at += LANES) {
+    for (Size at = from; at < length; at += LANES) {
         // Smaller weights count for nothing, and tinier floats would be slow.
         Floats shares = power_of_two(larger(all(-40), (load(weights + at) - peak) * LOG2_E), false);
         totals += shares;
         store(weights + at, shares * load_some(cached->value_steps + at, length - at, 0));
     }
     Split split;
-    split_values(weights, padded(length, LANES), &split);
+    split_values(weights + from, padded(length - from, LANES), &split);
     split.step /= sum_of(totals);
     for (Size start = 0; start < cached->depth; start += PANEL) {
         ALIGNED float mixed[PANEL];
-        multiply_split(&split, cached->values + start * cached->slots, steps_in(length, 4), mixed);
+        const uint8_t *panel = cached->values + start * cached->slots + from * PANEL;
+        multiply_split(&split, panel, steps_in(length - from, 4), mixed);
         for (Size at = start; at < least(cached->width, start + PANEL); at++) {
             out[at] = mixed[at - start] + cached->value_means[at];
         }
@@ -109,23 +116,44 @@ static void attend_to_filled(const void *arguments, Size index) {
     Size head = index / op->tokens, token = index % op->tokens, row = op->places[token].row;
     CachedHead cached = cached_head(&op->cache, row, head);
     Size at = (token * op->cache.heads + head) * cached.width;
-    attend(&cached, op->packed + at, op->cache.lengths[row], op->out + at);
+    attend(&cached, op->packed + at, 0, op->cache.lengths[row], op->out + at);
 }
 
+typedef struct {
+    Attend attend;
+    Size group;  // how many heads of queries share a head of the cache
+    Size reach;  // how many positions a token sees, with its own
+} Extend;
+
 // Neighbouring slots share words of memory, so one task takes all of a head's tokens.
-static void extend_head(const void *arguments, Size head) {
+static void store_head(const void *arguments, Size head) {
     static const float no_means[MAX_HEAD_WIDTH];
-    const Attend *op = arguments;
+    const Extend *extension = arguments;
+    const Attend *op = &extension->attend;
     Size head_width = op->cache.head_width, width = op->cache.heads * head_width;
-    const float *queries = op->packed + head * head_width;
-    Head keys = {queries + width, 3 * width, head_width};
-    Head values = {queries + 2 * width, 3 * width, head_width};
+    Size stride = (extension->group + 2) * width;
+    Head keys = {op->packed + extension->group * width + head * head_width, stride, head_width};
+    Head values = {keys.first + width, stride, head_width};
     for (Size token = 0; token < op->tokens; token++) {
-        Place place = op->places[token];
-        CachedHead cached = cached_head(&op->cache, place.row, head);
-        store_slot(&cached, place.position, keys, values, token, no_means);
-        float *out = op->out + token * width + head * head_width;
-        attend(&cached, queries + token * 3 * width, place.position + 1, out);
+        CachedHead cached = cached_head(&op->cache, op->places[token].row, head);
+        store_slot(&cached, op->places[token].position, keys, values, token, no_means);
+    }
+}
+
+// A task's queries all read one head of the cache, which so stays near the core.
+static void attend_to_extended(const void *arguments, Size index) {
+    const Extend *extension = arguments;
+    const Attend *op = &extension->attend;
+    Size group = extension->group, width = op->cache.heads * op->cache.head_width;
+    Size queries = op->tokens * group, blocks = steps_in(queries, QUERIES_PER_TASK);
+    Size head = index / blocks, start = index % blocks * QUERIES_PER_TASK;
+    for (Size query = start; query < least(queries, start + QUERIES_PER_TASK); query++) {
+        Size token = query / group, length = op->places[token].position + 1;
+        CachedHead cached = cached_head(&op->cache, op->places[token].row, head);
+        Size column = (head * group + query % group) * cached.width;
+        attend(&cached, op->packed + token * (group + 2) * width + column,
+               length - least(length, extension->reach), length,
+               op->out + token * group * width + column);
     }
 }
 
@@ -147,9 +175,12 @@ EXPORT bool cache_attend(Team *team, const void *arguments) {
 
 // Each token adds its key and value at its position, and attends to that and the earlier ones.
 EXPORT bool cache_extend(Team *team, const void *arguments) {
-    const Attend *op = arguments;
+    const Extend *extension = arguments;
+    const Attend *op = &extension->attend;
     if (!are_inside(op, op->cache.slots)) return false;
-    share_out(team, extend_head, op, op->cache.heads);
+    share_out(team, store_head, extension, op->cache.heads);
+    Size blocks = steps_in(op->tokens * extension->group, QUERIES_PER_TASK);
+    share_out(team, attend_to_extended, extension, op->cache.heads * blocks);
     return true;
 }
 
@@ -189,7 +220,7 @@ EXPORT bool cache_scores(Team *team, const void *arguments) {
     CachedHead cached = cached_head(&op->cache, op->row, op->head);
     for (Size token = 0; token < op->tokens; token++) {
         ALIGNED float scores[MAX_SLOTS];
-        score_keys(&cached, op->queries + token * cached.width, op->length, scores);
+        score_keys(&cached, op->queries + token * cached.width, 0, op->length, scores);
         memcpy(op->out + token * op->length, scores, op->length * sizeof(float));
     }
     return true;

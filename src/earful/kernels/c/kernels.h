@@ -14,7 +14,7 @@
 #endif
 
 // These bound the arrays on the stack.
-#define MAX_WIDTH 8192
+#define MAX_WIDTH 16384
 #define MAX_HEAD_WIDTH 256
 #define MAX_SLOTS 2048
 

@@ -1,9 +1,9 @@
 // Operations that compute each row of their result on its own, with no matrix product.
+#include "rowwise.h"
+
 #include "linear.h"
 
 #define ROWS_PER_TASK 32
-
-typedef void RowWork(const void *arguments, Size row);
 
 typedef struct {
     RowWork *work;
@@ -17,7 +17,7 @@ static void work_on_rows(const void *arguments, Size index) {
     for (Size row = index * ROWS_PER_TASK; row < stop; row++) job->work(job->arguments, row);
 }
 
-static bool for_each_row(Team *team, RowWork *work, const void *arguments, Size rows) {
+bool for_each_row(Team *team, RowWork *work, const void *arguments, Size rows) {
     share_out(team, work_on_rows, &(Rows){work, arguments, rows}, steps_in(rows, ROWS_PER_TASK));
     return true;
 }

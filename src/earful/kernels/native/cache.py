@@ -30,6 +30,8 @@ class NativeCache:
             )
         if not all(0 <= head < shape.heads for head in shape.watched_heads):
             raise ValueError(f"{shape} watches a head that it lacks")
+        if shape.group < 1 or (shape.reach or 1) < 1:
+            raise ValueError(f"{shape} lets a token see nothing")
         self._program, self._shape, self._panel = program, shape, layout.panel
         self._width = shape.heads * shape.head_width
         rows, heads, panel = shape.rows, shape.heads, layout.panel
@@ -72,11 +74,13 @@ class NativeCache:
         return out
 
     def extend(self, queries_keys_and_values: Buffer, places: Buffer) -> Buffer:
-        tokens, _ = checked(queries_keys_and_values, len(places.array), 3 * self._width)
-        out = self._program.new(tokens, self._width)
+        group, reach = self._shape.group, self._shape.reach or self._shape.slots
+        tokens, _ = checked(queries_keys_and_values, len(places.array), (group + 2) * self._width)
+        out = self._program.new(tokens, group * self._width)
         self._program.add(
-            "cache_extend", *self._fields, queries_keys_and_values, places, tokens, out
-        )
+            "cache_extend", *self._fields, queries_keys_and_values, places, tokens, out,
+            group, reach,
+        )  # fmt: skip
         return out
 
     def scores(self, row: int, positions: range, length: int) -> list[Buffer]:

@@ -159,6 +159,30 @@ class NativeOperations(Operations):
         self._program.add("gate", x, rows, width, out)
         return out
 
+    def rms_norm(self, x: Buffer, epsilon: float, gains: Buffer | None = None) -> Buffer:
+        (rows, width), stride = checked(x, None, None), 0
+        if gains is not None and checked(gains, None, width)[0] > 1:
+            _, stride = checked(gains, rows, width)
+        out = self._program.new(rows, width)
+        self._program.add("rms_norm", x, rows, width, self.send([epsilon]), gains, stride, out)
+        return out
+
+    def rotate(self, x: Buffer, heads: int, turns: Buffer) -> Buffer:
+        rows, width = checked(x, None, None)
+        _, head_width = checked(turns, rows, None)
+        if head_width % 2 or not 0 < heads * head_width <= width:
+            raise ValueError(f"{heads} heads of {head_width} cannot turn in a row of {width}")
+        out = self._program.new(rows, width)
+        self._program.add("rotate", x, rows, width, heads, head_width, turns, out)
+        return out
+
+    def swiglu(self, x: Buffer) -> Buffer:
+        width = x.shape[1] // 2
+        rows, _ = checked(x, None, 2 * width)
+        out = self._program.new(rows, width)
+        self._program.add("swiglu", x, rows, width, out)
+        return out
+
     def convolve(
         self,
         x: Buffer,

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -26,17 +26,23 @@ class Grid:
     width: int  # a power of two, so that prompts of all lengths give few shapes
     span: int  # covers every position
     dtype: torch.dtype
+    _masks: dict[tuple[int, int | None], Tensor] = field(default_factory=dict)
 
     @functools.cached_property
     def height(self) -> int:
         return (max(self.used_rows) // _GRID_ROW_STEP + 1) * _GRID_ROW_STEP
 
-    @functools.cached_property
-    def hides_later(self) -> Tensor:
-        latest = self.positions.new_zeros(self.height, self.width)
-        latest[self.rows, self.columns] = self.positions
-        is_later = torch.arange(self.span, device=latest.device) > latest[:, None, :, None]
-        return latest.new_zeros(is_later.shape, dtype=self.dtype).masked_fill_(is_later, -torch.inf)
+    def mask(self, group: int, reach: int | None) -> Tensor:
+        """Hides later positions, and those out of reach. It is made once for all layers."""
+        if (group, reach) not in self._masks:
+            latest = self.positions.new_zeros(self.height, self.width)
+            latest[self.rows, self.columns] = self.positions
+            latest = latest.repeat_interleave(group, 1)[:, None, :, None]
+            slots = torch.arange(self.span, device=latest.device)
+            is_hidden = (slots > latest) | (slots <= latest - (reach or self.span))
+            mask = latest.new_zeros(is_hidden.shape, dtype=self.dtype)
+            self._masks[group, reach] = mask.masked_fill_(is_hidden, -torch.inf)
+        return self._masks[group, reach]
 
 
 def on_grid(
@@ -79,12 +85,14 @@ class TorchCache:
         for index, head in enumerate(self._shape.watched_heads):
             self._queries[index][places.rows, places.positions] = queries[:, head]
         span = bucketed(max(self._filled[row] for row in places.used_rows))
-        return self._attend(queries, places, self._log_weights[..., :span])
+        return self._attend(queries[:, :, None], places, self._log_weights[..., :span])
 
     def extend(self, queries_keys_and_values: Tensor, places: Grid) -> Tensor:
-        parts = queries_keys_and_values.view(len(places.rows), 3, self._shape.heads, -1)
-        self._slots[:, places.rows, :, places.positions] = parts[:, 1:].nan_to_num(0, 0, 0)
-        return self._attend(parts[:, 0], places, places.hides_later)
+        tokens, heads, group = len(places.rows), self._shape.heads, self._shape.group
+        parts = queries_keys_and_values.view(tokens, group + 2, heads, -1)
+        self._slots[:, places.rows, :, places.positions] = parts[:, group:].nan_to_num(0, 0, 0)
+        queries = parts[:, :group].view(tokens, heads, group, -1)
+        return self._attend(queries, places, places.mask(group, self._shape.reach))
 
     def scores(self, row: int, positions: range, length: int) -> list[Tensor]:
         queries = self._queries[:, row, positions.start : positions.stop].float()
@@ -107,11 +115,15 @@ class TorchCache:
             self._queries[:, target_row, :length] = self._queries[:, source_row, :length]
 
     def _attend(self, queries: Tensor, places: Grid, bias: Tensor) -> Tensor:
+        """The queries are by token, head of the cache, member of its group, and channel.
+
+        A group's members stand in line as if they were tokens, so no key has to be repeated.
+        """
         height = min(self._shape.rows, places.height)
-        grid = queries.new_zeros(height, places.width, *queries.shape[1:])
-        grid[places.rows, places.columns] = queries
+        grid = queries.new_zeros(height, queries.shape[1], places.width, *queries.shape[2:])
+        grid[places.rows, :, places.columns] = queries
         keys, values = self._slots[:, :height, :, : bias.shape[-1]]
         mixed = functional.scaled_dot_product_attention(
-            grid.transpose(1, 2), keys, values, bias[:height]
+            grid.flatten(2, 3), keys, values, bias[:height]
         )
-        return mixed[places.rows, :, places.columns].flatten(1)
+        return mixed.unflatten(2, (places.width, -1))[places.rows, :, places.columns].flatten(1)

@@ -134,6 +134,22 @@ class TorchOperations(Operations):
     def gate(self, x: Tensor) -> Tensor:
         return functional.glu(x)
 
+    def rms_norm(self, x: Tensor, epsilon: float, gains: Tensor | None = None) -> Tensor:
+        """In float32, since a language model's largest values overflow float16 when squared."""
+        x = functional.rms_norm(x.float(), x.shape[-1:], eps=epsilon).to(self.dtype)
+        return x if gains is None else x * gains
+
+    def rotate(self, x: Tensor, heads: int, turns: Tensor) -> Tensor:
+        turned, others = x.tensor_split([heads * turns.shape[1]], 1)
+        first, second = turned.unflatten(1, (heads, -1)).chunk(2, 2)
+        cosines, sines = turns[:, None].chunk(2, 2)
+        halves = first * cosines - second * sines, second * cosines + first * sines
+        return torch.cat([torch.cat(halves, 2).flatten(1), others], 1)
+
+    def swiglu(self, x: Tensor) -> Tensor:
+        gates, values = x.chunk(2, 1)
+        return functional.silu(gates) * values
+
     def convolve(
         self,
         x: Tensor,
