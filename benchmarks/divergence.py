@@ -5,8 +5,8 @@ import argparse
 import numpy as np
 
 from benchmarks.common.measure import exit_if_missed, expect, report
-from earful.engines.whisper.features import log_mel
-from earful.engines.whisper.fold import plan_fold
+from earful.engines.networks.whisper.features import log_mel
+from earful.engines.networks.whisper.fold import plan_fold
 from earful.engines.whisper.loading import load_whisper
 from earful.engines.whisper.runtime import Feed
 from earful.engines.whisper.search.rules import Rules

@@ -13,9 +13,9 @@ import torch
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
 
 from benchmarks.common.measure import report, timed
+from earful.engines.networks.whisper.features import log_mel
+from earful.engines.networks.whisper.fold import plan_fold
 from earful.engines.whisper.engine import WhisperEngine
-from earful.engines.whisper.features import log_mel
-from earful.engines.whisper.fold import plan_fold
 from earful.engines.whisper.parameters import parameters_of
 from earful.engines.whisper.rows import Rows
 from earful.engines.whisper.runtime import Feed, Traits

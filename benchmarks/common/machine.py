@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.common.measure import timed
-from earful.engines.whisper.fold import plan_fold
+from earful.engines.networks.whisper.fold import plan_fold
 from earful.host.resources import usable_cores
 from earful.kernels.native.build import SOURCES, own_target, path_flags, zig_cc
 from earful.kernels.native.paths import runnable_paths

@@ -38,6 +38,7 @@ class Window:
     may_change_language: bool = False  # if the speech is clearly in another one
     language_only: bool = False  # only the probabilities of its languages are wanted
     is_tail: bool = False  # of live speech whose start has been heard, in `language`
+    stream: str = ""  # names the live speech that it holds so far, for a model that streams
     context: str = ""  # the text before this window
     favoured: tuple[str, ...] = ()  # the terms to put first, if not all hints fit
     needs_words: bool = False  # with their times, even if the options do not ask for them
@@ -100,6 +101,7 @@ class Window:
             self,
             samples=self.samples[round(start_s * SAMPLE_RATE) : round(end_s * SAMPLE_RATE)],
             offset_s=self.offset_s + start_s,
+            stream="",
             speech=tuple((start - start_s, end - start_s) for start, end in speech),
         )
 

@@ -3,8 +3,8 @@
 import numpy as np
 from transformers import WhisperFeatureExtractor
 
-from earful.engines.whisper.features import log_mel
-from earful.engines.whisper.fold import plan_fold
+from earful.engines.networks.whisper.features import log_mel
+from earful.engines.networks.whisper.fold import plan_fold
 from earful.engines.whisper.runtime import Feed
 
 

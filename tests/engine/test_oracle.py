@@ -6,7 +6,7 @@ import torch
 from transformers import WhisperForConditionalGeneration, WhisperTokenizer
 
 from earful import Options
-from earful.engines.whisper.features import log_mel
+from earful.engines.networks.whisper.features import log_mel
 from earful.models.store.locate import locate
 from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.window import Window

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earful.engines.whisper.fold import plan_fold
+from earful.engines.networks.whisper.fold import plan_fold
 from earful.engines.whisper.search.alignment import cheapest_path_starts, with_words
 from earful.transcript import Segment, Token
 

@@ -1,4 +1,4 @@
-"""Random Voxtral models, converted by our code and served over HTTP, against transformers."""
+"""Random Voxtral models, served over HTTP by the GGUF engine, against transformers."""
 
 import copy
 import os
@@ -14,14 +14,15 @@ import torch
 import earful
 from earful.engines.families import read_model
 from earful.models.files.gguf_file import read_gguf, write_gguf
-from earful.models.voxtral.layout import Layout, Stack
+from earful.models.llama import Stack
+from earful.models.voxtral.layout import Layout
 from harness import corpus, spoken
 from harness.audio import pcm16, wav
 from harness.server import Server, wait_until
 from tests import programs
-from tests.gguf import random_voxtral as voxtral
 from tests.gguf.mock_hub import mock_hub
 from tests.server.helpers import error_of, three_windows
+from tests.voxtral import random_models as voxtral
 
 SAMPLES = np.frombuffer(pcm16(spoken.samples("garden")), "<i2") / np.float32(32768)
 
@@ -34,7 +35,7 @@ def checkpoint(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def served(checkpoint):
-    with Server("--model", checkpoint[0], "--precision", "float32") as server:
+    with Server("--model", checkpoint[0], "--precision", "float32", "--engine", "gguf") as server:
         yield server
 
 
@@ -87,7 +88,7 @@ def test_quantized_models_follow_transformers_on_their_own_weights(kind, tmp_pat
             assert (values - state[names[name]]).std() < 0.12 * values.std()
             state[names[name]].copy_(values)
         assert tensors["dec.blocks.0.attn.q.weight"].tensor_type.name == type.removesuffix("_M")
-        with earful.Transcriber(path, threads=1) as transcriber:
+        with earful.Transcriber(path, threads=1, engine="gguf") as transcriber:
             text = transcriber.transcribe(SAMPLES, vad=False, language="en").text
         said = voxtral.token_ids(text)
         logits = voxtral.oracle_logits(model, SAMPLES, said)

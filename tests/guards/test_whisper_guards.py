@@ -3,6 +3,7 @@
 import pytest
 
 from earful import Options
+from earful.engines import judgements
 from earful.engines.whisper.search import guards, loops, misleading
 from earful.engines.whisper.search.attention import Look, advancing, attended_s
 from earful.engines.whisper.search.guards import TextEvidence, WindowEvidence
@@ -106,7 +107,7 @@ def test_when_a_gap_in_attention_is_believed(steps, word_count, expected):
     ],
 )
 def test_a_loop_is_noticed_early_and_ordinary_repetition_is_not(said, expected):
-    assert loops.ends_in_repeats(said) == expected
+    assert judgements.ends_in_repeats(said) == expected
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ class Capabilities:
     logprobs: bool = False
     # Words before a turn ends, which takes cheap short windows.
     live_words: bool = False
+    # It goes on from its last window of the same `stream`, and never takes a word back.
+    streaming: bool = False
     keyword_boosting: bool = False  # the search favours keywords, so they need no prompt
     verbatim: bool = False  # it writes fillers and spells numbers out, unless its text is tidied
     # It cannot be told a language, and writes nonsense for one that it lacks. So such a language

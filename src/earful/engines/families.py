@@ -24,13 +24,14 @@ class Family(NamedTuple):
 _LOAD_WHISPER = "earful.engines.whisper.loading:load_whisper"
 _LOAD_PARAKEET = "earful.engines.parakeet.loading:load_parakeet"
 _LOAD_GGUF = "earful.engines.gguf.loading:load_on_transcribe_cpp"
-_VOXTRAL = Family("earful.models.voxtral.from_hugging_face:read_voxtral_folder", _LOAD_GGUF)
+_LOAD_VOXTRAL = "earful.engines.voxtral.loading:load_voxtral"
+_VOXTRAL = Family("earful.models.voxtral.from_hugging_face:read_voxtral_folder", _LOAD_VOXTRAL)
+_ARCHITECTURES = {"voxtral": _VOXTRAL, "voxtral_realtime": _VOXTRAL}
 # A Hugging Face folder is known by the model_type in its config.json.
 _FOLDERS = {
     "whisper": Family("earful.models.whisper.from_hugging_face:read_whisper_folder", _LOAD_WHISPER),
     "parakeet_tdt": Family("earful.models.parakeet.checkpoint:read_parakeet", _LOAD_PARAKEET),
-    "voxtral": _VOXTRAL,
-    "voxtral_realtime": _VOXTRAL,
+    **_ARCHITECTURES,
 }
 # A file is known by its first four bytes.
 _FILES = {
@@ -45,7 +46,10 @@ def load_model(name: str, settings: EngineSettings, path: Path | None = None) ->
     limit_compute_threads(settings.threads)
     with blaming_model(name):
         path = path or find_model(name)
-        model: Model = resolve_name(family_of(path).load)(path, read_model(path), settings)
+        content = read_model(path)
+        # A GGUF file names its architecture, for which we may have an engine of our own.
+        family = _ARCHITECTURES.get(getattr(content, "architecture", ""))
+        model: Model = resolve_name((family or family_of(path)).load)(path, content, settings)
         return model
 
 

@@ -24,6 +24,7 @@ _STOCK_PHRASE_TOKENS = 12
 # Segments' edges are loose, so less speech than this between them is no sign of a lost word.
 _UNCOVERED_SPEECH_S = 1.0
 _TOO_SHORT_TO_DETECT_S = 2.0
+_MIN_REPEATS, _MIN_LOOP_TOKENS = 4, 32  # shorter repeats are common in real speech
 LIKELY_LANGUAGE = 0.5
 SURE_LANGUAGE = 0.8
 _LIKELIER_BY = 10
@@ -58,6 +59,17 @@ def uncovered(
 def could_be_stock_phrase(token_count: int) -> bool:
     """Models answer silence with a short phrase, so short text needs other evidence."""
     return 0 < token_count <= _STOCK_PHRASE_TOKENS
+
+
+def ends_in_repeats(said: Sequence[int]) -> bool:
+    """A decoder cannot count. Once it has repeated itself this often it never stops, so we do."""
+    for period in range(1, len(said) // _MIN_REPEATS + 1):
+        if said[-1] != said[-1 - period]:
+            continue
+        span = max(_MIN_LOOP_TOKENS, period * _MIN_REPEATS)
+        if span <= len(said) and said[period - span :] == said[-span:-period]:
+            return True
+    return False
 
 
 def is_too_short_to_detect(speech_s: float) -> bool:

@@ -14,7 +14,8 @@ try:
 except ModuleNotFoundError:  # pyproject.toml leaves it out where it has no wheel
     raise ModelError(
         "GGUF models and quantizing need transcribe-cpp, which is not installed. Where it has no "
-        "wheel, build it with a C++ compiler: pip install transcribe-cpp==0.4.1"
+        "wheel, pip builds transcribe-cpp-native with a C++ compiler: "
+        "pip install transcribe-cpp==0.4.1"
     ) from None
 
 __all__ = ["library", "quantize_chunk", "recent_errors"]

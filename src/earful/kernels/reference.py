@@ -125,7 +125,8 @@ class NumpyOperations(Operations):
 
     def rms_norm(self, x: Floats, epsilon: float, gains: Floats | None = None) -> Floats:
         x = x / np.sqrt(np.square(x).mean(axis=1, keepdims=True) + epsilon)
-        return x if gains is None else x * gains
+        normalised: Floats = x if gains is None else x * gains
+        return normalised
 
     def rotate(self, x: Floats, heads: int, turns: Floats) -> Floats:
         turned, others = np.hsplit(x, [heads * turns.shape[1]])

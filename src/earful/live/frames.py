@@ -1,6 +1,7 @@
 """A live channel's audio as frames of 32 ms, and windows made of some of them."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from earful.window import SAMPLE_RATE, Floats, Span, Window
 # A voice that is this far below the window's loudest is raised, or the model would pass over it.
 _QUIET_VOICE_LEVEL, _RAISED_LEVEL = 10 ** (-19 / 20), 10 ** (-10 / 20)
 _SHORTEST_RAISED_S = 0.5
+_STEADY_GAIN_STEP = 4.0
 
 
 class Frame(NamedTuple):
@@ -41,20 +43,26 @@ def _is_speech(frame: Frame) -> bool:
 class Excerpt:
     """Frames joined into a window. They lack the middles of long pauses, so its times differ."""
 
-    def __init__(self, frames: Sequence[Frame], options: Options, channel: int = 0) -> None:
+    def __init__(
+        self, frames: Sequence[Frame], options: Options, channel: int = 0, is_steady: bool = False
+    ) -> None:
+        """If `is_steady`, later frames seldom change the earlier samples, as a stream needs."""
         self._starts_s = np.array([frame.start_s for frame in frames])
         edges = np.cumsum([0, *(len(frame.samples) for frame in frames)])
         self._own_starts_s = frames[0].start_s + edges[:-1] / SAMPLE_RATE
         samples = np.concatenate([frame.samples for frame in frames])
         changes = np.diff([frame.is_speech for frame in frames], prepend=False, append=False)
         speech = edges[changes].reshape(-1, 2)
-        _raise_quiet_voices(samples, speech)
-        gain = gain_for(np.abs(samples).max())
+        if not is_steady:
+            _raise_quiet_voices(samples, speech)
+        gain = float(gain_for(np.abs(samples).max()))
+        if is_steady:
+            gain = _STEADY_GAIN_STEP ** round(math.log(gain, _STEADY_GAIN_STEP))
         heard = [frame.probability for frame in frames if frame.is_speech]
         self.window = Window(
             samples * gain, options, frames[0].start_s, channel,
             speech=tuple(map(tuple, (speech / SAMPLE_RATE).tolist())),
-            speech_probability=sum(heard) / max(1, len(heard)), gain=float(gain),
+            speech_probability=sum(heard) / max(1, len(heard)), gain=gain,
         )  # fmt: skip
 
     def span_in_stream(self, start_s: float, end_s: float) -> Span:

@@ -171,11 +171,15 @@ class Track:
         return Turn(start_s, self.setup, self._shared, speech_from_s < self._lead_in_until_s)
 
     async def _cut(self) -> None:
-        """Closes the older part of speech that has grown too long, at its longest late pause."""
+        """Closes the older part of speech that has grown too long, at its longest late pause.
+
+        A stream is cut at its last pause instead, since it must hear again all that follows.
+        """
         frames = self._frames
         window = Excerpt(frames, self._setup.request.options).window
         late = window.duration_s / 2, window.duration_s
-        pause = next((each for each in window.pauses if each[0] > late[0]), late)
+        pauses = [each for each in window.pauses if each[0] > late[0]] or [late]
+        pause = max(pauses) if self.turn and self.turn.streams else pauses[0]
         at = min(len(frames) - 1, round(window.quietest_s(*pause) / FRAME_S))
         self._drop_hearing()
         if self.turn:

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import math
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
+from earful.engines.base import Capabilities
 from earful.errors import EarfulError
 from earful.live import endings, events, wording
 from earful.live.agreement import Agreement
@@ -33,6 +35,7 @@ Lease = Callable[[], AbstractContextManager[Lineup]]
 _OVERLAPS_S, _WHISPERS_OVERLAPS_S = (2.8, 1.8), (6.0, math.inf)
 # How much new speech is worth a guess: for a turn's first words, and for later ones.
 _FIRST_STEP_S, _STEP_S = 0.4, 0.8
+_STREAMING_STEP_S = 0.16  # a model that streams hears only what is new, so small steps are cheap
 _LONG_PHRASE_S = 4.0
 _LONGER_THAN_A_COUGH_S = 1.2
 
@@ -58,6 +61,7 @@ class Shared:
     channel: int
     tracker: LanguageTracker
     lead_in: LeadIn = field(default_factory=LeadIn)
+    stream: str = field(default_factory=secrets.token_hex)  # by which an engine knows them again
 
 
 class Turn:
@@ -79,8 +83,18 @@ class Turn:
         self._lasting_error: EarfulError | None = None
 
     @property
+    def streams(self) -> bool:
+        """Whether each decode gets all the open speech, and goes on from the one before."""
+        return bool((can := self._capabilities()) and can.streaming)
+
+    @property
     def step_s(self) -> float:
-        """Without interim words, a guess only serves to tell whether a sound starts a turn."""
+        """Without interim words, a guess only serves to tell whether a sound starts a turn.
+
+        In a stream it also does the work of the final text ahead of time.
+        """
+        if self.streams:
+            return _STREAMING_STEP_S
         if (self.number and not self.setup.wants_interim) or not self._overlaps_s():
             return math.inf
         return _STEP_S if self.number and self._has_begun else _FIRST_STEP_S
@@ -88,6 +102,8 @@ class Turn:
     @property
     def worth_finishing_s(self) -> float:
         """With this much new speech, a decode that began at a pause goes on when speech does."""
+        if self.streams:  # the next decode takes over what it has done
+            return math.inf
         return min(self.step_s, _LONG_PHRASE_S if self._overlaps_s() == _OVERLAPS_S else math.inf)
 
     def announce(self, is_detected: bool = True) -> None:
@@ -177,13 +193,16 @@ class Turn:
             self._open = Draft(self._shared.lead_in)
         return self._open
 
-    def _overlaps_s(self) -> tuple[float, float] | None:
-        """None for a model whose decodes cannot be joined."""
-        language, options = self._shared.tracker.settled, self._request.options
+    def _capabilities(self) -> Capabilities | None:
         with contextlib.suppress(EarfulError), self._shared.lease() as lineup:
-            can = capabilities_for(lineup, options, language)
-            if can.live_words and can.word_timestamps:
-                return _WHISPERS_OVERLAPS_S if can.prompt else _OVERLAPS_S
+            return capabilities_for(lineup, self._request.options, self._shared.tracker.settled)
+        return None
+
+    def _overlaps_s(self) -> tuple[float, float] | None:
+        """None for a model whose decodes cannot be joined, or need not be."""
+        can = self._capabilities()
+        if can and can.live_words and can.word_timestamps and not can.streaming:
+            return _WHISPERS_OVERLAPS_S if can.prompt else _OVERLAPS_S
         return None
 
     async def _frames_to_hear(
@@ -204,11 +223,12 @@ class Turn:
         self, lineup: Lineup, frames: Sequence[Frame], own_from_s: float, is_guess: bool
     ) -> bool:
         draft, from_s = self._draft, frames[0].start_s
-        excerpt = Excerpt(frames, self._request.options, self._shared.channel)
+        excerpt = Excerpt(frames, self._request.options, self._shared.channel, self.streams)
         window = replace(
             self._assembly.informed(excerpt.window), options=self._request.options,
             priority=Priority.PARTIAL if is_guess else Priority.INTERACTIVE,
             needs_words=self._request.can.word_timestamps, is_tail=from_s > own_from_s,
+            stream=self._shared.stream,
         )  # fmt: skip
         heard = await recognise(lineup, window, self._shared.account)
         if from_s >= own_from_s:
@@ -220,7 +240,8 @@ class Turn:
         words = _words_in(self._written())
         open_from_s = wording.open_from_s(self._draft.words, self._assembly.writer.tidies)
         open_count = sum(word.end > open_from_s for word in words)
-        self._give(self._agreement.take_partial(words, max(1, open_count), is_sure=not is_guess))
+        is_sure = not is_guess or self.streams
+        self._give(self._agreement.take_partial(words, max(1, open_count), is_sure))
         self.emit_draft(events.Interim, until_s, 0.0 if is_guess else self.chance_of_end)
 
     def _give(self, stable: Sequence[Word]) -> None:

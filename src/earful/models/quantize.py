@@ -5,7 +5,7 @@ from pathlib import Path
 from earful.errors import ModelError, quoted
 from earful.models.files.ggml_tensor import Type, type_named
 from earful.models.files.gguf_file import Gguf, write_gguf
-from earful.models.voxtral.from_voxtral_cpp import from_voxtral_cpp, is_from_voxtral_cpp
+from earful.models.voxtral.from_voxtral_cpp import in_own_dialect
 from earful.models.voxtral.layout import ARCHITECTURES
 from earful.models.voxtral.precision import stored_as
 from earful.models.whisper.checkpoint import Checkpoint
@@ -20,8 +20,7 @@ def write_model(model: object, type_name: str | None, path: Path) -> None:
     elif not isinstance(model, Gguf):
         raise ModelError("only Whisper and Voxtral can be quantized. Parakeet is served in int8")
     elif model.architecture in ARCHITECTURES:
-        model = from_voxtral_cpp(model) if is_from_voxtral_cpp(model) else model
-        write_gguf(stored_as(model, type), path)
+        write_gguf(stored_as(in_own_dialect(model), type), path)
     else:
         kind = quoted(model.architecture)
         raise ModelError(f"only Whisper and Voxtral can be quantized, and this is {kind}")

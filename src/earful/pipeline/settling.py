@@ -152,6 +152,7 @@ def _unused_hints(options: Options, can: Capabilities) -> list[str]:
         ("max_context", options.max_context, can.prompt),
         ("beam_size", options.beam_size > 1, can.beam_search),
         ("temperature", options.temperature, can.temperature),
+        ("streaming_delay_ms", options.streaming_delay_ms is not None, can.streaming),
     ):
         if is_given and not is_used:
             warnings.append(f"{name} has no effect on this model")

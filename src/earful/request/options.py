@@ -113,6 +113,10 @@ class Options(Declared):
     max_tokens: int = declare(
         0, "Cut the text after this many tokens; 0 for no limit.", low=0, aliases=("n_tokens",)
     )
+    streaming_delay_ms: int | None = declare(
+        None, "How long a streaming model listens on before it writes a word. By default, 480.",
+        low=0, aliases=("target_streaming_delay_ms",), rare=True,
+    )  # fmt: skip
     compression_ratio_threshold: float = declare(
         2.4, "Retry text that zlib shrinks by more than this factor.", low=0, rare=True
     )

@@ -48,9 +48,10 @@ class EngineSettings(Declared):
     device: int | None = declare(
         None, "Which GPU of that kind, counted from 0.", low=0, short="-dev", rare=True
     )
-    engine: Literal["auto", "gguf", "torch"] = declare(
-        "auto", "Run Whisper on the GGUF engine, or on PyTorch even without a GPU.", rare=True
-    )
+    engine: Literal["auto", "own", "gguf", "torch"] = declare(
+        "auto", "Insist on Earful's own engine, on the GGUF engine, or on PyTorch even without a "
+        "GPU.", rare=True,
+    )  # fmt: skip
     auto_fallback: str = declare(
         "small", "The Whisper model that --model auto uses for what Parakeet cannot do."
     )

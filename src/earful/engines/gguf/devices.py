@@ -5,7 +5,7 @@ from earful.host.transcribe_cpp import library
 from earful.request.settings import EngineSettings
 
 _TO_INSTALL = {
-    "cuda": "build transcribe-cpp from source with CUDA, or use --gpu vulkan",
+    "cuda": "build transcribe-cpp-native from source with CUDA, or use --gpu vulkan",
     "vulkan": "install a Vulkan driver (on Debian, mesa-vulkan-drivers or the GPU maker's)",
     "metal": "Metal needs a Mac with Apple silicon",
 }

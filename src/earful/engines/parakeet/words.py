@@ -1,35 +1,22 @@
 """Groups a window's tokens into timed words, and the words into sentences."""
 
-import itertools
 import math
 import statistics
 from collections.abc import Sequence
 
-from earful.engines import judgements
 from earful.engines.parakeet.features import SECONDS_PER_FRAME
 from earful.engines.parakeet.letters import UNKNOWN, letter_for
 from earful.engines.parakeet.search import Emission
-from earful.text.sentences import ends_sentence
-from earful.text.words import compression_ratio
-from earful.transcript import Segment, Token, Word
+from earful.engines.sentences import Spelt, in_sentences
+from earful.transcript import Token, Word
 from earful.window import Window, WindowResult
-
-_Spelt = tuple[Word, list[Token]]
 
 
 def result_of(
     window: Window, emissions: Sequence[Emission], pieces: Sequence[str], unknown: int | None = None
 ) -> WindowResult:
     words = _words_of(emissions, _spelt(emissions, pieces, unknown), window.duration_s)
-    spans = [(word.start, word.end) for word, _ in words]
-    gaps = judgements.uncovered(window.speech, spans, window.duration_s)
-    sentences = [words[:1]] if words else []
-    for (before, _), (word, tokens) in itertools.pairwise(words):
-        is_broken = any(before.end <= sum(gap) / 2 <= word.start for gap in gaps)
-        if is_broken or ends_sentence(before.text, word.text, window.language):
-            sentences.append([])  # a gap ends one too, since other text may have to go there
-        sentences[-1].append((word, tokens))
-    return WindowResult(tuple(map(_segment, sentences)), gaps=gaps)
+    return in_sentences(window, words)
 
 
 def _spelt(emissions: Sequence[Emission], pieces: Sequence[str], unknown: int | None) -> list[str]:
@@ -43,7 +30,7 @@ def _spelt(emissions: Sequence[Emission], pieces: Sequence[str], unknown: int | 
 
 def _words_of(
     emissions: Sequence[Emission], pieces: Sequence[str], duration_s: float
-) -> list[_Spelt]:
+) -> list[Spelt]:
     groups: list[list[tuple[Emission, Token]]] = []
     for emission, piece in zip(emissions, pieces, strict=True):
         if piece:
@@ -52,7 +39,7 @@ def _words_of(
             if piece.startswith(" "):
                 groups.append([])
             groups[-1].append((emission, Token(emission.token, piece.encode(), emission.logprob)))
-    words: list[_Spelt] = []
+    words: list[Spelt] = []
     for group in reversed(groups):
         # Punctuation may come late in the pause after a word, so it does not count for the time.
         spoken = [emission for emission, token in group if token.is_spoken] or [group[0][0]]
@@ -64,14 +51,3 @@ def _words_of(
         if (text := b"".join(token.piece for token in tokens).decode()).strip():
             words.append((Word(text, round(start_s, 3), round(end_s, 3), probability), tokens))
     return words[::-1]
-
-
-def _segment(sentence: Sequence[_Spelt]) -> Segment:
-    words = tuple(word for word, _ in sentence)
-    tokens = tuple(token for _, own in sentence for token in own)
-    text = "".join(word.text for word in words)
-    return Segment(
-        text, words[0].start, words[-1].end, tokens, words,
-        avg_logprob=statistics.fmean(token.logprob for token in tokens),
-        compression_ratio=compression_ratio(text),
-    )  # fmt: skip

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from earful.engines.base import Capabilities, Outcomes
-from earful.engines.whisper.features import log_mel
-from earful.engines.whisper.fold import plan_fold
+from earful.engines.networks.whisper.features import log_mel
+from earful.engines.networks.whisper.fold import plan_fold
 from earful.engines.whisper.network import cached_values
 from earful.engines.whisper.rows import Rows
 from earful.engines.whisper.runtime import Candidates, Feed, Traits

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from earful.engines.whisper.fold import Fold
-from earful.engines.whisper.network import Clip, Decoder, Encoder
+from earful.engines.networks.whisper.encoder import Clip
+from earful.engines.networks.whisper.fold import Fold
+from earful.engines.whisper.network import Decoder, Encoder
 from earful.engines.whisper.runtime import Candidates, Feed, Traits
 from earful.kernels.batches import ShrinkingBatches
 from earful.kernels.interface import Operations, Pick, Tensor, Weights

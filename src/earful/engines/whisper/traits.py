@@ -5,9 +5,10 @@ import math
 
 import numpy as np
 
-from earful.engines.whisper.features import log_mel
-from earful.engines.whisper.fold import anchors_among, plan_fold
-from earful.engines.whisper.network import Clip, Encoder
+from earful.engines.networks.whisper.encoder import Clip
+from earful.engines.networks.whisper.features import log_mel
+from earful.engines.networks.whisper.fold import anchors_among, plan_fold
+from earful.engines.whisper.network import Encoder
 from earful.engines.whisper.rows import Rows
 from earful.engines.whisper.runtime import Feed, Traits
 from earful.kernels.interface import Operations, Weights

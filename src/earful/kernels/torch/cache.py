@@ -126,4 +126,4 @@ class TorchCache:
         mixed = functional.scaled_dot_product_attention(
             grid.flatten(2, 3), keys, values, bias[:height]
         )
-        return mixed.unflatten(2, (places.width, -1))[places.rows, :, places.columns].flatten(1)
+        return mixed.reshape(grid.shape)[places.rows, :, places.columns].flatten(1)

@@ -141,7 +141,7 @@ class TorchOperations(Operations):
 
     def rotate(self, x: Tensor, heads: int, turns: Tensor) -> Tensor:
         turned, others = x.tensor_split([heads * turns.shape[1]], 1)
-        first, second = turned.unflatten(1, (heads, -1)).chunk(2, 2)
+        first, second = turned.reshape(len(x), heads, -1).chunk(2, 2)
         cosines, sines = turns[:, None].chunk(2, 2)
         halves = first * cosines - second * sines, second * cosines + first * sines
         return torch.cat([torch.cat(halves, 2).flatten(1), others], 1)

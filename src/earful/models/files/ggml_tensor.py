@@ -72,7 +72,10 @@ class Tensor:
         return size_in_bytes(self.shape, self.type)
 
     def floats(self) -> Floats:
-        return decoded(self.read_rows(0, self.rows), self.type).reshape(self.shape)
+        values = np.empty((self.rows, self.shape[-1]), np.float32)
+        for start, stop in self._row_ranges():
+            values[start:stop] = decoded(self.read_rows(start, stop), self.type)
+        return values.reshape(self.shape)
 
     def as_type(self, type: Type) -> "Tensor":
         def read_rows(start: int, stop: int) -> Bytes:
@@ -81,9 +84,11 @@ class Tensor:
         return self if type == self.type else Tensor(self.shape, type, read_rows)
 
     def blocks(self) -> Iterator[bytes]:
+        return (self.read_rows(start, stop).tobytes() for start, stop in self._row_ranges())
+
+    def _row_ranges(self) -> Iterator[tuple[int, int]]:
         step = max(1, _BLOCK_VALUES // self.shape[-1])
-        for start in range(0, self.rows, step):
-            yield self.read_rows(start, min(self.rows, start + step)).tobytes()
+        return ((start, min(self.rows, start + step)) for start in range(0, self.rows, step))
 
 
 def decoded(rows: Bytes, type: Type) -> Floats:

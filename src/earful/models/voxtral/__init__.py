@@ -1,1 +1,1 @@
-"""Turns Voxtral models of any source into the GGUF dialect that transcribe-cpp reads."""
+"""Reads Voxtral models of any source into one form: transcribe-cpp's GGUF dialect."""

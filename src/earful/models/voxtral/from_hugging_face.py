@@ -8,7 +8,9 @@ from earful.errors import ModelError
 from earful.models.files.ggml_tensor import Tensor, type_named
 from earful.models.files.gguf_file import Gguf
 from earful.models.files.safetensors_folder import SafetensorsFolder, read_json
-from earful.models.voxtral.layout import Layout, Stack
+from earful.models.llama import Stack
+from earful.models.voxtral.dialect import assemble
+from earful.models.voxtral.layout import Layout
 from earful.models.voxtral.tekken import tokenizer_metadata
 
 # transformers writes these prefixes or leaves them out, depending on its version.
@@ -46,7 +48,7 @@ def read_voxtral_folder(folder: Path) -> Gguf:
         layout.vocabulary_size,
     )
     files = (*weights.files, folder / "config.json", folder / "tekken.json")
-    return layout.assemble(tensors, tokenizer, files)
+    return assemble(layout, tensors, tokenizer, files)
 
 
 def _stack(config: dict[str, Any], sliding_window: int) -> Stack:

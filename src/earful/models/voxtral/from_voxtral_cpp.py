@@ -8,7 +8,9 @@ import numpy as np
 from earful.errors import ModelError
 from earful.models.files.ggml_tensor import Bytes, Tensor
 from earful.models.files.gguf_file import Gguf
-from earful.models.voxtral.layout import ARCHITECTURES, Layout, Stack
+from earful.models.llama import Stack
+from earful.models.voxtral.dialect import assemble
+from earful.models.voxtral.layout import ARCHITECTURES, Layout
 from earful.models.voxtral.tekken import tokenizer_metadata
 
 
@@ -16,7 +18,11 @@ def is_from_voxtral_cpp(content: Gguf) -> bool:
     return "voxtral.format_version" in content.metadata and content.architecture in ARCHITECTURES
 
 
-def from_voxtral_cpp(content: Gguf) -> Gguf:
+def in_own_dialect(content: Gguf) -> Gguf:
+    return _from_voxtral_cpp(content) if is_from_voxtral_cpp(content) else content
+
+
+def _from_voxtral_cpp(content: Gguf) -> Gguf:
     keys = {key.removeprefix("voxtral."): value for key, value in content.metadata.items()}
     try:
         layout = Layout(
@@ -41,7 +47,7 @@ def from_voxtral_cpp(content: Gguf) -> Gguf:
         if is_rotated and (layout.is_realtime or name.startswith("dec.")):
             stack = layout.decoder if name.startswith("dec.") else layout.encoder
             tensors[name] = _in_halves(tensor, stack.head_width)
-    return layout.assemble(tensors, tokenizer, content.files)
+    return assemble(layout, tensors, tokenizer, content.files)
 
 
 def _stack(keys: dict[str, Any], side: str) -> Stack:

@@ -1,40 +1,16 @@
 """The tensors and metadata of a Voxtral model, and what each source calls them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from earful.errors import ModelError
-from earful.models.files.ggml_tensor import Tensor
-from earful.models.files.gguf_file import Gguf
-from earful.models.mel import FFT_SAMPLES, hann_window, mel_filters
-from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats
+from earful.models.llama import Stack
 
 REALTIME, OFFLINE = ARCHITECTURES = ("voxtral_realtime", "voxtral")
-_TIME_THETA = 10_000.0
-
-
-@dataclass(frozen=True)
-class Stack:
-    """The sizes of the encoder or the decoder."""
-
-    layers: int
-    width: int
-    hidden: int
-    heads: int
-    kv_heads: int
-    head_width: int
-    norm_epsilon: float
-    rope_theta: float
-    sliding_window: int
-
-    def __post_init__(self) -> None:
-        counts = (self.width, self.hidden, self.heads, self.kv_heads, self.head_width)
-        if not (0 < self.layers <= 256 and all(0 < count <= 1 << 17 for count in counts)):
-            raise ModelError(f"its sizes are not those of a Voxtral model: {self}")
+TIME_THETA = 10_000.0  # the longest wave that tells Realtime its delay
+FRAMES_PER_TOKEN = 4  # of the encoder, side by side in one position of the decoder
+OFFLINE_FRAMES = 1500
+_ADAPTIVE_WIDTH = 32
 
 
 class Names(NamedTuple):
@@ -55,20 +31,6 @@ class Layout:
     def is_realtime(self) -> bool:
         return self.architecture == REALTIME
 
-    def assemble(
-        self, tensors: Mapping[str, Tensor], tokenizer: Mapping[str, Any], files: tuple[Path, ...]
-    ) -> Gguf:
-        computed: dict[str, Floats] = {
-            "frontend.mel_filterbank": mel_filters(self.mel_bins),
-            "frontend.window": hann_window(),
-        }
-        if self.is_realtime:
-            half = self.decoder.width // 2
-            frequencies = _TIME_THETA ** (-np.arange(half) / half)
-            computed["dec.time_embed.inv_freq"] = frequencies.astype(np.float32)
-        extra = {name: Tensor.of_floats(v.shape, v.view) for name, v in computed.items()}
-        return Gguf({**self._metadata(), **tokenizer}, {**tensors, **extra}, files)
-
     def tensor_names(self) -> Iterator[Names]:
         for names, has_bias in self._modules():
             for part in ("weight", "bias") if has_bias else ("weight",):
@@ -77,6 +39,26 @@ class Layout:
             yield Names(
                 "enc.pos_emb.weight", "audio_tower.embed_positions.weight", "enc.pos_embedding"
             )
+
+    def tensor_shapes(self) -> dict[str, tuple[int, ...]]:
+        audio, text = self.encoder.width, self.decoder.width
+        weights: dict[str, tuple[int, ...]] = {
+            "enc.conv.0": (audio, self.mel_bins, 3), "enc.conv.1": (audio, audio, 3),
+            "enc.pos_emb": (OFFLINE_FRAMES, audio), "enc.final_norm": (audio,),
+            "enc.ln_post": (audio,), "proj.linear_1": (text, FRAMES_PER_TOKEN * audio),
+            "proj.linear_2": (text, text), "dec.token_embd": (self.vocabulary_size, text),
+            "dec.output": (self.vocabulary_size, text), "dec.output_norm": (text,),
+        }  # fmt: skip
+        for side, stack in (("enc", self.encoder), ("dec", self.decoder)):
+            for index in range(stack.layers):
+                weights |= {
+                    f"{side}.blocks.{index}.{n}": s for n, s in _layer_shapes(stack).items()
+                }
+        parts = (names.own.rpartition(".") for names in self.tensor_names())
+        return {
+            f"{module}.{part}": weights[module][: 1 if part == "bias" else None]
+            for module, _, part in parts
+        }
 
     def _modules(self) -> Iterator[tuple[tuple[str, ...], bool]]:
         realtime = self.is_realtime
@@ -104,65 +86,18 @@ class Layout:
                 for line in filter(str.strip, table.splitlines()):
                     yield tuple(map(str.__add__, prefixes, line.split())), line.endswith("+")
 
-    def _metadata(self) -> dict[str, Any]:
-        encoder, decoder = self.encoder, self.decoder
-        model: dict[str, Any] = {
-            "encoder.d_model": encoder.width,
-            "encoder.ffn_dim": encoder.hidden,
-            "encoder.num_mel_bins": self.mel_bins,
-            "decoder.hidden_size": decoder.width,
-            "decoder.intermediate_size": decoder.hidden,
-            "decoder.vocab_size": self.vocabulary_size,
-            "projector.downsample_factor": 4,
-            "projector.input_dim": 4 * encoder.width,
-            "projector.hidden_act": "gelu",
-        }
-        for side, stack, positions in (("encoder", encoder, 1500), ("decoder", decoder, 131_072)):
-            keys = {"n_layers": stack.layers, "n_heads": stack.heads, "head_dim": stack.head_width}
-            rotary = {
-                "n_kv_heads": stack.kv_heads, "rms_norm_eps": float(stack.norm_epsilon),
-                "rope_theta": float(stack.rope_theta), "hidden_act": "silu",
-                "max_position_embeddings": positions,
-            }  # fmt: skip
-            model |= _prefixed(
-                side, keys | (rotary if self.is_realtime or side == "decoder" else {})
-            )
-            if self.is_realtime:
-                model[f"{side}.sliding_window"] = stack.sliding_window
-        frontend: dict[str, Any] = {
-            "type": "mel", "num_mels": self.mel_bins, "sample_rate": SAMPLE_RATE,
-            "n_fft": FFT_SAMPLES, "win_length": FFT_SAMPLES, "hop_length": 160,
-            "window": "hann_periodic", "dither": 0.0, "pre_emphasis": 0.0, "f_min": 0.0,
-            "f_max": SAMPLE_RATE / 2,
-        }  # fmt: skip
-        if self.is_realtime:
-            frontend |= {"normalize": "global", "global_log_mel_max": 1.5}
-            model |= {
-                "projector.audio_length_per_tok": 8, "time.default_num_delay_tokens": 6,
-                "time.embed_theta": _TIME_THETA, "time.embed_dim": decoder.width,
-                "time.ada_hidden": 32, "streaming_pad_token_id": 32,
-            }  # fmt: skip
-        else:
-            frontend |= {
-                "normalize": "per_utterance", "chunk_length": MAX_WINDOW_S,
-                "n_samples": MAX_WINDOW_S * SAMPLE_RATE, "nb_max_frames": 3000,
-            }  # fmt: skip
-            model |= {
-                "encoder.max_source_positions": 1500, "encoder.activation": "gelu",
-                "audio_token_id": 24,
-            }  # fmt: skip
-        return {
-            "general.architecture": self.architecture,
-            "general.languages": languages_of(self.architecture),
-            "stt.capability.lang_detect": True,
-            "stt.capability.translate": not self.is_realtime,
-            **_prefixed(f"stt.{self.architecture}", model),
-            **_prefixed("stt.frontend", frontend),
-        }
 
-
-def _prefixed(prefix: str, keys: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"{prefix}.{key}": value for key, value in keys.items()}
+def _layer_shapes(stack: Stack) -> dict[str, tuple[int, ...]]:
+    """Of every module that any of the layers below has."""
+    width, hidden = stack.width, stack.hidden
+    queries, keys = stack.heads * stack.head_width, stack.kv_heads * stack.head_width
+    return {
+        "norm_attn": (width,), "attn.q": (queries, width), "attn.k": (keys, width),
+        "attn.v": (keys, width), "attn.o": (width, queries), "attn.out": (width, queries),
+        "norm_ffn": (width,), "ffn.gate": (hidden, width), "ffn.up": (hidden, width),
+        "ffn.down": (width, hidden), "ffn.fc1": (hidden, width), "ffn.fc2": (width, hidden),
+        "ada.linear_1": (_ADAPTIVE_WIDTH, width), "ada.linear_2": (width, _ADAPTIVE_WIDTH),
+    }  # fmt: skip
 
 
 # Each line names one module of a layer: for transcribe-cpp, Hugging Face and voxtral.cpp. A + means

@@ -7,7 +7,7 @@ from typing import Any
 from earful.errors import ModelError
 from earful.models.files.pieces import byte_alphabet
 
-_NORMAL, _CONTROL = 1, 3
+_NORMAL_TYPE, CONTROL_TYPE = 1, 3
 # transcribe-cpp looks these control tokens up by name, and older tekken.json files omit them.
 _KNOWN_CONTROLS = {
     0: "<unk>", 1: "<s>", 2: "</s>", 3: "[INST]", 4: "[/INST]", 24: "[AUDIO]",
@@ -40,7 +40,7 @@ def tokenizer_metadata(
         "bos_token_id": 1,
         "eos_token_id": 2,
         "tokens": controls + pieces,
-        "token_type": [_CONTROL] * len(controls) + [_NORMAL] * len(pieces),
+        "token_type": [CONTROL_TYPE] * len(controls) + [_NORMAL_TYPE] * len(pieces),
         "merges": merges,
     }
     return {f"tokenizer.ggml.{key}": value for key, value in keys.items()}

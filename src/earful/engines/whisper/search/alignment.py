@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from earful.engines.whisper.features import SECONDS_PER_POSITION
+from earful.engines.networks.whisper.features import SECONDS_PER_POSITION
 from earful.engines.whisper.search.attention import softmax
 from earful.text.words import is_unspaced
 from earful.transcript import Segment, Token, Word

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earful.engines.whisper.features import SECONDS_PER_POSITION
+from earful.engines.networks.whisper.features import SECONDS_PER_POSITION
 from earful.window import Floats
 
 _WORD_POSITIONS = 12  # on each side of a peak, which makes half a second in all

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from earful.engines.whisper.features import SECONDS_PER_POSITION
+from earful.engines.networks.whisper.features import SECONDS_PER_POSITION
 from earful.engines.whisper.runtime import Feed, Runtime
 from earful.engines.whisper.search import alignment
 from earful.engines.whisper.search.attention import Look, looks_of

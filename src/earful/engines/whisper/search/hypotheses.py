@@ -11,8 +11,8 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from earful.engines.judgements import ends_in_repeats
 from earful.engines.whisper.runtime import Candidates, Feed, Runtime
-from earful.engines.whisper.search.loops import ends_in_repeats
 from earful.engines.whisper.search.rules import Rules
 
 T = TypeVar("T")

@@ -9,9 +9,7 @@ from earful.engines.whisper.search.attention import advancing
 from earful.request.options import Options
 from earful.text.words import compression_ratio
 
-# Shorter repeats are common in real speech.
-_MIN_REPEATS = 4
-_MIN_TOKENS = 32
+_TAIL_TOKENS = 32
 _STALLED_WORDS = 4  # so many repeated words in a row that do not move on in the audio
 # The audio after a cut is decoded on its own. Each side of the cut must be worth a decode.
 _SHORTEST_HEAD_S = 0.5
@@ -35,17 +33,6 @@ class Cut(NamedTuple):
     rest: Literal["decode", "none", "lost"]
 
 
-def ends_in_repeats(said: Sequence[int]) -> bool:
-    """Whisper cannot count. Once it has repeated itself this often it never stops, so we do."""
-    for period in range(1, len(said) // _MIN_REPEATS + 1):
-        if said[-1] != said[-1 - period]:
-            continue
-        span = max(_MIN_TOKENS, period * _MIN_REPEATS)
-        if span <= len(said) and said[period - span :] == said[-span:-period]:
-            return True
-    return False
-
-
 def is_repetitive(text: str, tokens: Sequence[int], options: Options) -> bool:
     """OpenAI's test for a loop, and whisper.cpp's. They also catch repeats that are not exact."""
     is_compressible = compression_ratio(text) > options.compression_ratio_threshold
@@ -54,9 +41,9 @@ def is_repetitive(text: str, tokens: Sequence[int], options: Options) -> bool:
 
 def _tail_entropy(said: Sequence[int]) -> float:
     """In nats, over the last tokens. Short text is never too repetitive."""
-    if len(said) <= _MIN_TOKENS:
+    if len(said) <= _TAIL_TOKENS:
         return math.inf
-    shares = [count / _MIN_TOKENS for count in Counter(said[-_MIN_TOKENS:]).values()]
+    shares = [count / _TAIL_TOKENS for count in Counter(said[-_TAIL_TOKENS:]).values()]
     return -sum(share * math.log(share) for share in shares)
 
 

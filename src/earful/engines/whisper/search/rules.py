@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from earful.engines.whisper.features import SECONDS_PER_POSITION
+from earful.engines.networks.whisper.features import SECONDS_PER_POSITION
 from earful.kernels.interface import Pick
 from earful.models.whisper.vocabulary import Vocabulary
 

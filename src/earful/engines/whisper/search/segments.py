@@ -1,6 +1,6 @@
 """Reads segments out of decoded tokens."""
 
-from earful.engines.whisper.features import SECONDS_PER_POSITION
+from earful.engines.networks.whisper.features import SECONDS_PER_POSITION
 from earful.engines.whisper.search.hypotheses import Hypothesis
 from earful.models.whisper.vocabulary import Vocabulary
 from earful.transcript import Segment, Token

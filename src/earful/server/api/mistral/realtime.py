@@ -24,6 +24,7 @@ router = APIRouter()
 
 _ENCODINGS = {f"pcm_{name}": name for name in ("s16le", "s32le", "f32le", "mulaw", "alaw")}
 _SPEECH_PAD_MS = 300
+_DELAY = "target_streaming_delay_ms"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +98,7 @@ class _Realtime(LiveSocket):
             implied["vad_threshold"] = detection.start_threshold
             implied["vad_min_silence_duration_ms"] = detection.min_silence_ms
         form.add_json("sample_rate", format.get("sample_rate"))
-        for name in ("diarize", "context_bias", "language", "languages"):
+        for name in ("diarize", "context_bias", "language", "languages", _DELAY):
             form.add_json(name, given.get(name))
         rules = detection.rules if detection else None
         defaults = replace(self.service.live_defaults, vad_speech_pad_ms=_SPEECH_PAD_MS)
@@ -111,6 +112,7 @@ class _Realtime(LiveSocket):
             "request_id": self.exchange.id,
             "model": self.exchange.model,
             "audio_format": {"encoding": encoding, "sample_rate": options.sample_rate},
+            _DELAY: options.streaming_delay_ms,
             "diarize": options.wants_speakers,
             "context_bias": options.keywords,
             "language": options.language,

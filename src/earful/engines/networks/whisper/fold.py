@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from earful.engines.whisper.features import SAMPLES_PER_POSITION
+from earful.engines.networks.whisper.features import SAMPLES_PER_POSITION
 from earful.models.whisper.checkpoint import AUDIO_POSITIONS
 from earful.window import Floats
 

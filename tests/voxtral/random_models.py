@@ -18,20 +18,23 @@ FIRST_WORD = CONTROLS + BYTES
 PIECES = [bytes([byte]) for byte in range(BYTES)] + [f" w{n}".encode() for n in range(WORDS)]
 PIECES_BASE64 = [base64.b64encode(piece).decode() for piece in PIECES]
 KINDS = ["voxtral_realtime", "voxtral"]
-DELAY = 6
+DELAY, PADDING = 6, 32
+IN_ENGLISH = (4, *(CONTROLS + byte for byte in b"lang:en"), 34)
 
 
 def token_ids(text):
     return [FIRST_WORD + int(word[1:]) for word in text.split()]
 
 
-def write_checkpoint(folder, kind, width=64):
+def write_checkpoint(folder, kind, width=64, words=WORDS, audio_sizes=None, text_sizes=None):
+    """It says only its first `words`. If those are few, Realtime also pauses between them."""
     shared = {"hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 4}
     audio = shared | {"intermediate_size": 4 * width, "num_mel_bins": 128}
     text = shared | {
         "intermediate_size": 2 * width, "num_key_value_heads": 2, "head_dim": width // 2,
         "vocab_size": FIRST_WORD + WORDS,
     }  # fmt: skip
+    audio, text = audio | (audio_sizes or {}), text | (text_sizes or {})
     torch.manual_seed(3)
     if kind == "voxtral":
         config = transformers.VoxtralConfig(
@@ -39,7 +42,7 @@ def write_checkpoint(folder, kind, width=64):
         )
         model = transformers.VoxtralForConditionalGeneration(config)
     else:
-        audio["head_dim"] = width // 4
+        audio.setdefault("head_dim", width // 4)
         config = transformers.VoxtralRealtimeConfig(audio_config=audio, text_config=text)
         model = transformers.VoxtralRealtimeForConditionalGeneration(config)
     with torch.no_grad():
@@ -55,6 +58,9 @@ def write_checkpoint(folder, kind, width=64):
             if "conv1.weight" in name:  # so that it responds to changes, not to the constant level
                 values.copy_(10 * (values - values.mean(2, keepdim=True)))
         model.lm_head.weight[:FIRST_WORD] *= 0.01  # so that it says only words
+        if words < WORDS:
+            model.lm_head.weight[FIRST_WORD + words :] *= 0.01
+            model.lm_head.weight[PADDING] *= 200
         # With a tied output, a token would otherwise predict itself.
         model.model.language_model.norm.weight[::2] *= -1
     model.save_pretrained(folder, max_shard_size="1MB")
@@ -64,17 +70,17 @@ def write_checkpoint(folder, kind, width=64):
     return model.eval()
 
 
-def oracle_logits(model, samples, said):
+def oracle_logits(model, samples, said, delay=DELAY, task=IN_ENGLISH):
     """The logits that transformers gives at each token of `said`, given the tokens before it."""
     if model.config.model_type == "voxtral":
         extract = transformers.WhisperFeatureExtractor(feature_size=128)
         features = extract(samples, sampling_rate=16000, return_tensors="pt").input_features
-        prompt, extra = [1, 3, 25, *[24] * 375, 4, *(CONTROLS + b for b in b"lang:en"), 34], {}
+        prompt, extra = [1, 3, 25, *[24] * 375, *task], {}
     else:
-        padded = np.pad(samples, (32 * 1280, -len(samples) % 1280 + (DELAY + 11) * 1280))
+        padded = np.pad(samples, (32 * 1280, -len(samples) % 1280 + (delay + 11) * 1280))
         extract = transformers.VoxtralRealtimeFeatureExtractor()
         features = extract(padded, sampling_rate=16000, return_tensors="pt").input_features
-        prompt, extra = [1, *[32] * (32 + DELAY)], {"num_delay_tokens": DELAY}
+        prompt, extra = [1, *[PADDING] * (32 + delay)], {"num_delay_tokens": delay}
         assert len(prompt) + len(said) >= len(padded) // 1280  # a token for every 80 ms
         features = features[..., : 8 * (len(prompt) + len(said) - 1)]
     with torch.no_grad():

@@ -1,0 +1,1 @@
+"""Whisper's encoder and its input. Voxtral 3B has the same one."""

@@ -1,0 +1,1 @@
+"""Both Voxtral models: an encoder of audio in front of a Llama-style decoder."""
