@@ -1,182 +1,177 @@
-"""Both Voxtral models at full size, from conversion to serving, with random weights.
+"""Both Voxtral models at full size with random weights: our engine against the GGUF engine.
 
-It prints one Markdown table. Each model needs about 20 GB of disk and 15 CPU minutes.
+Each serves the same Q4_K_M file through HTTP. The two models need 18 GB of disk.
 """
 
 import argparse
 import base64
 import contextlib
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from websockets.sync.client import connect
 
-from benchmarks.common.measure import expect, run_parts, timed
-from earful.models.voxtral.layout import ARCHITECTURES, REALTIME
-from harness import realtime, spoken
-from harness.audio import RATE, pcm16, read_samples, wav
+from benchmarks.common.measure import expect, report, run_parts, timed, timed_clients
+from benchmarks.common.voxtral_sizes import PUBLISHED, shrunk
+from benchmarks.models.voxtral_weights import WORDS_A_CLIP, WORDS_A_WINDOW, write_model
+from earful.models.voxtral.layout import ARCHITECTURES, OFFLINE, REALTIME
+from harness import spoken
+from harness.audio import RATE, pcm16, wav
 from harness.floods import requests
-from harness.server import Server, peak_memory_mib, wait_until
+from harness.server import TRANSCRIPTIONS, Server, peak_memory_mib
 
-MAX_CONVERSION_GIB = 8
-REST_S = 6  # past the moment when idle workers give their memory back
-WINDOW_S, LONG_S = 29.9, 62
-TO_Q4_K_M = ("--type", "Q4_K_M", "--overwrite")
-QUANTIZED = "Q4_K_M.gguf"
-
-
-def row(kind, label, wall_s, cpu_s, memory):
-    print(f"| {kind} | {label} | {wall_s:.1f} | {cpu_s:.1f} | {memory} |", flush=True)
+CLIENTS = 8
+CLIPS = [spoken.samples(name) for name in (spoken.SENTENCES * 2)[:CLIENTS]]
+# The GGUF engine takes one window after another, so one full window gives its rate.
+WINDOW_S = 29.9
+RECORDING_S = {"own": 240, "gguf": WINDOW_S}
+LEAST_GAIN = {REALTIME: 4, OFFLINE: 2}
+MOST_GIB, MOST_S_AFTER_HANG_UP = 7, 2
+LIVE_BLOCK_S = 0.08
+REST_S = 6  # past the moment when an idle worker forgets what it has computed
+SHORT_ROUTES = {REALTIME: TRANSCRIPTIONS, OFFLINE: "/v1/audio/translations"}  # see voxtral_weights
 
 
 def speech(seconds):
-    return wav(spoken.in_a_row(spoken.SENTENCES * 4, 0.3)[: int(seconds * RATE)])
-
-
-def run_earful(kind, label, *words):
-    began_s = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "earful", *words], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    peak_gib = usage.ru_maxrss / 2**20
-    row(kind, label, time.perf_counter() - began_s, sum(usage[:2]), f"{peak_gib:.1f}")
-    expect(status == 0, f"{kind}, {label}: succeeds")
-    expect(peak_gib < MAX_CONVERSION_GIB, f"{kind}, {label}: under {MAX_CONVERSION_GIB} GiB")
-
-
-def run_writer(call):
-    """In a process of its own, since a child's peak memory starts from its parent's."""
-    code = f"from pathlib import PosixPath; from benchmarks.models.voxtral_weights import *; {call}"
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def memory_of(server):
-    """The peak counts the mapped weights once for each worker, although they are held once."""
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    own_gib = int(status.split("RssAnon:")[1].split()[0]) / 2**20
-    return f"{peak_memory_mib(server.process.pid) / 1024:.1f}; now {own_gib:.1f} beside the weights"
+    return spoken.in_a_row(spoken.SENTENCES * 20, 0.3)[: int(seconds * RATE)]
 
 
 @contextlib.contextmanager
-def serving(kind, label, model, *flags):
-    with Server("--model", model, "--cache-dir", model.parent / "cache", *flags) as server:
-        row(kind, label, server.start_up_s, sum(server.usage.cpu_times()[:4]), memory_of(server))
+def serving(layout, engine, folder):
+    model = Path(folder, f"{layout.architecture}-{layout.decoder.width}-Q4_K_M.gguf")
+    if not model.exists():
+        model.parent.mkdir(parents=True, exist_ok=True)
+        write_model(layout, model.with_suffix(".partial"))
+        model.with_suffix(".partial").rename(model)
+    flags = ("--model", model, "--engine", engine, "--gpu", "none")
+    with Server(*flags, "--cache-dir", model.parent / "cache") as server:
         yield server
-        expect("Traceback" not in server.log, f"{kind}: no error in the log")
+        expect("Traceback" not in server.log, f"{layout.architecture}: no error in the log")
 
 
-@contextlib.contextmanager
-def measuring(kind, label, server):
-    began_s, cpu_s = time.perf_counter(), server.cpu_s()
-    yield
-    row(kind, label, time.perf_counter() - began_s, server.cpu_s() - cpu_s, memory_of(server))
+def peak_gib(server):
+    return peak_memory_mib(server.process.pid) / 1024
 
 
-def expect_words(kind, text, seconds):
-    """Random weights say 'w17 w4 ...': Realtime 12.5 times a second, and 3B 90 times a window."""
-    least = 11 * seconds if kind == REALTIME else 89 * -(-seconds // 30)
+def first_start(arguments):
+    for kind in arguments.models:
+        for engine in ("own", "gguf"):
+            with serving(PUBLISHED[kind], engine, arguments.folder) as server:
+                figures = f"{server.start_up_s:.0f} s, {peak_gib(server):.1f} GiB"
+                report(f"{kind}, {engine}: first start", figures)
+                expect(peak_gib(server) < MOST_GIB, f"{kind}: converts in {MOST_GIB} GiB")
+
+
+def transcribe(kind, server, samples):
+    """Checks that the words are all there, so that no engine is fast by leaving work out."""
+    seconds = len(samples) / RATE
+    route = SHORT_ROUTES[kind] if seconds < WINDOW_S / 2 else TRANSCRIPTIONS
+    least = 11 * seconds if kind == REALTIME else WORDS_A_WINDOW * -(-seconds // 30)
+    least = least if route == TRANSCRIPTIONS else WORDS_A_CLIP
+    text = server.transcribe(wav(samples), route=route)["text"]
     expect(text.count("w") >= least, f"{kind}: {least:.0f} words in {seconds} s, not {text!r}")
 
 
-def checkpoint(kind, folder):
-    if not (folder / "hub").exists():
-        run_writer(f"write_hugging_face_folder({kind!r}, {folder / 'hub'!r})")
-    return folder / "hub"
+def appended(samples):
+    audio = base64.b64encode(pcm16(samples)).decode()
+    return json.dumps({"type": "input_audio.append", "audio": audio})
 
 
-def model_to_serve(kind, folder):
-    """Without the part `quantize`, which takes longest, the checkpoint is served as Q8_0."""
-    return folder / QUANTIZED if (folder / QUANTIZED).exists() else checkpoint(kind, folder)
+def live(server):
+    url = f"ws://127.0.0.1:{server.port}/v1/audio/transcriptions/realtime"
+    return connect(url, proxy=None, max_queue=None, max_size=None)
 
 
-def quantize(kind, folder):
-    source, target = checkpoint(kind, folder), folder / QUANTIZED
-    run_earful(kind, "`earful quantize` to Q4_K_M", "quantize", source, target, *TO_Q4_K_M)
+def final_text(socket):
+    socket.send(json.dumps({"type": "input_audio.flush"}))
+    return next(e["text"] for e in map(json.loads, socket) if e["type"] == "transcription.done")
 
 
-def convert(kind, folder):
-    with serving(kind, "First start from safetensors, as Q8_0", checkpoint(kind, folder)) as server:
-        peak_gib = peak_memory_mib(server.process.pid) / 1024
-    expect(peak_gib < MAX_CONVERSION_GIB, f"{kind}: converts in {MAX_CONVERSION_GIB} GiB")
+def live_turn_s(server):
+    """From the end of a clip that was sent as it was spoken, to its final text."""
+    with live(server) as socket:
+        for start in range(0, len(CLIPS[0]), block := int(LIVE_BLOCK_S * RATE)):
+            socket.send(appended(CLIPS[0][start : start + block]))
+            time.sleep(LIVE_BLOCK_S)
+        return timed(final_text, socket)[1]
 
 
-def rewrite(kind, folder):
-    ours, theirs, back = folder / QUANTIZED, folder / "theirs.gguf", folder / "back.gguf"
-    run_writer(f"write_for_voxtral_cpp({ours!r}, {theirs!r})")
-    run_earful(kind, "Rewriting voxtral.cpp's file", "quantize", theirs, back, *TO_Q4_K_M)
-    expect(back.stat().st_size == ours.stat().st_size, f"{kind}: the rewrite loses no tensor")
-    theirs.unlink()
-    back.replace(ours)  # so that the later parts serve a file that has been through both
-    with serving(kind, "First start from Q4_K_M", ours):
-        pass
-
-
-def serve(kind, folder):
-    with serving(kind, "A later start", model_to_serve(kind, folder)) as server:
-        with measuring(kind, "A 30 s window", server):
-            expect_words(kind, server.transcribe(speech(WINDOW_S), vad="false")["text"], WINDOW_S)
-        with measuring(kind, "A live turn of 3 s, from its commit", server):
-            expect_words(kind, live_turn(server), 2)
-        hang_up(kind, server)
-        with measuring(kind, "Idle", server):
-            time.sleep(REST_S)
-
-
-def live_turn(server):
-    pcm = pcm16(read_samples(spoken.PATHS["garden"], realtime.RATE))
-    with connect(f"ws://127.0.0.1:{server.port}/v1/realtime", proxy=None) as socket:
-        for message in (
-            {"type": "session.update", "session": {"turn_detection": None}},
-            {"type": "input_audio_buffer.append", "audio": base64.b64encode(pcm).decode()},
-            {"type": "input_audio_buffer.commit"},
-        ):
-            socket.send(json.dumps(message))
-        return next(e["transcript"] for e in map(json.loads, socket) if "transcript" in e)
-
-
-def hang_up(kind, server):
-    with requests(server, 1, speech(WINDOW_S), vad="false"):
-        cpu_s = server.cpu_s()
-        wait_until(lambda: server.cpu_s() > cpu_s + 2)
+def after_hang_up_s(server, working_s):
+    """For how long the server still computes, when a client leaves this far into a window."""
+    with requests(server, 1, wav(speech(WINDOW_S))):
+        time.sleep(working_s)
+    began_s = busy_until_s = time.perf_counter()
     cpu_s = server.cpu_s()
-    _, wall_s = timed(wait_until_quiet, server)
-    spent_s = server.cpu_s() - cpu_s
-    row(kind, "From a hang-up early in a window until CPU use stops", wall_s, spent_s, "")
+    while time.perf_counter() < busy_until_s + 0.5:
+        time.sleep(0.05)
+        if cpu_s < (cpu_s := server.cpu_s()) - 0.015:
+            busy_until_s = time.perf_counter()
+    return busy_until_s - began_s
 
 
-def wait_until_quiet(server):
-    cpu_s = 0
-    while cpu_s < (cpu_s := server.cpu_s()) - 0.011:
-        time.sleep(0.25)
+def measured(kind, engine, folder):
+    def note(label, value):
+        report(f"{kind}, {engine}: {label}", f"{value:.2f}")
+        return value
+
+    with serving(PUBLISHED[kind], engine, folder) as server:
+        note("a later start, s", server.start_up_s)
+        server.transcribe(wav(spoken.samples("yes")), route=SHORT_ROUTES[kind])  # maps the weights
+        time.sleep(REST_S)
+        clip_s = note("one short clip, s", timed(transcribe, kind, server, CLIPS[0])[1])
+        wall_s = timed_clients(lambda clip: transcribe(kind, server, clip), CLIPS, CLIENTS)[
+            "wall_s"
+        ]
+        clients = note("8 clients, times real time", sum(map(len, CLIPS)) / RATE / wall_s)
+        _, wall_s = timed(transcribe, kind, server, speech(RECORDING_S[engine]))
+        recording = note("a long recording, times real time", RECORDING_S[engine] / wall_s)
+        if kind == REALTIME:
+            note("a live turn, s from its end to its text", live_turn_s(server))
+        gib = note("peak memory, GiB", peak_gib(server))
+        if engine == "own":  # once in the encoder, and twice in the decoder
+            stop_s = note(
+                "compute after a hang-up, s", max(after_hang_up_s(server, s) for s in (1, 5, 9))
+            )
+            expect(stop_s < MOST_S_AFTER_HANG_UP, f"{kind}: stops in {MOST_S_AFTER_HANG_UP} s")
+            expect(gib < MOST_GIB, f"{kind}: serves in {MOST_GIB} GiB")
+    return {"one short clip": 1 / clip_s, "8 clients": clients, "a long recording": recording}
 
 
-def two_workers(kind, folder):
-    model = model_to_serve(kind, folder)
+def against_gguf(arguments):
+    for kind in arguments.models:
+        ours, theirs = (measured(kind, engine, arguments.folder) for engine in ("own", "gguf"))
+        for load in ours:
+            gain, least = ours[load] / theirs[load], 1 if "clip" in load else LEAST_GAIN[kind]
+            report(f"{kind}: {load}, times the GGUF engine", f"{gain:.2f}")
+            expect(gain >= least, f"{kind}: {load} at {least} times the GGUF engine")
+
+
+def long_turn(arguments):
+    """A live turn of an hour, on a tiny Realtime. Only the turn's own text may add up."""
+    minute = speech(60)
     with (
-        serving(kind, "A start with two workers", model, "--workers", 2) as server,
-        measuring(kind, f"A recording of {LONG_S} s on two workers", server),
+        serving(shrunk(PUBLISHED[REALTIME]), "own", arguments.folder) as server,
+        live(server) as socket,
     ):
-        expect_words(kind, server.transcribe(speech(LONG_S))["text"], LONG_S - 3)
-
-
-def for_each_model(part):
-    def run(arguments):
-        for kind in arguments.models:
-            (folder := Path(arguments.folder, kind)).mkdir(parents=True, exist_ok=True)
-            part(kind, folder)
-
-    return run
+        memory_mib = {}
+        for minutes in range(1, 61):
+            for start in range(0, len(minute), RATE):
+                socket.send(appended(minute[start : start + RATE]))
+            socket.send(json.dumps({"type": "session.update", "session": {}}))
+            next(e for e in map(json.loads, socket) if e["type"] == "session.updated")
+            memory_mib[minutes] = server.usage.memory_info().rss / 2**20
+        words = len(final_text(socket).split())
+    figures = f"{memory_mib[5]:.0f}, {memory_mib[60]:.0f}"
+    report(f"a turn of {words} words: MiB after 5 and after 60 minutes", figures)
+    expect(words > 11 * 3600, "the turn of an hour has all its words")
+    expect(memory_mib[60] - memory_mib[5] < words / 1024, "a turn grows by under 1 KiB a word")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         parser = argparse.ArgumentParser(description=__doc__)
         parser.add_argument("--models", nargs="+", choices=ARCHITECTURES, default=ARCHITECTURES)
-        parser.add_argument("--folder", default=scratch, help="keeps the files for later parts")
-        print("| Model | Step | Seconds | CPU seconds | Peak GiB |\n|---|---|---|---|---|")
-        parts = (quantize, convert, rewrite, serve, two_workers)
-        run_parts(parser, {part.__name__: for_each_model(part) for part in parts})
+        parser.add_argument("--folder", default=scratch, help="keeps the files for a later run")
+        run_parts(parser, {part.__name__: part for part in (first_start, against_gguf, long_turn)})

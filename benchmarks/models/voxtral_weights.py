@@ -1,124 +1,94 @@
-"""Writes both Voxtral models at full size, with random weights, in their published layouts."""
+"""Writes the Voxtral models as Q4_K_M files of any size, with random weights."""
 
 import base64
-import json
+import functools
 import math
+from dataclasses import replace
 
 import numpy as np
-import torch
-import transformers
+from gguf import GGML_QUANT_SIZES
 
-from earful.models.files.gguf_file import Gguf, read_gguf, write_gguf
-from earful.models.voxtral.layout import REALTIME, Layout, Stack
+from benchmarks.common.voxtral_sizes import BYTES, CONTROLS, pieces_of
+from earful.models.files.ggml_tensor import Tensor, Type, decoded, encoded
+from earful.models.files.gguf_file import write_gguf
+from earful.models.voxtral.checkpoint import END, INSTRUCTION_END, TRANSCRIBE
+from earful.models.voxtral.dialect import assemble
+from earful.models.voxtral.precision import stored_as
+from earful.models.voxtral.tekken import tokenizer_metadata
 
-CONTROLS, BYTES, VOCABULARY_SIZE = 1000, 256, 131_072
-# Random weights would never end a window, so the 3B model is wired to say this many words. That is
-# about what 30 s of speech take. Realtime gives a token every 80 ms whatever its weights are.
-WORDS_A_WINDOW = 90
-_TRANSCRIBE, _END = 34, 2
-_CHAIN = [_TRANSCRIBE, *range(CONTROLS + BYTES, CONTROLS + BYTES + WORDS_A_WINDOW), _END]
-# Drawing billions of values would take minutes, so these repeat. The count is prime, and so no
-# two rows of a matrix are alike.
-_NOISE = np.random.default_rng(1).standard_normal(1_000_003, np.float32)
+# Random weights would never end a window, so 3B is wired to say as many words as a full window of
+# speech takes. Asked to translate, it says as many as a short clip takes. Realtime says a word
+# every 80 ms, and never pauses as the real one does, which is its most costly case.
+WORDS_A_WINDOW, WORDS_A_CLIP = 90, 12
+_FIRST_WORD = CONTROLS + BYTES
+_CHAINS = (
+    [TRANSCRIBE, *range(_FIRST_WORD, _FIRST_WORD + WORDS_A_WINDOW), END],
+    [INSTRUCTION_END, *range(_FIRST_WORD + 100, _FIRST_WORD + 100 + WORDS_A_CLIP), END],
+)
+# Quantizing billions of values would take minutes, so this many blocks repeat. The count is a
+# prime above any count of rows, and so no two rows of a matrix are alike.
+_BLOCKS = 131_101
 
 
-def write_hugging_face_folder(kind, folder):
-    """The defaults of transformers' configurations are the published sizes."""
-    if kind == REALTIME:
-        config, shard_count = transformers.VoxtralRealtimeConfig(), 1
-        model_class = transformers.VoxtralRealtimeForConditionalGeneration
+def write_model(layout, path):
+    pieces = [base64.b64encode(piece).decode() for piece in pieces_of(layout)[CONTROLS:]]
+    tokenizer = tokenizer_metadata(pieces, {}, CONTROLS, layout.vocabulary_size)
+    unread = {name: Tensor(shape, Type.F32, None) for name, shape in layout.tensor_shapes().items()}
+    content = stored_as(assemble(layout, unread, tokenizer, ()), Type.Q4_K)
+    tensors = content.tensors
+    for seed, name in enumerate(unread):
+        tensors[name] = _random(name, tensors[name], seed)
+    embeddings = tensors["dec.token_embd.weight"]
+    if layout.is_realtime:  # so that it says only words
+        silent = np.zeros((_FIRST_WORD, layout.decoder.width))
+        tensors["dec.token_embd.weight"] = _starting_with(silent, embeddings)
     else:
-        config = transformers.VoxtralConfig(audio_token_id=24, tie_word_embeddings=False)
-        model_class, shard_count = transformers.VoxtralForConditionalGeneration, 2
-    with torch.device("meta"):
-        shapes = {
-            _stored_name(n): tuple(v.shape) for n, v in model_class(config).named_parameters()
-        }
-    config.save_pretrained(folder)
-    vocabulary = [{"rank": rank, "token_bytes": piece} for rank, piece in enumerate(_pieces())]
-    tekken = {"config": {"default_num_special_tokens": CONTROLS}, "vocab": vocabulary}
-    (folder / "tekken.json").write_text(json.dumps(tekken))
-    homes = {}
-    for index, names in enumerate(np.array_split(list(shapes), shard_count), 1):
-        file = f"model-{index:05}-of-{shard_count:05}" if shard_count > 1 else "model"
-        _write_safetensors(folder / f"{file}.safetensors", {name: shapes[name] for name in names})
-        homes |= dict.fromkeys(names, f"{file}.safetensors")
-    if shard_count > 1:
-        (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": homes}))
-    return sum(map(math.prod, shapes.values()))
+        tensors["dec.output.weight"] = _starting_with(
+            _chained(embeddings), tensors["dec.output.weight"]
+        )
+    write_gguf(content, path)
 
 
-def write_for_voxtral_cpp(source, target):
-    """Renames a GGUF file's tensors. Their rows are random, so they need no reordering."""
-    content = read_gguf(source)
-    kind = content.architecture
-    keys = {
-        "format_version": 1, "audio.num_mel_bins": 128, "vocab_size": VOCABULARY_SIZE,
-        "tokenizer.num_special_tokens": CONTROLS, "tokenizer.vocab_token_bytes_b64": _pieces(),
-        "tokenizer.special_token_ranks": [_END], "tokenizer.special_token_strings": ["</s>"],
-    }  # fmt: skip
-    stacks = []
-    for side, width, hidden in (
-        ("encoder", "d_model", "ffn_dim"),
-        ("decoder", "hidden_size", "intermediate_size"),
-    ):
-        own_names = {
-            "n_layers": "n_layers", "dim": width, "hidden_dim": hidden, "n_heads": "n_heads",
-            "n_kv_heads": "n_kv_heads", "head_dim": "head_dim", "norm_eps": "rms_norm_eps",
-            "rope_theta": "rope_theta", "sliding_window": "sliding_window",
-        }  # fmt: skip
-        sizes = {
-            f"{side}.{name}": content.metadata.get(f"stt.{kind}.{side}.{own}", 1)  # 1 if unused
-            for name, own in own_names.items()
-        }
-        stacks.append(Stack(*sizes.values()))
-        keys |= sizes
-    names = Layout(kind, *stacks, 128, VOCABULARY_SIZE).tensor_names()
-    metadata = {"general.architecture": kind} | {f"voxtral.{k}": value for k, value in keys.items()}
-    write_gguf(Gguf(metadata, {n.voxtral_cpp: content.tensors[n.own] for n in names}, ()), target)
-
-
-def _stored_name(name):
-    name = name.removeprefix("model.").replace("language_model.", "language_model.model.")
-    return name.replace("lm_head", "language_model.lm_head")
-
-
-def _pieces():
-    words = (f" w{number}".encode() for number in range(VOCABULARY_SIZE - CONTROLS - BYTES))
-    pieces = [*(bytes([byte]) for byte in range(BYTES)), *words]
-    return [base64.b64encode(piece).decode() for piece in pieces]
-
-
-def _write_safetensors(path, shapes):
-    """One tensor at a time. The library's writer needs them all in memory."""
-    header, start = {}, 0
-    for name, shape in shapes.items():
-        stop = start + 2 * math.prod(shape)
-        header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, stop]}
-        start = stop
-    text = json.dumps(header).encode()
-    with path.open("wb") as file:
-        file.write(len(text).to_bytes(8, "little") + text)
-        for seed, (name, shape) in enumerate(shapes.items()):
-            _values(name, shape, seed).tofile(file)
-
-
-def _values(name, shape, seed):
-    if len(shape) == 1:
-        values = np.full(shape, 0 if name.endswith("bias") else 1, np.float32)
-        if name == "language_model.model.norm.weight":
+def _random(name, tensor, seed):
+    if len(tensor.shape) == 1:
+        values = np.full(tensor.shape, 0 if name.endswith("bias") else 1, np.float32)
+        if name == "dec.output_norm.weight":
             values[::2] = -1  # with a tied output, a token would otherwise predict itself
-        return _bfloat16(values)
-    if "embed_tokens" in name:
-        return np.resize(_bfloat16(_NOISE), shape)
-    scale = math.prod(shape[1:]) ** -0.5 * (0.02 if "o_proj" in name or "down_" in name else 1)
-    values = np.resize(_bfloat16(scale * np.roll(_NOISE, 1009 * (seed + 1))), shape)
-    if "lm_head" in name:  # each token of the chain answers to the embedding of the one before
-        embeddings = np.resize(_NOISE, (max(_CHAIN) + 1, shape[1]))[_CHAIN[:-1]]
-        embeddings[:, ::2] *= -1
-        values[_CHAIN[1:]] = _bfloat16(scale * embeddings)
-    return values
+        return Tensor.of_floats(tensor.shape, values.view)
+    scale = 1 if "token_embd" in name else math.prod(tensor.shape[1:]) ** -0.5
+    if ".attn.o." in name or "ffn.down" in name:
+        scale *= 0.02  # so that the last token decides the next
+    row_blocks = tensor.shape[-1] // GGML_QUANT_SIZES[tensor.type][0]
+
+    def read_rows(start, stop):
+        chosen = (np.arange(start * row_blocks, stop * row_blocks) + 1009 * seed) % _BLOCKS
+        return _blocks(tensor.type, scale)[chosen].reshape(stop - start, -1)
+
+    return replace(tensor, read_rows=read_rows)
 
 
-def _bfloat16(values):
-    return (values.view(np.uint32) >> 16).astype("<u2")
+@functools.cache
+def _blocks(type, scale):
+    shape = _BLOCKS, GGML_QUANT_SIZES[type][0]
+    return encoded(scale * np.random.default_rng(1).standard_normal(shape, np.float32), type)
+
+
+def _chained(embeddings):
+    """Output rows by which each token of a chain answers to the embedding of the one before."""
+    table = decoded(embeddings.read_rows(0, max(map(max, _CHAINS)) + 1), embeddings.type)
+    table[:, ::2] *= -1
+    rows = np.zeros_like(table)
+    for chain in _CHAINS:
+        rows[chain[1:]] += table[chain[:-1]] * table.shape[1] ** -0.5
+    return rows
+
+
+def _starting_with(first_rows, tensor):
+    first_rows = encoded(first_rows, tensor.type)
+
+    def read_rows(start, stop):
+        rows, own = tensor.read_rows(start, stop), first_rows[start:stop]
+        rows[: len(own)] = own
+        return rows
+
+    return replace(tensor, read_rows=read_rows)
