@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from benchmarks import gpu
 from benchmarks.common.measure import report
+from benchmarks.gpu import whisper
 from earful.engines.whisper.engine import WhisperEngine
 from earful.kernels.torch.devices import choose_devices
 from earful.request.options import Options
@@ -37,7 +37,7 @@ class Stopwatch(TorchFunctionMode):
 
 def measure(checkpoint, network, rows):
     """The medians of a step's seconds in Python, its calls, and its seconds in all."""
-    runtime = gpu.ForcedLengths(*network, rows)
+    runtime = whisper.ForcedLengths(*network, rows)
     engine, keys = WhisperEngine(checkpoint, runtime, fold=True), range(rows)
     options = Options(temperature_inc=0, compression_ratio_threshold=99)
     for key in keys:
@@ -59,9 +59,13 @@ def main():
     torch.set_num_threads(1)
     device = next(iter(choose_devices(EngineSettings())), torch.device("cpu"))
     is_gpu = device.type != "cpu"
-    sizes = gpu.TURBO if is_gpu else replace(gpu.SMALL, decoder_layers=gpu.TURBO.decoder_layers)
-    _, checkpoint = gpu.random_model(sizes)
-    network = gpu.on_device(checkpoint, device, torch.float16 if is_gpu else torch.float32)
+    sizes = (
+        whisper.TURBO
+        if is_gpu
+        else replace(whisper.SMALL, decoder_layers=whisper.TURBO.decoder_layers)
+    )
+    _, checkpoint = whisper.random_model(sizes)
+    network = whisper.on_device(checkpoint, device, torch.float16 if is_gpu else torch.float32)
     for rows in (1, 16, 64):
         python_s, calls, step_s = measure(checkpoint, network, rows)
         share = f", {100 * python_s / step_s:.0f}% of the step" if is_gpu else ""

@@ -1,18 +1,13 @@
-"""Checks the PyTorch runtime against transformers, and times both.
+"""Whisper, in large-v3-turbo's shape. The weights are random, so each window's length is forced."""
 
-It needs no network and no install: PYTHONPATH=src python -m benchmarks.gpu
-The weights are random, in large-v3-turbo's shape, so each window's length is forced.
-"""
-
-import argparse
 import itertools
-import sys
 
 import numpy as np
 import torch
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
 
-from benchmarks.common.measure import report, timed
+from benchmarks.common.measure import expect, report, timed
+from benchmarks.gpu.common import NEAR_TIE, run_windows, utterances
 from earful.engines.networks.whisper.features import log_mel
 from earful.engines.networks.whisper.fold import plan_fold
 from earful.engines.whisper.engine import WhisperEngine
@@ -20,12 +15,10 @@ from earful.engines.whisper.parameters import parameters_of
 from earful.engines.whisper.rows import Rows
 from earful.engines.whisper.runtime import Feed, Traits
 from earful.kernels.interface import Pick
-from earful.kernels.torch.devices import choose_devices
 from earful.kernels.torch.operations import TorchOperations
 from earful.models.whisper.checkpoint import Checkpoint, Dimensions
 from earful.models.whisper.vocabulary import Vocabulary, standard_controls
 from earful.request.options import Options
-from earful.request.settings import EngineSettings
 from earful.window import SAMPLE_RATE, Window
 
 TURBO = Dimensions(128, 1280, 32, 20, 5120, 4, 20, 5120, 448, 51866)
@@ -34,8 +27,6 @@ CONTROLS = standard_controls(TURBO.vocabulary_size)
 END = CONTROLS["endoftext"]
 OPENING = [CONTROLS[name] for name in ("startoftranscript", "en", "transcribe", "notimestamps")]
 TOKENS_PER_S = 3.5
-# In standard deviations of the logits: how far below the oracle's best token ours may be.
-NEAR_TIE = {torch.float32: 0.005, torch.float16: 0.05}
 
 
 def random_model(sizes):
@@ -55,13 +46,6 @@ def random_model(sizes):
     vocabulary = Vocabulary(pieces, CONTROLS, sizes.vocabulary_size, True, [1])
     shapes = {name: values.shape for name, values in tensors.items()}
     return model, Checkpoint(sizes, vocabulary, (), shapes, tensors.__getitem__)
-
-
-def utterances(count):
-    """Noise of 2 to 15 s, about as long as read sentences are."""
-    random = np.random.default_rng(1)
-    lengths = (random.uniform(2, 15, count) * SAMPLE_RATE).astype(int)
-    return [0.1 * random.standard_normal(length, np.float32) for length in lengths]
 
 
 def token_count(sample_count):
@@ -101,7 +85,7 @@ def agrees_with_oracle(model, network, dtype):
     logits = model(their_features(model, clips), decoder_input_ids=said).logits[:, 3:-1, :END]
     gaps = (logits.amax(2) - logits.gather(2, said[:, 4:, None])[..., 0]) / logits.std()
     report(
-        f"{dtype}: tokens that float32 transformers also picks",
+        f"Whisper, {dtype}: tokens that float32 transformers also picks",
         f"{(gaps == 0).sum()} of {gaps.numel()}, {len(said.unique())} distinct, "
         f"worst gap {gaps.max():.4f}",
     )
@@ -123,16 +107,7 @@ class ForcedLengths(Rows):
 
 def run_ours(engine, clips, in_flight):
     options = Options(temperature_inc=0, compression_ratio_threshold=99)
-    waiting, running, tokens = list(enumerate(clips)), set(), 0
-    while waiting or running:
-        while waiting and len(running) < in_flight:
-            key, clip = waiting.pop()
-            engine.admit(key, Window(clip, options, language="en"))
-            running.add(key)
-        for key, result in engine.step(list(running)).items():
-            running.remove(key)
-            tokens += len(result.segments[0].tokens)
-    return tokens
+    return run_windows(engine, [Window(clip, options, language="en") for clip in clips], in_flight)
 
 
 def run_theirs(model, clips, in_flight):
@@ -147,16 +122,8 @@ def run_theirs(model, clips, in_flight):
             fed.cpu()  # a real loop looks for the end token
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--small", action="store_true", help="a size that suits a CPU")
-    arguments = parser.parse_args()
-    sizes, in_flight, count = (SMALL, 4, 8) if arguments.small else (TURBO, 64, 512)
-    device = next(iter(choose_devices(EngineSettings())), torch.device("cpu"))
-    report("device", torch.cuda.get_device_name(device) if device.type == "cuda" else device)
-    torch.backends.cudnn.allow_tf32 = False  # float32 must mean it, for the comparison
-    torch.backends.cuda.enable_cudnn_sdp(False)  # as the server does
-    dtypes = [torch.float32] if device.type == "cpu" else [torch.float32, torch.float16]
+def run(device, dtypes, is_small):
+    sizes, in_flight, count = (SMALL, 4, 8) if is_small else (TURBO, 64, 512)
     model, checkpoint = random_model(sizes)
     networks = [on_device(checkpoint, device, dtype) for dtype in dtypes]
     agreements = [
@@ -166,15 +133,14 @@ def main():
     engine = WhisperEngine(checkpoint, ForcedLengths(*networks[-1], in_flight), fold=True)
     clips = utterances(count)
     audio_s, ratios = sum(map(len, clips)) / SAMPLE_RATE, []
-    for run in ("warm-up", 1, 2, 3):
+    for turn in ("warm-up", 1, 2, 3):
         tokens, ours_s = timed(run_ours, engine, clips, in_flight)
         _, theirs_s = timed(run_theirs, model, clips, in_flight)
         ratios.append(theirs_s / ours_s)
         speeds = f"ours {audio_s / ours_s:.0f}, transformers {audio_s / theirs_s:.0f}"
-        report(f"run {run}, {tokens} tokens: times real time", speeds)
-    report(f"{in_flight} windows in flight: times transformers", f"{np.median(ratios[1:]):.2f}")
-    sys.exit(0 if all(agreements) else "the tokens differ from the oracle's")
-
-
-if __name__ == "__main__":
-    main()
+        report(f"Whisper, run {turn}, {tokens} tokens: times real time", speeds)
+    report(
+        f"Whisper, {in_flight} windows in flight: times transformers",
+        f"{np.median(ratios[1:]):.2f}",
+    )
+    expect(all(agreements), "Whisper's tokens are the oracle's")
