@@ -20,12 +20,16 @@ HEALTHCHECK --start-period=15m CMD ["python", "-c", \
 ENTRYPOINT ["earful"]
 CMD ["serve"]
 
-# PyTorch's wheel brings CUDA's libraries, and the container runtime brings the driver. GGUF models
-# run on Vulkan instead, whose NVIDIA driver needs these three libraries and `graphics`.
+# PyTorch's wheel brings CUDA's libraries, and the container runtime brings the driver. The GGUF
+# engine runs on Vulkan instead, whose NVIDIA driver needs these three libraries and `graphics`.
 FROM base AS cuda
 RUN apt-get update && apt-get install -y --no-install-recommends libvulkan1 libegl1 libxext6 \
   && rm -rf /var/lib/apt/lists/*
-RUN pip install --constraint /wheel/constraints.txt "$(echo /wheel/*.whl)[gpu]"
+# The usual wheel needs a Turing card and driver 580. For older ones, set this to the address of
+# PyTorch's index of cu126 wheels.
+ARG TORCH_INDEX=
+RUN pip install --constraint /wheel/constraints.txt ${TORCH_INDEX:+--extra-index-url "$TORCH_INDEX"} \
+  "$(echo /wheel/*.whl)[gpu]"
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics
 USER 1000
 

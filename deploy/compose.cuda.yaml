@@ -6,6 +6,8 @@ services:
     build:
       context: .
       target: cuda
+      args:
+        TORCH_INDEX: ${TORCH_INDEX:-} # see the Dockerfile
     deploy:
       resources:
         reservations:

@@ -48,7 +48,7 @@ def build(names):
                 print(f"{name}: {rest}", flush=True)
                 run = {"cwd": "/", "env": environment | dry_run, "stdout": subprocess.DEVNULL}
                 subprocess.run(rest, shell=True, check=True, **run)
-            elif verb == "ENV":
+            elif verb in ("ARG", "ENV"):
                 environment |= variables_in(rest)
             elif verb == "COPY" and rest.startswith("--from="):
                 assert Path(rest.split()[1]).exists(), f"no stage has made the source of {rest}"

@@ -22,6 +22,7 @@ from earful.kernels.interface import CacheShape
 from earful.kernels.torch import devices
 from earful.kernels.torch.operations import TorchOperations
 from earful.pools import local
+from earful.request.settings import EngineSettings
 from earful.window import Window
 from harness import corpus, spoken
 from harness.server import Server
@@ -175,6 +176,33 @@ def test_a_gpu_that_is_listed_but_fails_gives_way_to_the_cpu(monkeypatch, caplog
         earful.Transcriber("tiny", gpu="cuda")
 
 
+def test_a_gpu_that_is_too_small_for_the_model_is_left_out(monkeypatch):
+    monkeypatch.setattr(devices, "free_bytes", lambda device: 6 << 30)
+    assert devices._fault_of(torch.device("cpu"), 5 << 30) is None
+    assert "needs 9.0 GiB, and cpu has 6.0 free" in devices._fault_of(torch.device("cpu"), 9 << 30)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
+@pytest.mark.parametrize(
+    ("listed", "advice"),
+    [
+        ("8.9, 581.15", ": install the cu130 wheel"),
+        ("8.6, 550.54.14", ": install the cu126 wheel"),
+        ("6.1, 580.65.06", ": install the cu126 wheel"),
+        ("7.5, 470.256.02", "from 470 to 525 or later, and install the cu126 wheel"),
+        ("12.0, 570.86.10", "from 570 to 580 or later, and install the cu130 wheel"),
+        ("3.7, 470.256.02", "a card this old"),
+        ("NVIDIA-SMI has failed", "install NVIDIA's driver"),
+    ],
+)
+def test_a_card_that_pytorch_cannot_use_is_told_its_wheel(tmp_path, monkeypatch, listed, advice):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{listed}'")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(earful.ModelError, match=advice):
+        devices.choose_devices(EngineSettings(gpu="cuda"))
+
+
 def test_half_precision_keeps_the_words(rig):
     half = Rig("torch", "tiny")
     operations = TorchOperations(torch.device("cpu"), torch.float16)
@@ -235,3 +263,4 @@ def test_the_gpu_command_needs_few_libraries(tmp_path):
     done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "times transformers" in done.stdout
+    assert all(f"{name}, " in done.stdout for name in ("Parakeet", "voxtral", "voxtral_realtime"))

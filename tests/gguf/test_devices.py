@@ -6,6 +6,7 @@ import pytest
 
 from earful import ModelError, OptionError
 from earful.engines.gguf import devices
+from earful.pools.ray import replica
 from earful.request.settings import EngineSettings
 
 DEVICES = {
@@ -52,3 +53,16 @@ def test_a_gpu_that_is_not_there_is_explained(choose):
         choose("cpu cuda0", gpu="vulkan")
     with pytest.raises(OptionError, match="the last GPU is 1"):
         choose("cpu cuda0 cuda1", device=2)
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"), [("1", "1"), ("0,2", "0,2"), ("", None), ("GPU-a", None)]
+)
+def test_a_ray_replica_shows_vulkan_only_its_own_gpus(monkeypatch, given, seen):
+    environment = {"CUDA_VISIBLE_DEVICES": given}
+    monkeypatch.setattr(replica, "os", SimpleNamespace(environ=environment))
+    monkeypatch.setattr(
+        replica, "load_model", lambda *_: environment.get("GGML_VK_VISIBLE_DEVICES")
+    )
+    monkeypatch.setattr(replica, "LocalPool", lambda at_load: at_load)
+    assert replica.Replica("any", EngineSettings())._pool == seen

@@ -38,5 +38,5 @@ def _open_on_torch(source: Source, settings: EngineSettings, is_required: bool) 
             raise ModelError(f"PyTorch cannot be imported: {error}") from None
         log.warning("using the CPU: PyTorch cannot be imported (%s)", error)
         return None
-    devices = choose_devices(settings)
+    devices = choose_devices(settings, source.value_count)
     return TorchBackend(source, settings, devices) if devices or is_required else None

@@ -12,7 +12,10 @@ from earful.window import Floats
 
 Parameters = Iterator[tuple[str, Parameter]]
 
-VERSION = 1  # raise it with any change here, so that conversions are made again
+VERSION = 2  # raise it with any change here, so that conversions are made again
+# A click in a silent window takes the subsampling's result past the largest float16. Up to the end
+# of the first layer only norms read it, so all that is added to it until then can be made smaller.
+_FIRST_LAYER_SCALE = 1 / 8
 _BATCH_NORM_EPSILON = 1e-5
 _LONGEST_WAVE_FRAMES = 10_000
 
@@ -35,7 +38,7 @@ def _subsampling(checkpoint: Checkpoint) -> Parameters:
         yield f"subsampling.{index}.depthwise", _taps_and_bias(checkpoint, f"{layers}.{index}")
         yield f"subsampling.{index}.pointwise", _linear(checkpoint, f"{layers}.{index + 1}")
     scale = sizes.width**0.5 if sizes.scales_input else 1.0
-    last = _linear(checkpoint, "encoder.subsampling.linear", scale=scale)
+    last = _linear(checkpoint, "encoder.subsampling.linear", scale=scale * _FIRST_LAYER_SCALE)
     # The checkpoint orders these inputs by channel and then by band. We have them the other way.
     by_band = last.weight.reshape(sizes.width, sizes.channels, -1).transpose(0, 2, 1)
     yield "subsampling.out", Linear(by_band.reshape(sizes.width, -1), last.bias)
@@ -49,6 +52,8 @@ def _conformer(checkpoint: Checkpoint, layer: str, waves: Floats) -> Parameters:
         return tensor(f"norm_{name}.weight"), tensor(f"norm_{name}.bias")
 
     def linear(*modules: str, norm: str | None = None, scale: float = 1.0) -> Linear:
+        if not norm and layer.endswith(".0"):  # a layer without a norm adds to the stream
+            scale *= _FIRST_LAYER_SCALE
         plain = _linear(checkpoint, *(f"{layer}.{module}" for module in modules), scale=scale)
         return Linear(plain.weight, plain.bias, norm_of(norm) if norm else None)
 

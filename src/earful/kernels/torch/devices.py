@@ -12,34 +12,36 @@ import torch
 from torch import Tensor
 
 from earful.errors import ModelError
+from earful.host.nvidia import torch_advice
 from earful.host.resources import installed_gpu, usable_memory_bytes
-from earful.request.settings import EngineSettings
+from earful.request.settings import GIB, EngineSettings
 
 log = logging.getLogger(__name__)
 
 C = TypeVar("C", bound=type)
 
-_TO_INSTALL = {
-    "cuda": "install NVIDIA's driver and a CUDA build of PyTorch",
-    "metal": "Metal needs a Mac with Apple silicon",
-}
 # Two threads that use MPS at once crash the process, even if they run different models.
 _LOCKS = {"mps": threading.RLock()}
 _NO_LOCK = contextlib.nullcontext()
 
 
-def choose_devices(settings: EngineSettings) -> list[torch.device]:
-    """The GPUs to run on. An empty list means the CPU."""
+def choose_devices(settings: EngineSettings, weight_count: int = 0) -> list[torch.device]:
+    """The GPUs that work, and have room for the weights. An empty list means the CPU."""
     found = []
     if settings.gpu in ("auto", "cuda"):
         found = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
     if settings.gpu in ("auto", "metal") and not found and torch.backends.mps.is_available():
         found = [torch.device("mps")]
-    if not found and settings.gpu in _TO_INSTALL:
-        raise ModelError(f"--gpu {settings.gpu} found no device: {_TO_INSTALL[settings.gpu]}")
+    if not found and settings.gpu in ("cuda", "metal"):
+        advice = torch_advice() if settings.gpu == "cuda" else "it needs a Mac with Apple silicon"
+        raise ModelError(f"--gpu {settings.gpu} found no device: {advice}")
     if not found and settings.gpu == "auto" and (kind := installed_gpu()):
-        log.warning("using the CPU: this build of PyTorch cannot use the %s", kind)
-    faults = {device: _fault_of(device) for device in settings.chosen_among(found)}
+        advice = f"; {torch_advice()}" if kind == "NVIDIA GPU" else ""
+        log.warning(
+            "using the CPU: PyTorch %s cannot use the %s%s", torch.__version__, kind, advice
+        )
+    needed_bytes = weight_count * (4 if settings.precision == "float32" else 2)
+    faults = {device: _fault_of(device, needed_bytes) for device in settings.chosen_among(found)}
     working = [device for device, fault in faults.items() if not fault]
     for fault in filter(None, faults.values()):
         if not working and settings.gpu != "auto":
@@ -48,7 +50,7 @@ def choose_devices(settings: EngineSettings) -> list[torch.device]:
     return working
 
 
-def _fault_of(device: torch.device) -> str | None:
+def _fault_of(device: torch.device, needed_bytes: int) -> str | None:
     """PyTorch also lists a GPU whose driver is too old for it, or for which it has no kernels."""
     try:
         with lock_of(device):
@@ -56,7 +58,12 @@ def _fault_of(device: torch.device) -> str | None:
             (ones @ ones).cpu()
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        return f"PyTorch {torch.__version__} fails on {device} ({cause})"
+        advice = f"; {torch_advice()}" if device.type == "cuda" else ""
+        return f"PyTorch {torch.__version__} fails on {device} ({cause}){advice}"
+    if (free := free_bytes(device)) < needed_bytes:
+        return (
+            f"the model needs {needed_bytes / GIB:.1f} GiB, and {device} has {free / GIB:.1f} free"
+        )
     return None
 
 

@@ -1,10 +1,12 @@
 """What runs in each Ray Serve replica: a local pool, with its own continuous batch."""
 
 import asyncio
+import os
 
 from earful.engines.base import Capabilities
 from earful.engines.families import load_model
 from earful.errors import EarfulError, EngineError
+from earful.host.nvidia import hide_the_same_gpus_from_vulkan
 from earful.pools.base import Account
 from earful.pools.local import LocalPool
 from earful.request.settings import EngineSettings
@@ -13,6 +15,7 @@ from earful.window import Window, WindowResult
 
 class Replica:
     def __init__(self, model: str, settings: EngineSettings) -> None:
+        hide_the_same_gpus_from_vulkan(os.environ)
         self._pool = LocalPool(load_model(model, settings))
 
     async def describe(self) -> tuple[Capabilities, str]:
