@@ -29,7 +29,7 @@ class VoxtralModel:
         self._variant = variant_of(checkpoint)
         self.capabilities = self._variant.capabilities
         self.description = f"{self._variant.name} on {backend.description}"
-        self.workers = backend.workers
+        self.workers, self.workers_share_cores = backend.workers, backend.workers_share_cores
 
     def new_engine(self, worker_index: int, max_rows: int | None = None) -> "VoxtralEngine":
         decoder_values = cached_values(self._checkpoint.layout.decoder, self._variant.decoder_slots)
