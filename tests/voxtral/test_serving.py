@@ -114,7 +114,7 @@ def test_live_words_come_as_they_are_spoken_and_a_long_turn_keeps_one_row(realti
         async with caller.calling(None, vad_max_speech_duration_s=5) as session:
             for start in range(0, len(data), 5120):
                 await session.push(data[start : start + 5120])
-                while any(t._hearing and not t._hearing.done() for t in session._tracks):
+                while any(t._decode and not t._decode.done() for t in session._tracks):
                     await asyncio.sleep(0.001)
 
     try:

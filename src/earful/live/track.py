@@ -35,7 +35,7 @@ class Track:
         self._padding: deque[Frame] = deque()  # the latest frames, if they hold no speech
         self._now_s = self._spoken_until_s = self._committed_at_s = 0.0
         self._lead_in_until_s = 0.0  # a turn that starts by then hears the one before
-        self._hearing: Task | None = None  # the latest decode of the open part
+        self._decode: Task | None = None  # the latest decode of the open part
         self._heard_until_s = self._heard_before_s = 0.0  # by that decode, and by the one before
         self._is_heard_out = False  # that decode is fit to be final, and has all the speech
         self._has_probably_ended = False
@@ -78,7 +78,7 @@ class Track:
 
     def clear(self) -> None:
         """Forgets the open turn."""
-        self._drop_hearing()
+        self._drop_decode()
         if self.turn:
             self.turn.is_cleared = True
         self.turn, self._frames, self._committed_at_s = None, [], self._now_s
@@ -111,12 +111,12 @@ class Track:
     @property
     def _is_busy(self) -> bool:
         """Guesses wait for all other work, so under load they just get rarer."""
-        return any(task and not task.done() for task in (self._hearing, *self._owed))
+        return any(task and not task.done() for task in (self._decode, *self._owed))
 
     def _take_speech(self, frame: Frame) -> None:
         if self.turn and self._is_heard_out:
             if self._heard_until_s - self._heard_before_s < self.turn.worth_finishing_s:
-                self._drop_hearing()  # too little of it is new to be worth finishing
+                self._drop_decode()  # too little of it is new to be worth finishing
             self._is_heard_out = False
         if self.turn and self._has_probably_ended:
             self._has_probably_ended = False
@@ -150,7 +150,7 @@ class Track:
         else:
             if is_long and rules.end_confidence and self._frames:
                 await asyncio.wait([self._hear_out(turn)])
-            is_judged = self._is_heard_out and self._hearing and self._hearing.done()
+            is_judged = self._is_heard_out and self._decode and self._decode.done()
             confidence = end_confidence(turn.chance_of_end if is_judged else 0.0, self._pause_s)
             if (
                 confidence >= rules.eager_confidence
@@ -181,7 +181,7 @@ class Track:
         pauses = [each for each in window.pauses if each[0] > late[0]] or [late]
         pause = max(pauses) if self.turn and self.turn.streams else pauses[0]
         at = min(len(frames) - 1, round(window.quietest_s(*pause) / FRAME_S))
-        self._drop_hearing()
+        self._drop_decode()
         if self.turn:
             self._frames = frames[:at]
             await self._close_part(self.turn, self._reporting_part(self.turn, frames[:at]), True)
@@ -196,7 +196,7 @@ class Track:
     ) -> None:
         frames = self._frames
         heard = self._hear_out(turn) if frames else None
-        self._frames, self._hearing, self._is_heard_out = [], None, False
+        self._frames, self._decode, self._is_heard_out = [], None, False
 
         async def close() -> None:
             report(await turn.close_part(frames, heard, continues) if heard else ())
@@ -205,22 +205,22 @@ class Track:
         await self.wait_for_text(leaving=_MAX_OWED)
 
     def _hear_out(self, turn: Turn) -> Task:
-        if not (self._is_heard_out and self._hearing):
-            self._drop_hearing()
+        if not (self._is_heard_out and self._decode):
+            self._drop_decode()
             self._hear(turn, self._frames, is_guess=False)
-        assert self._hearing
-        return self._hearing
+        assert self._decode
+        return self._decode
 
     def _hear(self, turn: Turn, frames: Sequence[Frame], is_guess: bool) -> None:
         frames = tuple(frames)
-        self._hearing = self._after_what_is_owed(lambda: turn.hear(frames, is_guess))
+        self._decode = self._after_what_is_owed(lambda: turn.hear(frames, is_guess))
         self._heard_before_s, self._heard_until_s = self._heard_until_s, self._now_s
         self._is_heard_out = not is_guess
 
-    def _drop_hearing(self) -> None:
-        if self._hearing and self._hearing.cancel():
+    def _drop_decode(self) -> None:
+        if self._decode and self._decode.cancel():
             self._heard_until_s = self._heard_before_s
-        self._hearing, self._is_heard_out = None, False
+        self._decode, self._is_heard_out = None, False
 
     def _after_what_is_owed(self, work: Callable[[], Awaitable[None]]) -> Task:
         before = list(self._owed)

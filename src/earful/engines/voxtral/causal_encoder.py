@@ -7,7 +7,7 @@ import numpy as np
 from earful.engines.networks.llama import Llama
 from earful.engines.voxtral import timing
 from earful.engines.voxtral.rows import Row, Shelf
-from earful.engines.voxtral.variant import Hearing, projected
+from earful.engines.voxtral.variant import Encoding, projected
 from earful.kernels.interface import NO_ROW, Indices, Operations, Tensor, Weights
 from earful.models.mel import FFT_SAMPLES, hann_window, mel_energies
 from earful.models.voxtral.layout import FRAMES_PER_TOKEN, Layout
@@ -26,57 +26,57 @@ class CausalEncoder:
         self._layout, self._operations, self._weights = layout, operations, weights
         self._layers = Llama("encoder.layers", layout.encoder, operations, weights, rows, SLOTS)
         self._shelf = Shelf[Floats](rows)
-        self._rows: dict[Hearing, Row[Floats]] = {}
+        self._rows: dict[Encoding, Row[Floats]] = {}
 
-    def step(self, hearings: Sequence[Hearing]) -> None:
+    def step(self, encodings: Sequence[Encoding]) -> None:
         room = _POSITIONS_A_STEP * self._operations.window_batch
-        spans: dict[Hearing, range] = {}
-        for hearing in hearings:
+        spans: dict[Encoding, range] = {}
+        for encoding in encodings:
             if room:
-                start = len(self._row_of(hearing).done)
-                spans[hearing] = range(start, min(hearing.plan.positions, start + room))
-                room -= len(spans[hearing])
-        audio = iter(self._encode({hearing: span for hearing, span in spans.items() if span}))
-        for hearing, span in spans.items():
-            done = self._rows[hearing].done
+                start = len(self._row_of(encoding).done)
+                spans[encoding] = range(start, min(encoding.plan.positions, start + room))
+                room -= len(spans[encoding])
+        audio = iter(self._encode({encoding: span for encoding, span in spans.items() if span}))
+        for encoding, span in spans.items():
+            done = self._rows[encoding].done
             done += [next(audio) for _ in span]
-            if len(done) >= hearing.plan.positions:
-                hearing.audio = done.copy()
-                self.drop(hearing)
+            if len(done) >= encoding.plan.positions:
+                encoding.audio = done.copy()
+                self.drop(encoding)
 
-    def drop(self, hearing: Hearing) -> None:
-        if row := self._rows.pop(hearing, None):
+    def drop(self, encoding: Encoding) -> None:
+        if row := self._rows.pop(encoding, None):
             self._shelf.put_back(row)
 
-    def _row_of(self, hearing: Hearing) -> Row[Floats]:
-        if hearing not in self._rows:
-            self._rows[hearing], shared = self._shelf.take(hearing.window)
-            del self._rows[hearing].done[timing.settled_positions(shared) :]
-        return self._rows[hearing]
+    def _row_of(self, encoding: Encoding) -> Row[Floats]:
+        if encoding not in self._rows:
+            self._rows[encoding], shared = self._shelf.take(encoding.window)
+            del self._rows[encoding].done[timing.settled_positions(shared) :]
+        return self._rows[encoding]
 
-    def _encode(self, spans: dict[Hearing, range]) -> list[Floats]:
+    def _encode(self, spans: dict[Encoding, range]) -> list[Floats]:
         if not spans:
             return []
         operations, weights = self._operations, self._weights
         rows, frames = list[int](), list[int]()
-        for hearing, span in spans.items():
+        for encoding, span in spans.items():
             own = range(span.start * FRAMES_PER_TOKEN, span.stop * FRAMES_PER_TOKEN)
-            rows += [self._rows[hearing].index] * len(own)
+            rows += [self._rows[encoding].index] * len(own)
             frames += own
         x = self._layers.extend(self._convolved(spans), rows, frames)
         x = operations.rms_norm(x, self._layout.encoder.norm_epsilon, weights["encoder.norm"])
         return list(projected(operations, weights, x, len(frames) // FRAMES_PER_TOKEN))
 
-    def _convolved(self, spans: dict[Hearing, range]) -> Tensor:
+    def _convolved(self, spans: dict[Encoding, range]) -> Tensor:
         """Both convolutions look only back, and less far than one position. So they keep no state,
         and get the position before each span again."""
         mels: list[Floats] = []
         first_taps, second_taps = [], []
-        for hearing, span in spans.items():
+        for encoding, span in spans.items():
             start, before = len(mels) * timing.MELS_PER_POSITION, min(1, span.start)
             positions = range(span.start - before, span.stop)
             mels += [
-                _log_mel(hearing.window.samples, at, self._layout.mel_bins) for at in positions
+                _log_mel(encoding.window.samples, at, self._layout.mel_bins) for at in positions
             ]
             every = np.arange(len(positions) * timing.MELS_PER_POSITION)
             first_taps.append(_up_to(every, start))

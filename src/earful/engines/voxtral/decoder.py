@@ -9,7 +9,7 @@ import numpy as np
 
 from earful.engines.networks.llama import Llama
 from earful.engines.voxtral.rows import Row, Shelf
-from earful.engines.voxtral.variant import Hearing, Variant
+from earful.engines.voxtral.variant import Encoding, Variant
 from earful.kernels.interface import Operations, Pick, Weights
 from earful.models.voxtral.checkpoint import Checkpoint
 from earful.transcript import Token
@@ -22,20 +22,20 @@ _UNSCORED = Token(0, b"", 0.0)  # what a position inside the prompt gives
 
 
 @dataclass(eq=False)
-class Writing:
+class Decoding:
     """One window in the decoder. Its row holds the token that each position gave."""
 
-    hearing: Hearing
+    encoding: Encoding
     row: Row[Token]
 
     @property
     def written(self) -> list[Token]:
         """After the prompt."""
-        return self.row.done[len(self.hearing.plan.prompt) - 1 :]
+        return self.row.done[len(self.encoding.plan.prompt) - 1 :]
 
 
 class _Feed(NamedTuple):
-    writing: Writing
+    decoding: Decoding
     tokens: list[int]
     scored: int  # how many of the last ones give a token
 
@@ -55,42 +55,42 @@ class Decoder:
         self._layers = Llama("decoder.layers", self._stack, operations, weights, rows, slots)
         self._shelf = Shelf[Token](rows)
 
-    def begin(self, hearing: Hearing) -> Writing:
-        row, shared = self._shelf.take(hearing.window)
-        delay = hearing.plan.delay
+    def begin(self, encoding: Encoding) -> Decoding:
+        row, shared = self._shelf.take(encoding.window)
+        delay = encoding.plan.delay
         del row.done[self._variant.settled_positions(shared) if row.delay == delay else 0 :]
         row.delay = delay
-        return Writing(hearing, row)
+        return Decoding(encoding, row)
 
-    def drop(self, writing: Writing) -> None:
-        self._shelf.put_back(writing.row)
+    def drop(self, decoding: Decoding) -> None:
+        self._shelf.put_back(decoding.row)
 
-    def step(self, writings: Sequence[Writing]) -> None:
-        feeds = self._feeds(writings)
+    def step(self, decodings: Sequence[Decoding]) -> None:
+        feeds = self._feeds(decodings)
         answers = iter(self._answers(feeds))
-        for writing, tokens, scored in feeds:
+        for decoding, tokens, scored in feeds:
             own = [next(answers) for _ in range(scored)]
-            writing.row.done += [_UNSCORED] * (len(tokens) - scored)
+            decoding.row.done += [_UNSCORED] * (len(tokens) - scored)
             for token in own:
-                writing.row.done.append(token)
+                decoding.row.done.append(token)
                 # After a wrong guess, the later positions were fed the wrong token.
                 if token.id != self._variant.likeliest_token or math.isnan(token.logprob):
                     break
 
-    def _feeds(self, writings: Sequence[Writing]) -> list[_Feed]:
+    def _feeds(self, decodings: Sequence[Decoding]) -> list[_Feed]:
         """Every window that is past its prompt gets a token, and prompts share the room left.
 
         Room that is free is filled with guesses of the likeliest token. Each right one saves a
         pass, and gives the same result as that pass would.
         """
         scale, guess = self._operations.window_batch, self._variant.likeliest_token
-        prompting = [each for each in writings if not each.written]
-        feeds = [_Feed(w, [w.row.done[-1].id], 1) for w in writings if w not in prompting]
+        prompting = [each for each in decodings if not each.written]
+        feeds = [_Feed(w, [w.row.done[-1].id], 1) for w in decodings if w not in prompting]
         room = max(1, _TOKENS_A_PASS * scale - len(feeds))
-        for writing in prompting:
-            plan, fed = writing.hearing.plan, len(writing.row.done)
+        for decoding in prompting:
+            plan, fed = decoding.encoding.plan, len(decoding.row.done)
             if tokens := plan.prompt[fed : min(plan.positions, fed + room)]:
-                feeds.append(_Feed(writing, tokens, int(fed + len(tokens) == len(plan.prompt))))
+                feeds.append(_Feed(decoding, tokens, int(fed + len(tokens) == len(plan.prompt))))
                 room -= len(tokens)
         spare = (_FREE_TOKENS * scale - sum(len(feed.tokens) for feed in feeds)) // len(feeds)
         if guess is None or spare < 1:
@@ -102,10 +102,14 @@ class Decoder:
         tokens, rows, positions, delays, scored = (list[int]() for _ in range(5))
         audio: list[Floats] = []
         silent = np.zeros(self._stack.width, np.float32)
-        for writing, own, count in feeds:
-            heard, plan, fed = writing.hearing.audio, writing.hearing.plan, len(writing.row.done)
+        for decoding, own, count in feeds:
+            heard, plan, fed = (
+                decoding.encoding.audio,
+                decoding.encoding.plan,
+                len(decoding.row.done),
+            )
             tokens += own
-            rows += [writing.row.index] * len(own)
+            rows += [decoding.row.index] * len(own)
             positions += range(fed, fed + len(own))
             delays += [plan.delay] * len(own)
             scored += range(len(tokens) - count, len(tokens))
@@ -129,7 +133,7 @@ class Decoder:
 
 
 def _with_guesses(feed: _Feed, guess: int, most: int) -> _Feed:
-    writing, tokens, scored = feed
-    left = writing.hearing.plan.positions - len(writing.row.done) - len(tokens)
+    decoding, tokens, scored = feed
+    left = decoding.encoding.plan.positions - len(decoding.row.done) - len(tokens)
     count = min(most, left) if scored else 0
-    return _Feed(writing, tokens + [guess] * count, scored + count)
+    return _Feed(decoding, tokens + [guess] * count, scored + count)

@@ -9,10 +9,10 @@ from dataclasses import replace
 from earful.engines import judgements
 from earful.engines.base import Outcomes
 from earful.engines.networks.llama import cached_values
-from earful.engines.voxtral.decoder import Decoder, Writing
+from earful.engines.voxtral.decoder import Decoder, Decoding
 from earful.engines.voxtral.offline import Offline
 from earful.engines.voxtral.realtime import Realtime
-from earful.engines.voxtral.variant import Hearing, Variant
+from earful.engines.voxtral.variant import Encoding, Variant
 from earful.errors import EngineError
 from earful.kernels.interface import Backend, Operations, Weights
 from earful.models.voxtral.checkpoint import END, Checkpoint
@@ -48,8 +48,8 @@ class VoxtralEngine:
         self.capacity = rows
         self._checkpoint, self._operations, self._weights = checkpoint, operations, weights
         self._variant = variant_of(checkpoint)
-        self._hearings: dict[int, Hearing] = {}
-        self._writings: dict[int, Writing] = {}  # of the windows that have been heard
+        self._encodings: dict[int, Encoding] = {}
+        self._decodings: dict[int, Decoding] = {}  # of the windows that have been heard
         self._dropped: deque[int] = deque()
         self._make_caches()
 
@@ -58,7 +58,7 @@ class VoxtralEngine:
 
     def admit(self, key: int, window: Window) -> None:
         self._forget_dropped()
-        self._hearings[key] = Hearing(window, self._variant.plan(window))
+        self._encodings[key] = Encoding(window, self._variant.plan(window))
 
     def drop(self, key: int) -> None:
         self._dropped.append(key)
@@ -72,11 +72,11 @@ class VoxtralEngine:
     def step(self, keys: Sequence[int]) -> Outcomes:
         """Encoding comes first: the more windows decode together, the less each one costs."""
         self._forget_dropped()
-        keys = [key for key in keys if key in self._hearings]
-        batch = [key for key in keys if key not in self._writings] or keys
+        keys = [key for key in keys if key in self._encodings]
+        batch = [key for key in keys if key not in self._decodings] or keys
         try:
-            if batch and batch[0] in self._writings:
-                self._decoder.step([self._writings[key] for key in batch])
+            if batch and batch[0] in self._decodings:
+                self._decoder.step([self._decodings[key] for key in batch])
             elif batch:
                 self._encode(batch)
             outcomes = {key: found for key in batch if (found := self._outcome(key))}
@@ -95,20 +95,20 @@ class VoxtralEngine:
         self._decoder = Decoder(self._checkpoint, self._variant, *device)
 
     def _encode(self, keys: Sequence[int]) -> None:
-        self._encoder.step([self._hearings[key] for key in keys])
+        self._encoder.step([self._encodings[key] for key in keys])
         for key in keys:
-            if self._hearings[key].audio:
-                self._writings[key] = self._decoder.begin(self._hearings[key])
+            if self._encodings[key].audio:
+                self._decodings[key] = self._decoder.begin(self._encodings[key])
 
     def _outcome(self, key: int) -> WindowResult | Exception | None:
         """None while the window has further to go."""
-        if (writing := self._writings.get(key)) is None:
+        if (decoding := self._decodings.get(key)) is None:
             return None
-        window, written = writing.hearing.window, writing.written
+        window, written = decoding.encoding.window, decoding.written
         if written and math.isnan(written[-1].logprob):
             return EngineError("the model's output is not a number")
         if (
-            len(writing.row.done) >= writing.hearing.plan.positions
+            len(decoding.row.done) >= decoding.encoding.plan.positions
             or (written and written[-1].id == END)
             or self._variant.is_stuck(written)
         ):
@@ -121,10 +121,10 @@ class VoxtralEngine:
         return None
 
     def _forget(self, key: int) -> None:
-        if hearing := self._hearings.pop(key, None):
-            self._encoder.drop(hearing)
-        if writing := self._writings.pop(key, None):
-            self._decoder.drop(writing)
+        if encoding := self._encodings.pop(key, None):
+            self._encoder.drop(encoding)
+        if decoding := self._decodings.pop(key, None):
+            self._decoder.drop(decoding)
 
     def _forget_dropped(self) -> None:
         while self._dropped:

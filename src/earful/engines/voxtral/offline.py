@@ -10,7 +10,7 @@ from earful.engines.base import Capabilities
 from earful.engines.networks.whisper.encoder import Clip, Encoder
 from earful.engines.networks.whisper.features import log_mel
 from earful.engines.networks.whisper.fold import plan_fold
-from earful.engines.voxtral.variant import Hearing, Plan, projected
+from earful.engines.voxtral.variant import Encoding, Plan, projected
 from earful.kernels.interface import Operations, Weights
 from earful.models.voxtral import checkpoint as controls
 from earful.models.voxtral.checkpoint import Checkpoint
@@ -109,26 +109,26 @@ class _Encoder:
     def __init__(self, layout: Layout, operations: Operations, weights: Weights) -> None:
         self._operations, self._weights, self._mel_bins = operations, weights, layout.mel_bins
         self._encoder = Encoder(layout.encoder.layers, layout.encoder.heads, operations, weights)
-        self._begun: dict[Hearing, Iterator[None]] = {}
+        self._begun: dict[Encoding, Iterator[None]] = {}
 
-    def step(self, hearings: Sequence[Hearing]) -> None:
+    def step(self, encodings: Sequence[Encoding]) -> None:
         """One layer, or on a GPU several."""
-        hearing = hearings[0]
-        layers = self._begun.setdefault(hearing, self._layers(hearing))
+        encoding = encodings[0]
+        layers = self._begun.setdefault(encoding, self._layers(encoding))
         for _ in range(self._operations.window_batch):
             next(layers, None)
-        if hearing.audio:
-            self.drop(hearing)
+        if encoding.audio:
+            self.drop(encoding)
 
-    def drop(self, hearing: Hearing) -> None:
-        self._begun.pop(hearing, None)
+    def drop(self, encoding: Encoding) -> None:
+        self._begun.pop(encoding, None)
 
-    def _layers(self, hearing: Hearing) -> Iterator[None]:
-        operations, samples = self._operations, hearing.window.samples
+    def _layers(self, encoding: Encoding) -> Iterator[None]:
+        operations, samples = self._operations, encoding.window.samples
         fold = plan_fold(len(samples), enabled=False)
         clip = Clip(0, log_mel(samples, self._mel_bins, fold.convolved_positions), fold)
         for x in self._encoder.states([clip]):  # noqa: B007 (the last one is used below)
             operations.finish()
             yield
         x = operations.normalise(x, self._weights["encoder.norm"])
-        hearing.audio = list(projected(operations, self._weights, x, _AUDIO_POSITIONS))
+        encoding.audio = list(projected(operations, self._weights, x, _AUDIO_POSITIONS))

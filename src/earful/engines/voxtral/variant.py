@@ -24,7 +24,7 @@ class Plan:
 
 
 @dataclass(eq=False)
-class Hearing:
+class Encoding:
     """One window in an encoder."""
 
     window: Window
@@ -33,10 +33,10 @@ class Hearing:
 
 
 class Encoder(Protocol):
-    def step(self, hearings: Sequence[Hearing]) -> None:
+    def step(self, encodings: Sequence[Encoding]) -> None:
         """Takes the first of them a little further, and others if there is room."""
 
-    def drop(self, hearing: Hearing) -> None: ...
+    def drop(self, encoding: Encoding) -> None: ...
 
 
 class Variant(Protocol):
