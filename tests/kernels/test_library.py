@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import earful
+from earful.host.threads import computing
 from earful.kernels.interface import CacheShape, Linear, Pick
 from earful.kernels.native import library, paths
 from earful.kernels.native.operations import NativeOperations
@@ -33,10 +34,29 @@ def test_any_threads_and_callers_give_the_same_bits():
             assert all(map(np.array_equal, found, expected))
 
 
-def test_threads_sleep_when_idle_and_end_with_their_team():
-    def thread_times():
-        return {own.id: own.user_time + own.system_time for own in psutil.Process().threads()}
+def thread_times():
+    return {own.id: own.user_time + own.system_time for own in psutil.Process().threads()}
 
+
+def test_a_helper_takes_only_a_core_that_no_other_thread_computes_on():
+    before = thread_times()
+    operations = in_process(FASTEST, helpers=1)
+    (helper,) = thread_times().keys() - before.keys()
+    layer = operations.prepare(Linear(np.ones((1024, 1024), np.float32)))
+
+    def helper_s_after_work():
+        for _ in range(50):
+            x = operations.send(np.ones((256, 1024), np.float32))
+            operations.fetch([operations.linear(x, layer)])
+        return thread_times()[helper]
+
+    with computing():
+        with computing():  # as if a second worker were busy
+            assert max(helper_s_after_work() for _ in range(5)) < 0.02
+        wait_until(lambda: helper_s_after_work() > 0.05)
+
+
+def test_threads_sleep_when_idle_and_end_with_their_team():
     before = thread_times()
     operations = in_process(FASTEST, helpers=3)
     helpers = thread_times().keys() - before.keys()

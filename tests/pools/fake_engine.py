@@ -21,9 +21,9 @@ class FakeModel:
     capabilities = Capabilities(("en",), *[True] * 11)
     description = "fake"
 
-    def __init__(self, capacity=4, step_s=0.0, workers=1):
+    def __init__(self, capacity=4, step_s=0.0, workers=1, share_cores=True):
         self.capacity, self.step_s, self.workers = capacity, step_s, workers
-        self.workers_share_cores = True
+        self.workers_share_cores = share_cores
         self.engines, self.finished, self.faults = [], [], []
         self.is_broken = False
         self.may_run = threading.Event()

@@ -115,6 +115,17 @@ def test_work_is_spread_over_the_workers():
         finish(model, futures)
 
 
+@pytest.mark.parametrize("share_cores", [True, False])
+def test_bulk_work_leaves_its_core_to_a_short_request_on_another_worker(share_cores):
+    with held_pool(workers=2, step_s=0.005, share_cores=share_cores) as (model, pool):
+        bulk = pool.submit(window("bulk", 10_000, Priority.BULK), Account())
+        wait_until(lambda: pool.running)
+        finish(model, [pool.submit(window("short", 100), Account())])
+        bulk_steps = min(engine.steps for engine in model.engines)
+        bulk.cancel()
+    assert 2 < bulk_steps < 30 if share_cores else bulk_steps > 30
+
+
 def test_a_window_that_kills_its_worker_does_not_take_others_along():
     with held_pool() as (model, pool):
         pool.submit(window("first"), Account())

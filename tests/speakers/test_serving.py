@@ -14,6 +14,7 @@ import pytest
 from huggingface_hub import constants
 from openai.types import audio
 
+import earful
 from harness.audio import silence, wav
 from harness.server import TRANSCRIPTIONS, Server, wait_until
 from tests.jobs.test_jobs import result, serving, stored, submit
@@ -149,6 +150,16 @@ def test_a_long_recording_holds_nobody_up_and_stops_on_a_hang_up(server, intervi
     before_s = server.cpu_s()
     time.sleep(1)
     assert server.cpu_s() - before_s < 0.2
+
+
+def test_progress_rises_while_the_voices_are_still_unknown(speaker_model, interview):
+    shares = []
+    with earful.Transcriber("tiny", speaker_model=speaker_model) as transcriber:
+        audio = wav(np.tile(interview.samples, 8))
+        first = next(transcriber.stream(audio, diarize=True, progress=shares.append))
+    assert first.speaker == "A"
+    assert shares == sorted(shares)
+    assert any(0 < share < 0.9 for share in shares)
 
 
 def test_a_job_keeps_its_speakers_on_a_server_without_the_models(
