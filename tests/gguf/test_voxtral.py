@@ -74,7 +74,7 @@ def test_a_quantized_voxtral_cpp_file_keeps_its_bytes(checkpoint, tmp_path):
 @pytest.mark.parametrize("kind", voxtral.KINDS)
 def test_quantized_models_follow_transformers_on_their_own_weights(kind, tmp_path):
     exact = voxtral.write_checkpoint(tmp_path, kind, width=256)
-    stack = Stack(2, *[1] * 8)
+    stack = Stack(*[2] * 9)
     names = {n.own: n.hugging_face for n in Layout(kind, stack, stack, 128, 1).tensor_names()}
     # With K types, ggml also rounds the activations coarsely. The random "voxtral" model amplifies
     # that rounding until it picks other tokens, so only the realtime model is tried with them.

@@ -26,6 +26,7 @@ VALUES = {
     "best_of": [2],
     "max_context": [-1, 1, 500],
     "max_tokens": [1, 5],
+    "streaming_delay_ms": [480],
     "compression_ratio_threshold": [0, 1],
     "entropy_threshold": [9],
     "logprob_threshold": [-99, 0],

@@ -124,7 +124,7 @@ def test_what_does_not_fit_is_refused(misfit):
 def test_a_model_past_the_limits_is_pointed_to_float32():
     operations = in_process(FASTEST)
     with pytest.raises(earful.ModelError, match="--precision float32"):
-        operations.prepare(Linear(ones(1, 9000)))
+        operations.prepare(Linear(ones(1, 17_000)))
     with pytest.raises(earful.ModelError, match="--precision float32"):
         operations.new_cache(CacheShape(1, 4, 1, 300))
 

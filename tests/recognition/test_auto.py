@@ -3,14 +3,13 @@
 import asyncio
 import shutil
 
-import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
 import earful
 from earful.errors import ModelError
 from harness import realtime, spoken
-from harness.audio import read_samples, silence, wav
+from harness.audio import read_samples
 from harness.server import Server, wait_until
 from tests.parakeet.checkpoints import save_random_parakeet
 
@@ -59,20 +58,6 @@ def test_a_request_or_a_job_can_name_one_of_its_models(auto, server):
     )
     wait_until(lambda: auto.http.get(job).json()["ended_at"])
     assert auto.http.get(f"{job}/result").json()["text"] == server.transcribe(GARDEN)["text"]
-
-
-def test_a_job_that_changes_language_changes_model(auto, real_speech):
-    japanese = next(clip for clip in real_speech("languages") if clip.language == "ja")
-    english = spoken.in_a_row(["garden", "river", "doctor"])
-    audio = wav(np.concatenate([english, silence(0.5), read_samples(japanese.path)]))
-    job = f"/v1/jobs/{auto.post(audio, route='/v1/jobs').json()['id']}"
-    wait_until(lambda: auto.http.get(job).json()["ended_at"])
-    reply = auto.http.get(f"{job}/result", params={"response_format": "verbose_json"})
-    assert reply.headers["x-earful-model"] == reply.json()["model"] == "parakeet, tiny"
-    for segment in reply.json()["segments"]:
-        is_english = segment["start"] < len(english) / 16_000
-        expected = ("parakeet", "en") if is_english else ("tiny", "ja")
-        assert (segment["model"], segment["language"]) == expected
 
 
 def test_python_gets_it_too(home, monkeypatch):

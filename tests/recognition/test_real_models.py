@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from harness import corpus, numerals, spoken
-from harness.audio import read_samples, wav
+from harness.audio import read_samples, silence, wav
+from harness.server import wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -60,6 +61,20 @@ def test_an_aside_stays_in_its_language(auto_server, speech):
     parts = [read_samples(speech / f"spontaneous/{name}.flac") for name in names]
     audio = wav(np.concatenate([0.7 * part / np.abs(part).max() for part in parts]))
     assert re.search("Partnerin.*can you cook.*Welche Farbe", auto_server.transcribe(audio)["text"])
+
+
+def test_a_job_that_changes_language_changes_model(auto_server, real_speech):
+    japanese = next(clip for clip in real_speech("languages") if clip.language == "ja")
+    english = spoken.in_a_row(["garden", "river", "doctor"])
+    audio = wav(np.concatenate([english, silence(0.5), read_samples(japanese.path)]))
+    job = f"/v1/jobs/{auto_server.post(audio, route='/v1/jobs').json()['id']}"
+    wait_until(lambda: auto_server.http.get(job).json()["ended_at"])
+    reply = auto_server.http.get(f"{job}/result", params={"response_format": "verbose_json"})
+    assert reply.headers["x-earful-model"] == reply.json()["model"] == "parakeet, small"
+    for segment in reply.json()["segments"]:
+        is_english = segment["start"] < len(english) / 16_000
+        expected = ("parakeet", "en") if is_english else ("small", "ja")
+        assert (segment["model"], segment["language"]) == expected
 
 
 def test_a_fluent_speaker_has_no_word_doubled_at_a_seam(auto_server, speech):

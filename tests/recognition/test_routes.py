@@ -35,24 +35,33 @@ def routed(window, opening, sentences, later=None):
     return result, " ".join(pool.name for pool in (tiny, parakeet, whisper) if pool.futures)
 
 
-SURE, UNSURE, NONSENSE = ([sentence("en", logprob)] for logprob in (-0.05, -0.4, -0.7))
+CLEAR, SURE, UNSURE, NONSENSE = ([sentence("en", each)] for each in (-0.05, -0.15, -0.4, -0.7))
 PHRASE = [sentence(" So this.", -0.6)]
 DRIFTED = [sentence("de"), sentence("en", start_s=4)]
 HALF_NONSENSE = [sentence("en"), sentence("en", -0.7, start_s=4)]
 CASES = {
+    "clear English": (speech(), ENGLISH, CLEAR, None, "parakeet"),
+    "clear German": (speech(), GERMAN, [sentence("de")], None, "parakeet"),
+    "clear English after German": (speech(earlier="de"), ENGLISH, CLEAR, None, "tiny parakeet"),
     "English": (speech(), ENGLISH, SURE, None, "tiny parakeet"),
     "English in noise": (speech(), ENGLISH, UNSURE, None, "tiny parakeet"),
     "a prompt": (speech(prompt="Hello."), ENGLISH, SURE, None, "tiny parakeet"),
-    "German": (speech(), GERMAN, [sentence("de")], None, "tiny parakeet"),
-    "Slovak heard as Czech": (speech(), {"cs": 1}, [sentence("sk")], None, "tiny parakeet"),
-    "Japanese": (speech(), JAPANESE, SURE, None, "tiny whisper"),
-    "Japanese after English": (speech(earlier="en"), JAPANESE, SURE, None, "tiny whisper"),
+    "German": (speech(), GERMAN, [sentence("de", -0.15)], None, "tiny parakeet"),
+    "Slovak heard as Czech": (speech(), {"cs": 1}, [sentence("sk", -0.15)], None, "tiny parakeet"),
+    "Japanese": (speech(), JAPANESE, SURE, None, "tiny parakeet whisper"),
+    "Japanese after English": (speech(earlier="en"), JAPANESE, SURE, None, "tiny parakeet whisper"),
     "nonsense": (speech(), ENGLISH, NONSENSE, None, "tiny parakeet whisper"),
     "no text": (speech(), ENGLISH, [], None, "tiny parakeet whisper"),
     "doubt that Parakeet settles": (speech(), BARELY_ENGLISH, SURE, None, "tiny parakeet"),
     "doubt in both": (speech(), BARELY_ENGLISH, UNSURE, None, "tiny parakeet whisper"),
     "all drifted": (speech(), GERMAN, SURE, None, "tiny parakeet whisper"),
-    "English as Swedish": (speech(), ENGLISH, [sentence("sv")], None, "tiny parakeet whisper"),
+    "English as Swedish": (
+        speech(),
+        ENGLISH,
+        [sentence("sv", -0.15)],
+        None,
+        "tiny parakeet whisper",
+    ),
     "a sentence drifted": (speech(), GERMAN, DRIFTED, None, "tiny parakeet whisper"),
     "a sentence really in English": (speech(), GERMAN, DRIFTED, ENGLISH, "tiny parakeet"),
     "a sentence in Japanese": (speech(), ENGLISH, HALF_NONSENSE, JAPANESE, "tiny parakeet whisper"),
@@ -67,7 +76,13 @@ CASES = {
         None,
         "tiny parakeet",
     ),
-    "a later guess": (speech(4, priority=Priority.PARTIAL), JAPANESE, SURE, None, "tiny whisper"),
+    "a later guess": (
+        speech(4, priority=Priority.PARTIAL),
+        JAPANESE,
+        SURE,
+        None,
+        "tiny parakeet whisper",
+    ),
 }
 
 

@@ -75,7 +75,7 @@ def test_every_door_for_files_gives_the_same_text(served, model):
     )
     heard = served.http.post("/v1/listen", content=audio, params=fields).json()
     (best,) = heard["results"]["channels"][0]["alternatives"]
-    assert best["transcript"].lower().split()[:20] == text.split()
+    assert best["transcript"].lower().split()[:20] == text.lower().split()
     job = f"/v1/jobs/{served.post(audio, route='/v1/jobs', **fields).json()['id']}"
     wait_until(lambda: served.http.get(job).json()["status"] == "done", 30)
     assert served.http.get(f"{job}/result").json()["text"] == text

@@ -162,18 +162,22 @@ class Transcription:
             self._speaker_warnings = survey.warnings
             if not await survey.prepare(self._may_download):
                 return
-            self._survey, self._voices = survey, asyncio.create_task(survey.voices())
+            self._survey, self._voices = survey, asyncio.create_task(self._find_voices(survey))
         self._begin(text_file, by_voice=True)
         if known is not None:
             self._label_with(known)
+
+    async def _find_voices(self, survey: Survey) -> Voices:
+        voices = await survey.voices()
+        if self._journal:
+            await self._journal.record_voices(voices)
+        return voices
 
     async def _take_voices(self, patience_s: float) -> list[Segment]:
         """The segments that waited for the voices, if those are now known."""
         if not self._voices or not (await asyncio.wait([self._voices], timeout=patience_s))[0]:
             return []
         voices, self._voices = self._voices.result(), None
-        if self._journal:
-            await self._journal.record_voices(voices)
         return self._label_with(voices)
 
     def _label_with(self, voices: Voices) -> list[Segment]:

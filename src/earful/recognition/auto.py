@@ -150,7 +150,11 @@ class AutoRoute(Route):
             if any(gap[0] <= sentence.start < gap[1] for sentence in astray)
         )
         others = tuple(gap for gap in own.gaps if not spans_within(gaps, *gap))
-        return replace(own, segments=kept, gaps=gaps + others) if kept else None
+        if not kept:
+            return None
+        # The gaps are expected in the window's language, so stray sentences get no say in it.
+        own = read_from_text(window, replace(own, segments=kept), self._known)
+        return replace(own, segments=kept, gaps=gaps + others)
 
     async def _checked(
         self, window: Window, sentence: Segment, expected: str | None
