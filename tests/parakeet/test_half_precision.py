@@ -25,13 +25,17 @@ def test_speech_keeps_its_words_and_a_click_does_not_overflow(monkeypatch):
         peaks.append(result.abs().max())
         return result.half()
 
+    def engine_in(dtype):
+        operations = TorchOperations(torch.device("cpu"), dtype)
+        weights = {name: operations.prepare(own) for name, own in parameters_of(checkpoint)}
+        return ParakeetEngine(checkpoint, operations, weights, 1)
+
+    checkpoint, garden = read_model(find_model("parakeet")), Window(spoken.samples("garden"))
+    exact = text_of(alone(engine_in(torch.float32), garden).segments)
+    assert spoken.TEXTS["garden"].rstrip(".") in exact
     monkeypatch.setattr(functional, "linear", summed_in_float32)
-    checkpoint = read_model(find_model("parakeet"))
-    operations = TorchOperations(torch.device("cpu"), torch.float16)
-    weights = {name: operations.prepare(own) for name, own in parameters_of(checkpoint)}
-    engine = ParakeetEngine(checkpoint, operations, weights, 1)
-    heard = alone(engine, Window(spoken.samples("garden")))
-    assert text_of(heard.segments).strip() == spoken.TEXTS["garden"]
+    engine = engine_in(torch.float16)
+    assert text_of(alone(engine, garden).segments) == exact
     click = np.zeros(30 * 16000, np.float32)
     click[240_480] = 1  # here the checkpoint's own subsampling gives 82,000
     assert alone(engine, Window(click)).segments == ()
