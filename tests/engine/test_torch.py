@@ -160,7 +160,7 @@ def test_attention_sees_few_shapes_and_never_runs_on_cudnn(rig):
     with Watching(observe):
         for length in range(1, 51):
             cache.extend(zeros(length, 24), operations.places([0] * length, range(length)))
-            operations.relative_attention(zeros(length, 24), 1, [length], zeros(2, 8), zeros(8, 99))
+            operations.relative_attention(zeros(length, 24), 1, [length], zeros(2, 8), zeros(99, 8))
     assert sorted(queries[2] for queries, *_ in shapes) == [1, 2, 4, 8, 16, 32, 64]
     assert not torch.backends.cuda.cudnn_sdp_enabled()
 

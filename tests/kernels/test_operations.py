@@ -89,7 +89,7 @@ def test_relative_attention(supplier, seed, lengths, heads, head_width, spare_re
 
     def compute(own, noise):
         packed, biases = own.send(noise(sum(lengths), 3 * width)), own.send(noise(2, width))
-        distances = own.send(noise(width, 2 * reach + 1))
+        distances = own.send(noise(heads * (2 * reach + 1), head_width))
         return [own.relative_attention(packed, heads, lengths, biases, distances)]
 
     assert_like_numpy(supplier, compute, seed)
@@ -119,7 +119,7 @@ def test_normalise_gate_and_convolve(supplier, seed, sizes, activation):
 def test_a_convolution_or_a_distance_out_of_range_is_refused(native):
     x, three_wide = native.send(np.ones((2, 6))), native.send(np.ones((2, 3)))
     with pytest.raises(ValueError, match="do not fit distances"):
-        biases, distances = native.send(np.ones((2, 2))), native.send(np.ones((2, 1)))
+        biases, distances = native.send(np.ones((2, 2))), native.send(np.ones((1, 2)))
         native.relative_attention(x, 1, [2], biases, distances)
     with pytest.raises(ValueError, match="a tensor is"):
         native.normalise(x, three_wide)

@@ -168,9 +168,10 @@ class Operations(Protocol):
     ) -> Tensor:
         """Self-attention within each window, where a score also depends on the key's distance.
 
-        The windows stand one below the other, and `lengths` gives their rows. `distances` has a
-        column for each value of key position minus query position, with 0 in the middle. A query
-        gets the first row of `query_biases` to meet the key, and the second to meet that column.
+        The windows stand one below the other, and `lengths` gives their rows. For each head in
+        turn, `distances` has a row for each value of key position minus query position, with 0 in
+        the middle. A query gets the first row of `query_biases` to meet the key, and the second to
+        meet that row.
         """
 
     def normalise(self, x: Tensor, gain_and_shift: Tensor) -> Tensor:

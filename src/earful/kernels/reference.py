@@ -101,13 +101,14 @@ class NumpyOperations(Operations):
         query_biases: Floats,
         distances: Floats,
     ) -> Floats:
-        mixed, reach = [], distances.shape[1] // 2
+        by_head = distances.reshape(heads, -1, distances.shape[1])
+        mixed, reach = [], by_head.shape[1] // 2
         for_keys, for_distances = query_biases.reshape(2, heads, 1, -1)
         for own in np.split(queries_keys_and_values, np.cumsum(lengths[:-1], dtype=int)):
             length, positions = len(own), np.arange(len(own))
             queries, keys, values = own.reshape(length, 3, heads, -1).transpose(1, 2, 0, 3)
-            near = distances[:, reach + 1 - length : reach + length].T
-            scores = _scores(queries + for_distances, np.stack(np.hsplit(near, heads)))
+            near = by_head[:, reach + 1 - length : reach + length]
+            scores = _scores(queries + for_distances, near)
             bias = scores[:, positions[:, None], length - 1 + positions - positions[:, None]]
             mixed.append(np.hstack(tuple(_attend(queries + for_keys, keys, values, bias))))
         return np.concatenate(mixed)

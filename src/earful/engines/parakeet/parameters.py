@@ -12,7 +12,7 @@ from earful.window import Floats
 
 Parameters = Iterator[tuple[str, Parameter]]
 
-VERSION = 2  # raise it with any change here, so that conversions are made again
+VERSION = 3  # raise it with any change here, so that conversions are made again
 # A click in a silent window takes the subsampling's result past the largest float16. Up to the end
 # of the first layer only norms read it, so all that is added to it until then can be made smaller.
 _FIRST_LAYER_SCALE = 1 / 8
@@ -64,7 +64,8 @@ def _conformer(checkpoint: Checkpoint, layer: str, waves: Floats) -> Parameters:
     yield "attention.biases", np.stack([tensor(f"self_attn.bias_{x}").ravel() for x in "uv"])
     factors = tensor("self_attn.relative_k_proj.weight"), waves.T
     keys, by_distance = (in_fixed_point(each.astype(np.float64), 20) for each in factors)
-    yield "attention.distances", (keys @ by_distance.T).astype(np.float32)
+    by_head = np.hsplit(by_distance @ keys.T, checkpoint.dimensions.heads)
+    yield "attention.distances", np.concatenate(by_head).astype(np.float32)
     yield "attention.out", linear("self_attn.o_proj")
     yield "convolution.in", linear("conv.pointwise_conv1", norm="conv")
     # The batch norm after the convolution is a fixed gain and shift, which the taps can carry.

@@ -102,20 +102,8 @@ class NativeOperations(Operations):
 
     def attention(self, queries_keys_and_values: Buffer, heads: int, log_weights: Buffer) -> Buffer:
         windows, positions = checked(log_weights, None, None)
-        head_width = queries_keys_and_values.shape[1] // (3 * heads)
-        checked(queries_keys_and_values, windows * positions, 3 * heads * head_width)
-        check_head_width(head_width, self._layout)
-        out = self._program.new(windows * positions, heads * head_width)
-        depth, slots = padded(head_width, self._layout.chain), padded(positions, _KEY_STEP)
-        scratch_bytes = heads * (8 * (slots + depth) + 2 * slots * depth)
-        scratch = self._program.new(scratch_bytes, dtype=np.uint8)
-        for window in range(windows):
-            own = slice(window * positions, (window + 1) * positions)
-            self._program.add(
-                "attention", queries_keys_and_values.part(own), positions, heads, head_width,
-                log_weights.part(window), out.part(own), scratch, scratch_bytes,
-            )  # fmt: skip
-        return out
+        fields = [(log_weights.part(window), None, None, 0) for window in range(windows)]
+        return self._attend(queries_keys_and_values, heads, [positions] * windows, fields, False)
 
     def relative_attention(
         self,
@@ -125,23 +113,37 @@ class NativeOperations(Operations):
         query_biases: Buffer,
         distances: Buffer,
     ) -> Buffer:
-        head_width = queries_keys_and_values.shape[1] // (3 * heads)
-        width, longest, panel = heads * head_width, max(lengths), self._layout.panel
-        checked(queries_keys_and_values, sum(lengths), 3 * width)
+        width, reach = queries_keys_and_values.shape[1] // 3, distances.shape[0] // heads // 2
         checked(query_biases, 2, width)
-        reach = distances.shape[1] // 2
-        checked(distances, width, 2 * reach + 1)
-        check_head_width(head_width, self._layout)
-        if min(lengths) < 1 or longest > min(reach + 1, self._layout.max_slots):
+        checked(distances, heads * (2 * reach + 1), width // heads)
+        if min(lengths) < 1 or max(lengths) > reach + 1:
             raise ValueError(f"windows of {lengths} rows do not fit distances up to {reach}")
-        out = self._program.new(sum(lengths), width)
-        scratch_floats = 4 * heads * padded(longest, panel) * padded(head_width, panel)
-        scratch = self._program.new(scratch_floats)
-        for length, stop in zip(lengths, itertools.accumulate(lengths), strict=True):
+        fields = [(None, query_biases, distances, reach)] * len(lengths)
+        return self._attend(queries_keys_and_values, heads, lengths, fields, True)
+
+    def _attend(
+        self,
+        packed: Buffer,
+        heads: int,
+        lengths: Sequence[int],
+        score_fields: Sequence[tuple[Buffer | int | None, ...]],
+        has_distances: bool,
+    ) -> Buffer:
+        """`score_fields` has those of `Attention` in attention.c, for each window."""
+        head_width = packed.shape[1] // (3 * heads)
+        rows, _ = checked(packed, sum(lengths), 3 * heads * head_width)
+        check_head_width(head_width, self._layout)
+        out = self._program.new(rows, heads * head_width)
+        depth, slots = padded(head_width, self._layout.chain), padded(max(lengths), _KEY_STEP)
+        distance_bytes = has_distances * (self._layout.panel + 2 * slots) * (4 + depth)
+        scratch_bytes = heads * (8 * (slots + depth) + 2 * slots * depth + distance_bytes)
+        scratch = self._program.new(scratch_bytes, dtype=np.uint8)
+        stops = itertools.accumulate(lengths)
+        for length, stop, fields in zip(lengths, stops, score_fields, strict=True):
             own = slice(stop - length, stop)
             self._program.add(
-                "relative_attention", queries_keys_and_values.part(own), length, heads, head_width,
-                query_biases, distances, reach, out.part(own), scratch, scratch_floats,
+                "attention", packed.part(own), length, heads, head_width, *fields, out.part(own),
+                scratch, scratch_bytes,
             )  # fmt: skip
         return out
 

@@ -113,12 +113,11 @@ class TorchOperations(Operations):
         parts = queries_keys_and_values[self._moved(rows)].view(windows, longest, 3, heads, -1)
         queries, keys, values = parts.permute(2, 0, 3, 1, 4)
         for_keys, for_distances = query_biases.view(2, heads, 1, -1)
-        middle = distances.shape[1] // 2
+        by_head = distances.view(heads, -1, distances.shape[1])
+        middle = by_head.shape[1] // 2
         reach = min(longest - 1, middle)  # only padding can lie further apart than the table goes
-        by_head = distances[:, middle - reach : middle + reach + 1].reshape(
-            heads, -1, 2 * reach + 1
-        )
-        scores = ((queries + for_distances) * keys.shape[-1] ** -0.5) @ by_head
+        near = by_head[:, middle - reach : middle + reach + 1].mT
+        scores = ((queries + for_distances) * keys.shape[-1] ** -0.5) @ near
         positions = torch.arange(longest, device=self.device)
         columns = (reach + positions - positions[:, None]).clamp(0, 2 * reach)
         bias = scores[..., positions[:, None], columns]
