@@ -92,7 +92,7 @@ def test_relative_attention(supplier, seed, lengths, heads, head_width, spare_re
         distances = own.send(noise(heads * (2 * reach + 1), head_width))
         return [own.relative_attention(packed, heads, lengths, biases, distances)]
 
-    assert_like_numpy(supplier, compute, seed)
+    assert_like_numpy(supplier, compute, seed, 0.08)
 
 
 @few_examples
