@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.common.measure import expect, report, run_parts, timed
 from harness import calls, corpus, realtime, spoken
-from harness.audio import read_samples
+from harness.audio import read_samples, wav
 from harness.models.voice_model import embedding_model
 from harness.server import Server, peak_memory_mib
 
@@ -122,9 +122,13 @@ def hesitations(arguments):
     """Turns are judged in the audio's own time, so this need not be sent at its natural pace."""
     with Server("--model", arguments.model) as server:
         sentences, _ = read_sentences(server, arguments.clips)
+
+        def text_of(samples):
+            return server.transcribe(wav(samples, rate=realtime.RATE))["text"]
+
         whole = []
         for sentence in sentences:
-            samples = calls.with_hesitation(sentence, CANNOT_END_A_SENTENCE, HESITATION_S)
+            samples = calls.with_hesitation(sentence, CANNOT_END_A_SENTENCE, HESITATION_S, text_of)
             if samples is not None:
                 events = asyncio.run(
                     realtime.speak(server, samples, False, **SEMANTIC_VAD, **WITHOUT_INTERIM)

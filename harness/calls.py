@@ -35,21 +35,23 @@ def in_a_row(sentences, pause_s):
     return np.concatenate(parts), ends_s
 
 
-def with_hesitation(sentence, after_words, pause_s):
-    """Up to the middle one of `after_words`, a pause, and a second more. None if it has none."""
+def with_hesitation(sentence, after_words, pause_s, transcribe):
+    """Up to one of `after_words` near the middle, a pause, and a second more. Or None.
+
+    The model's times can be off by a short word, so a cut counts only if `transcribe` finds the
+    next word at the start of what follows it.
+    """
     pairs = list(itertools.pairwise(sentence.words))[1:-1]
-    spans_s = [(a["start"], b["start"]) for a, b in pairs if a["word"].strip() in after_words]
-    if not spans_s:
-        return None
-    start_s, end_s = min(spans_s, key=lambda span: abs(span[1] - len(sentence.samples) / RATE / 2))
-    # The model times words late, so the word really ends at a quiet moment before the next one.
-    first, step = round(RATE * start_s), RATE // 50
-    loudness = np.convolve(
-        np.abs(sentence.samples[first : round(RATE * end_s) + step]), np.ones(step), "valid"
-    )
-    at = first + int(loudness.argmin()) + step // 2
-    parts = sentence.samples[:at], silence(pause_s), sentence.samples[at : at + RATE]
-    return np.concatenate(parts)
+    pairs.sort(key=lambda pair: abs(pair[1]["start"] - len(sentence.samples) / RATE / 2))
+    for word, following in (pair for pair in pairs if pair[0]["word"].strip() in after_words):
+        first, step = round(RATE * word["start"]), RATE // 50
+        between = sentence.samples[first : round(RATE * following["start"]) + step]
+        at = first + int(np.convolve(np.abs(between), np.ones(step), "valid").argmin()) + step // 2
+        rest = transcribe(np.append(silence(0.3), sentence.samples[at:]))
+        if rest.lower().startswith(following["word"].lower().strip(" .,;:?!")):
+            parts = sentence.samples[:at], silence(pause_s), sentence.samples[at : at + RATE]
+            return np.concatenate(parts)
+    return None
 
 
 def conversation(speaker_count, turn_count, seed):

@@ -47,6 +47,15 @@ def test_words_are_timed_in_the_stream_though_pauses_are_not_decoded(caller):
     assert all(0 < word.probability <= 1 for word in words.values())
 
 
+def test_small_packets_give_the_same_turns_and_end_them_as_early(lineup):
+    audio = np.concatenate([GARDEN, silence(1), RIVER, silence(1)])
+    small, large = (Caller(lineup).say(audio, BY_PAUSE, size) for size in (320, 32_000))
+    ends = small.of_kind(events.Ended)
+    assert len(ends) == 2 and ends == large.of_kind(events.Ended)
+    # A turn's end includes 0.3 s of its pause of 0.5 s.
+    assert all(small.heard_at_s[id(end)] < end.at_s + 0.25 for end in ends)
+
+
 def test_an_early_end_is_taken_back_when_speech_goes_on(caller):
     rules = TurnRules(end_confidence=1, eager_confidence=0.3, longest_pause_s=2)
     caller.say(np.concatenate([GARDEN, silence(1), RIVER, silence(2.5)]), rules)

@@ -1,6 +1,7 @@
 """What a turn's words say about its end, and how they are joined and fitted. No model runs."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -60,6 +61,12 @@ def test_the_wait_is_long_where_more_must_follow(text):
 )
 def test_the_wait_is_short_after_a_sure_end_and_grows_with_doubt(text):
     assert wait_s(said(text)) < 0.3 < wait_s(said(text, probability=0.6)) < 1.3
+
+
+def test_a_sure_full_stop_after_a_guessed_word_is_no_sure_end():
+    *others, last = said(" It consists of a few elements.")
+    guessed = Token(0, b" elements", math.log(0.2))
+    assert wait_s([*others, replace(last, tokens=(guessed, *last.tokens))]) > 1.3
 
 
 def test_only_a_listeners_sounds_are_a_backchannel():

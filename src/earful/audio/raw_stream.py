@@ -20,6 +20,10 @@ class RawStream:
         self._resampler = Resampler()
         self._unread = bytearray()  # a piece may end inside a sample
 
+    @property
+    def unread_s(self) -> float:
+        return len(self._unread) // self._frame_bytes * self._frame_bytes / self._bytes_per_s
+
     def feed(self, data: bytes | None) -> None:
         self._unread += data or b""
 

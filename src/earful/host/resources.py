@@ -60,15 +60,20 @@ def use_one_heap() -> None:
     """Makes all threads allocate from glibc's main heap.
 
     Otherwise threads get heaps of their own. Each of those can keep up to 64 MiB of freed memory
-    that `return_free_memory` cannot give back.
+    that `trim_heap` cannot give back.
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def return_free_memory() -> None:
-    """Gives freed memory back to the system. glibc keeps it until it is asked."""
+    """Its search for garbage stops every thread for about 0.1 s."""
     gc.collect()
+    trim_heap()
+
+
+def trim_heap() -> None:
+    """Gives freed memory back to the system. glibc keeps it until it is asked."""
     if os.name == "posix" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

@@ -66,7 +66,8 @@ def chance_of_end(said: Sequence[Segment]) -> float:
         return _AFTER_LINKING_WORD
     if not mark.endswith(tuple(END_MARKS)):
         return _WITHOUT_MARK
-    probability = math.exp(last.tokens[-1].logprob) if last.tokens else 1.0
+    # A word that the model only guessed may get a full stop of which it is sure.
+    probability = math.exp(min((token.logprob for token in last.tokens), default=0.0))
     return _WITHOUT_MARK + (_AFTER_SURE_MARK - _WITHOUT_MARK) * probability**2
 
 

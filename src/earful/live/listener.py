@@ -35,6 +35,11 @@ class Listener:
         self._ears: list[_Ear] = []
         self.position_s = 0.0
 
+    @property
+    def unread_s(self) -> float:
+        """Of raw audio. A container's length is known only once it has been read."""
+        return self._stream.unread_s if isinstance(self._stream, RawStream) else 0.0
+
     def follow(self, options: Options) -> None:
         """Audio without an encoding is a container. Another format starts a new stream."""
         if _format_of(options) != _format_of(self._options):

@@ -30,7 +30,8 @@ _LONGEST_MESSAGE_S = 5.0  # a client that sends more at once is not sending as i
 class LiveSession:
     """Call `configure` first, and the rest within `running`.
 
-    The events that a call gives rise to at once have been emitted when it returns.
+    The events that a call gives rise to at once have been emitted when it returns. Only `push`
+    may leave a moment of audio unread, for the next call or the clock.
     """
 
     def __init__(
@@ -54,7 +55,7 @@ class LiveSession:
 
     @property
     def audio_s(self) -> float:
-        return self._listener.position_s
+        return self._listener.position_s + self._listener.unread_s
 
     @property
     def channel_count(self) -> int:
@@ -73,6 +74,8 @@ class LiveSession:
         without an `encoding` is a container, `split_channels` gives each channel turns of its own,
         and the other fields about speakers label the final words by voice.
         """
+        async with self._lock:
+            await self._catch_up()
         plan, speakers = request.speakers, None
         if plan and plan.by_voice:
             speakers = self._speakers or LiveSpeakers(self._settings, self._account)
@@ -103,13 +106,18 @@ class LiveSession:
                 for track in self._tracks:
                     track.forget_lead_in()
             before_s = self.audio_s
-            await self._read(data)
+            self._feed(data)
+            # Reading costs about the same for one small packet as for several.
+            slack_s = min((track.slack_s for track in self._tracks), default=0.0)
+            if not 0 < self._listener.unread_s < slack_s:
+                await self._read()
             length_s = min(self.audio_s - before_s, _LONGEST_MESSAGE_S)
             self._audio_due_s = max(self._audio_due_s, time.monotonic() + length_s)
 
     async def commit(self, channel: int | None = None) -> None:
         """Ends the turn here, in one channel or all. Each gets a `Final`, even for silence."""
         async with self._one_call():
+            await self._catch_up()
             await self._take(await self._computed(self._listener.flush) or [[]])
             for number, track in enumerate(self._tracks):
                 if channel in (None, number):
@@ -119,6 +127,7 @@ class LiveSession:
     async def clear(self) -> None:
         """Forgets the audio since the last turn."""
         async with self._one_call():
+            await self._catch_up()
             await self._take(await self._computed(self._listener.flush))
             self._listener.forget()
             for track in self._tracks:
@@ -128,13 +137,15 @@ class LiveSession:
     async def wait_for_text(self) -> None:
         """Until each turn that has ended has its `Final` or `Failed` out."""
         async with self._one_call():
+            await self._catch_up()
             for track in self._tracks:
                 await track.wait_for_text()
 
     async def finish(self, cause: events.Cause = "commit") -> None:
         """Ends the stream and any open speech, and waits until all final text is out."""
         async with self._one_call():
-            await self._read(None)
+            self._feed(None)
+            await self._read()
             await self._end_turns(cause, self._tracks)
         await self.wait_for_text()
 
@@ -144,9 +155,15 @@ class LiveSession:
             yield
             await self._outbox.join()
 
-    async def _read(self, data: bytes | None) -> None:
+    def _feed(self, data: bytes | None) -> None:
         self._listener.follow(self._setup.request.options)
         self._listener.feed(data)
+
+    async def _catch_up(self) -> None:
+        if self._listener.unread_s:
+            await self._read()
+
+    async def _read(self) -> None:
         has_more = True
         while has_more:
             channels, has_more = await self._computed(self._listener.read)
@@ -173,6 +190,8 @@ class LiveSession:
             await asyncio.sleep(_STALL_S / 10)
             async with self._lock:
                 late_s = time.monotonic() - self._audio_due_s
+                if late_s > 0:
+                    await self._catch_up()
                 if stalled := [t for t in self._tracks if late_s > max(_STALL_S, t.patience_s)]:
                     await self._end_turns("timeout", stalled)
 

@@ -96,6 +96,16 @@ class Track:
             return math.inf
         return self._setup.request.options.vad_min_silence_duration_ms / 1000
 
+    @property
+    def slack_s(self) -> float:
+        """This much more audio can neither start a turn, nor begin its final text, nor end it."""
+        if not self.turn:
+            least_speech_s = self._setup.request.options.vad_min_speech_duration_ms / 1000
+            return 0.0 if self._frames else min(_EARLY_START_S, least_speech_s)
+        if self._pause_s < _EARLY_START_S:
+            return min(_EARLY_START_S, self.patience_s) - self._pause_s
+        return 0.0 if self.turn.setup.rules else _EARLY_START_S
+
     async def wait_for_text(self, leaving: int = 0) -> None:
         while len(self._owed) > leaving:
             await asyncio.wait([self._owed.popleft()])

@@ -10,7 +10,7 @@ from math import inf
 
 from earful.engines.base import Model
 from earful.errors import EarfulError, EngineError, UnavailableError
-from earful.host.resources import return_free_memory
+from earful.host.resources import return_free_memory, trim_heap
 from earful.host.threads import computing, in_background
 from earful.pools.base import Account
 from earful.pools.queue import FairQueue, Ticket
@@ -144,7 +144,7 @@ class LocalPool:
                 return
             elif not has_rested:
                 worker.engine.rest()
-                return_free_memory()
+                trim_heap()
                 has_rested = True
 
     def _step(self, worker: Worker, until_s: float, patience_s: float | None) -> bool:
