@@ -27,6 +27,9 @@ from earful.window import Priority, Window
 
 _SHORT_RECORDING_S = 60.0
 _SURVEY_UPDATE_S = 2.0  # an update is also the moment at which a job learns that it was cancelled
+# So many are sent at first, and as many more for each that ends, so that the first words do not
+# wait for a large batch.
+_FIRST_WINDOWS = 2
 _VOICES_SHARE = 0.25  # of the work, beside the default model's
 
 
@@ -77,11 +80,12 @@ class Transcription:
         self._begin(file, by_voice=False)
         self._unsent: deque[Piece] = deque()
         self._in_flight: deque[tuple[Piece, asyncio.Task[Recognised]]] = deque()
-        self._finished_windows = 0
+        self._most_in_flight = _FIRST_WINDOWS
         self._script = "" if self._poll else request.wanted.align
         self._aligned: Transcript | None = None
 
     async def run(self) -> Transcript:
+        self._most_in_flight = self._lineup.read_ahead  # nobody waits for the first words
         async with contextlib.aclosing(self.updates()) as updates:
             async for _ in updates:
                 pass
@@ -115,7 +119,7 @@ class Transcription:
                 heard = await task
                 segments = await self._take_voices(0) + assembly.add(piece, heard)
                 self._in_flight.popleft()
-                self._finished_windows += 1
+                self._most_in_flight += _FIRST_WINDOWS
                 self._heard_s = piece.horizon_s
                 yield self._update(segments)
             self._drop_work()
@@ -233,8 +237,7 @@ class Transcription:
         # With a backlog, more windows would only wait in memory.
         if awaits_language or options.max_context or lineup.waiting >= lineup.read_ahead:
             return 1
-        # Few windows are sent at first, so that the first words do not wait for a large batch.
-        return min(lineup.read_ahead, 2 + 2 * self._finished_windows)
+        return min(lineup.read_ahead, self._most_in_flight)
 
     def _send(self, piece: Piece) -> None:
         is_awaited = self._source.duration_s <= _SHORT_RECORDING_S and not self._journal
