@@ -24,9 +24,10 @@ from harness.server import TRANSCRIPTIONS, Server, peak_memory_mib
 
 CLIENTS = 8
 CLIPS = [spoken.samples(name) for name in (spoken.SENTENCES * 2)[:CLIENTS]]
-# The GGUF engine takes one window after another, so one full window gives its rate.
 WINDOW_S = 29.9
-RECORDING_S = {"own": 240, "gguf": WINDOW_S}
+# The GGUF engine takes one window after another, so the first minute gives its rate. Its three
+# windows are as long, on average, as the whole recording's.
+RECORDING_S = {"own": 240, "gguf": 60}
 LEAST_GAIN = {REALTIME: 4, OFFLINE: 2}
 MOST_GIB, MOST_S_AFTER_HANG_UP = 7, 2
 LIVE_BLOCK_S = 0.08

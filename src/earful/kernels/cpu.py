@@ -21,7 +21,6 @@ from earful.kernels.storage import Arrays, read_weights, write_weights
 from earful.models.store.cache import built_once, cache_root
 from earful.request.settings import EngineSettings
 
-_MAX_ROWS = 16  # of one worker. More cores get more workers.
 _CACHE_SHARE_OF_MEMORY = 0.25
 _MEASURED = "measured.json"
 
@@ -32,7 +31,7 @@ class CpuBackend:
         library = choose_library(settings.kernels) if settings.precision == "int8" else None
         threads_a_worker = (source.threads_a_worker if library else None) or threads
         self.workers = settings.workers or max(1, threads // threads_a_worker)
-        self.workers_share_cores = bool(library)
+        self.workers_share_cores, self._most_rows = bool(library), source.most_rows
         self._new_operations: Callable[[], NativeOperations | NumpyOperations]
         if library:
             team = shared_team(library, helpers=threads - 1)
@@ -58,7 +57,7 @@ class CpuBackend:
         self, worker_index: int, cached_values: int, make: Maker[T], max_rows: int | None = None
     ) -> T:
         budget_bytes = usable_memory_bytes() * _CACHE_SHARE_OF_MEMORY / self.workers
-        rows = min(_MAX_ROWS, int(budget_bytes / (cached_values * self._value_bytes)))
+        rows = min(self._most_rows, int(budget_bytes / (cached_values * self._value_bytes)))
         return make(self._new_operations(), self._weights, max(1, min(rows, max_rows or rows)))
 
     def close(self) -> None:

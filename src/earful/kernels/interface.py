@@ -230,6 +230,7 @@ class Source:
     # On a CPU, there is a worker for each so many threads. None gives a single worker, which suits
     # a model whose windows gain most from sharing each read of the weights.
     threads_a_worker: int | None = None
+    most_rows: int = 16  # of one worker on a CPU
 
 
 Maker: TypeAlias = Callable[[Operations, Weights, int], T]  # the int is its number of rows

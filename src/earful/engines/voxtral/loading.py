@@ -56,6 +56,7 @@ def source_of(checkpoint: Checkpoint) -> Source:
         value_count=sum(map(math.prod, layout.tensor_shapes().values())) + tied_output,
         parameters=functools.partial(parameters_of, checkpoint),
         measure=functools.partial(run_trial, checkpoint),
+        most_rows=32,  # a pass with half as many would still mostly wait for the weights
     )
 
 
