@@ -72,7 +72,8 @@ def transcribe(kind, server, samples):
     least = 11 * seconds if kind == REALTIME else WORDS_A_WINDOW * -(-seconds // 30)
     least = least if route == TRANSCRIPTIONS else WORDS_A_CLIP
     text = server.transcribe(wav(samples), route=route)["text"]
-    expect(text.lower().count("w") >= least, f"{kind}: {least:.0f} words in {seconds} s, not {text!r}")
+    words = text.lower().count("w")
+    expect(words >= least, f"{kind}: {least:.0f} words in {seconds} s, not {text!r}")
 
 
 def appended(samples):
