@@ -18,6 +18,12 @@ pytestmark = pytest.mark.slow
 
 MAN, WOMAN, THE_SAME_MAN = "3005-163389-0002", "3331-159605-0001", "3005-163389-0007"
 AS_MULAW = "-ar 8000 -f mulaw"
+CALLERS = {
+    name: [(f"{name}_openai", {}), (f"{name}_deepgram", {}), (f"{name}_deepgram", {"flux": True})]
+    for name in ("pipecat", "livekit")
+}
+CALLERS["pipecat"].append(("pipecat_mistral", {}))
+CALLERS["sdks"] = [("sdk_call", {"sdk": name}) for name in ("deepgram", "flux", "mistral")]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -82,13 +88,12 @@ def test_mistrals_sdk(run_sdk):
     assert {"turn.start", "turn.end"} < {each["type"] for each in found["live"]}
 
 
-@pytest.mark.parametrize("framework", ["pipecat", "livekit"])
-def test_a_telephone_call_goes_on_across_a_restart(framework, ffmpeg, tmp_path):
+@pytest.mark.parametrize("kind", CALLERS)
+def test_a_telephone_call_goes_on_across_a_restart(kind, ffmpeg, tmp_path):
     """The caller repeats a sentence, until a word comes as only the second server writes it."""
     (tmp_path / "audio").write_bytes(wav(silence(1), clip(MAN), silence(1.5)))
     ffmpeg(f"-i audio {AS_MULAW} mulaw")
     samples = np.frombuffer(ffmpeg(f"{AS_MULAW} -i mulaw -f f32le -"), np.float32)
-    services = [("openai", {}), ("deepgram", {}), ("deepgram", {"flux": True})]
     with (
         Server("--model", "tiny") as first,
         Server("--model", "tiny", "--replacements", "awful=restarted") as second,
@@ -96,16 +101,13 @@ def test_a_telephone_call_goes_on_across_a_restart(framework, ffmpeg, tmp_path):
         ThreadPoolExecutor() as threads,
     ):
         calls = [
-            threads.submit(
-                agents.call, f"{framework}_{name}", relay, samples, "restarted", 8000, True, **own
-            )
-            for name, own in services
+            threads.submit(agents.call, program, relay, samples, "restarted", 8000, True, **own)
+            for program, own in CALLERS[kind]
         ]
 
         def all_have_text():
-            return (
-                sum(b"awful" in reply and b"comfortable" in reply for reply in relay.replies) == 3
-            )
+            whole = (b"awful" in reply and b"comfortable" in reply for reply in relay.replies)
+            return sum(whole) == len(calls)
 
         wait_until(lambda: all_have_text() or any(call.done() for call in calls), 200)
         relay.server = second
