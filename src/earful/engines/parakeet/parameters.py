@@ -1,18 +1,19 @@
 """Turns a checkpoint's tensors into the layers that encoder.py and transducer.py use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from earful.engines.parakeet.features import MAX_FRAMES
+from earful.engines.parakeet.silent_units import firing_units
 from earful.host.products import in_fixed_point
-from earful.kernels.interface import Linear, Parameter
+from earful.kernels.interface import Indices, Linear, Parameter
 from earful.models.parakeet.checkpoint import SEPARABLE_CONVOLUTIONS, Checkpoint
 from earful.window import Floats
 
 Parameters = Iterator[tuple[str, Parameter]]
 
-VERSION = 3  # raise it with any change here, so that conversions are made again
+VERSION = 4  # raise it with any change here, so that conversions are made again
 # A click in a silent window takes the subsampling's result past the largest float16. Up to the end
 # of the first layer only norms read it, so all that is added to it until then can be made smaller.
 _FIRST_LAYER_SCALE = 1 / 8
@@ -20,12 +21,14 @@ _BATCH_NORM_EPSILON = 1e-5
 _LONGEST_WAVE_FRAMES = 10_000
 
 
-def parameters_of(checkpoint: Checkpoint) -> Parameters:
+def parameters_of(checkpoint: Checkpoint, firing: Mapping[str, Indices] | None = None) -> Parameters:
     """They are read one at a time, so that a conversion needs little memory."""
+    firing = firing_units(checkpoint) if firing is None else firing
     yield from _subsampling(checkpoint)
     waves = _distance_waves(checkpoint.dimensions.width)
     for layer in (f"encoder.layers.{index}" for index in range(checkpoint.dimensions.layers)):
-        yield from ((f"{layer}.{n}", each) for n, each in _conformer(checkpoint, layer, waves))
+        own = _conformer(checkpoint, layer, waves, firing)
+        yield from ((f"{layer}.{name}", each) for name, each in own)
     yield "encoder.out", _linear(checkpoint, "encoder_projector")
     yield from _transducer(checkpoint)
 
@@ -44,7 +47,7 @@ def _subsampling(checkpoint: Checkpoint) -> Parameters:
     yield "subsampling.out", Linear(by_band.reshape(sizes.width, -1), last.bias)
 
 
-def _conformer(checkpoint: Checkpoint, layer: str, waves: Floats) -> Parameters:
+def _conformer(checkpoint: Checkpoint, layer: str, waves: Floats, firing: Mapping[str, Indices]) -> Parameters:
     def tensor(name: str) -> Floats:
         return checkpoint.tensor(f"{layer}.{name}")
 
@@ -58,8 +61,12 @@ def _conformer(checkpoint: Checkpoint, layer: str, waves: Floats) -> Parameters:
         return Linear(plain.weight, plain.bias, norm_of(norm) if norm else None)
 
     for name in ("feed_forward1", "feed_forward2"):
-        yield f"{name}.in", linear(f"{name}.linear1", norm=name)
-        yield f"{name}.out", linear(f"{name}.linear2", scale=0.5)  # each adds only half its result
+        units = firing.get(f"{layer}.{name}", slice(None))
+        first = linear(f"{name}.linear1", norm=name)
+        assert first.bias is not None
+        yield f"{name}.in", Linear(first.weight[units], first.bias[units], first.norm)
+        second = linear(f"{name}.linear2", scale=0.5)  # each adds only half its result
+        yield f"{name}.out", Linear(second.weight[:, units], second.bias)
     yield "attention.in", linear(*(f"self_attn.{x}_proj" for x in "qkv"), norm="self_att")
     yield "attention.biases", np.stack([tensor(f"self_attn.bias_{x}").ravel() for x in "uv"])
     factors = tensor("self_attn.relative_k_proj.weight"), waves.T

@@ -38,6 +38,12 @@ INLINE void prefetch_after(const uint8_t *panel) {
     }
 }
 
+// Weights that a later tile will need. A share is fetched from memory with each quad.
+typedef struct {
+    uintptr_t address;  // it may lie past the end of the weights
+    Size bytes_a_quad;
+} Ahead;
+
 // Adds one quad of each row, times one quad of each of the panel's columns.
 INLINE void dot_quad(Tile partial, Tile sums, bool opens, int rows, const uint8_t *row_quads,
                      Size row_bytes, const uint8_t *panel, bool rows_are_levels) {
@@ -74,6 +80,7 @@ typedef struct {
     bool rows_are_levels;  // and the panel holds the factors; otherwise it is the other way round
     int chain_quads;       // how many quads can be added up before they must be widened
     bool prefetches;
+    Ahead ahead;  // the one field that need not be constant
 } Product;
 
 // A row's quads lie `quad_bytes` apart. `quads` is a multiple of the chain's.
@@ -83,7 +90,11 @@ INLINE void dot_tile(Tile sums, Product product, const uint8_t *first_row, Size 
     for (; quads > 0; quads -= product.chain_quads) {
         Tile partial;
         UNROLLED for (int quad = 0; quad < product.chain_quads; quad++) {
-            if (product.prefetches) prefetch_after(panel);
+            if (product.prefetches) {
+                prefetch_after(panel);
+                __builtin_prefetch((const void *)product.ahead.address, 0, 2);
+                product.ahead.address += product.ahead.bytes_a_quad;
+            }
             dot_quad(partial, sums, quad == 0, product.rows, first_row, row_bytes, panel,
                      product.rows_are_levels);
             first_row += quad_bytes;

@@ -83,7 +83,7 @@ INLINE void finish(const Linear *layer, Size row, Size panel, Floats values[TILE
 }
 
 typedef void RowPreparation(const Linear *layer, Size row);
-typedef void TileProduct(const Linear *layer, Size first_row, Size rows, Size panel);
+typedef void TileProduct(const Linear *layer, Size first_row, Size rows, Size panel, Ahead ahead);
 
 typedef struct {
     RowPreparation *prepare;

@@ -25,7 +25,8 @@ INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size pa
     }
 }
 
-static void multiply_tile(const Linear *layer, Size first_row, Size rows, Size panel) {
+static void multiply_tile(const Linear *layer, Size first_row, Size rows, Size panel, Ahead ahead) {
+    (void)ahead;  // these layers are small
     Floats sums[TILE_ROWS][TILE_VECTORS];
     WITH_CONSTANT_ROWS(rows, multiply_rows, layer, first_row, panel, sums);
     for (Size row = 0; row < rows; row++) {

@@ -90,9 +90,9 @@ static void round_row(const Linear *layer, Size row) {
     }
 }
 
-INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size panel, Tile sums) {
+INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size panel, Ahead ahead, Tile sums) {
     Tile tile;
-    Product product = {rows, .rows_are_levels = true, CHAIN_QUADS, .prefetches = true};
+    Product product = {rows, .rows_are_levels = true, SUMS_IN_16_BITS ? CHAIN_QUADS : 1, .prefetches = true, ahead};
     dot_tile(tile, product, levels_of(layer, first_row), layer->depth, 4, panel_of(layer, panel),
              layer->depth / 4);
     UNROLLED for (int row = 0; row < rows; row++) {
@@ -100,7 +100,7 @@ INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size pa
     }
 }
 
-INLINE void sum_products(const Linear *layer, Size first_row, Size rows, Size panel,
+INLINE void sum_products(const Linear *layer, Size first_row, Size rows, Size panel, Ahead ahead,
                          Ints sums[][TILE_VECTORS]) {
 #ifdef MATRIX_ROWS
     // Fewer rows wait for the weights to arrive from memory, which the matrix unit cannot hasten.
@@ -109,17 +109,17 @@ INLINE void sum_products(const Linear *layer, Size first_row, Size rows, Size pa
         return;
     }
 #endif
-    WITH_CONSTANT_ROWS(rows, multiply_rows, layer, first_row, panel, sums);
+    WITH_CONSTANT_ROWS(rows, multiply_rows, layer, first_row, panel, ahead, sums);
 }
 
-static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size panel) {
+static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size panel, Ahead ahead) {
     ALIGNED Ints sums[MOST_ROWS][TILE_VECTORS];
     for (Size row = first_row; row < first_row + rows; row++) {
         Size first = row * shared->outputs + panel * PANEL;
         prefetch_floats(shared->out, first, PANEL);
         if (shared->residual) prefetch_floats(shared->residual, first, PANEL);
     }
-    sum_products(shared, first_row, rows, panel, sums);
+    sum_products(shared, first_row, rows, panel, ahead, sums);
     const Linear copy = *shared, *layer = &copy;  // so that no store below can seem to change it
     for (Size row = 0; row < rows; row++) {
         Rounding rounding = *rounding_of(layer, first_row + row);

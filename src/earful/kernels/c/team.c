@@ -18,6 +18,7 @@
 // long task takes.
 #define CALLER_AWAKE_NS 300000
 #define SPINS_BETWEEN_CLOCK_READS 500
+#define RUNS_PER_THREAD 2  // of the tasks that are left
 #define STACK_BYTES (1 << 20)
 
 typedef struct {
@@ -103,13 +104,16 @@ static void sleep_until(bool is_ready(const void *), const void *subject, Team *
     pthread_mutex_unlock(&team->lock);
 }
 
-// False if no task was left.
-static bool run_a_task(Team *team, Post *post) {
+// Neighbouring tasks use the same memory, so a thread takes a run of them. The runs get shorter
+// toward the end, so that all threads finish together. False if no task was left.
+static bool run_some_tasks(Team *team, Post *post) {
     for (Size left = post->unclaimed; left > 0;) {
-        if (!atomic_compare_exchange_weak(&post->unclaimed, &left, left - 1)) continue;
-        // The post cannot be reused before this task ends, so its fields are safe to read now.
-        post->task(post->arguments, post->count - left);
-        if (--post->unfinished == 0) wake(team, &team->callers_bed);
+        Size taken = steps_in(left, RUNS_PER_THREAD * team_size(team));
+        if (!atomic_compare_exchange_weak(&post->unclaimed, &left, left - taken)) continue;
+        // The post cannot be reused before these tasks end, so its fields are safe to read now.
+        Size first = post->count - left;
+        for (Size at = first; at < first + taken; at++) post->task(post->arguments, at);
+        if ((post->unfinished -= taken) == 0) wake(team, &team->callers_bed);
         return true;
     }
     return false;
@@ -138,7 +142,7 @@ static void *help(void *subject) {
         }
         for (Size index = 0; index < team->post_count; index++) {
             Post *post = &team->posts[index];
-            while (can_use(post, helper) && run_a_task(team, post)) continue;
+            while (can_use(post, helper) && run_some_tasks(team, post)) continue;
         }
     }
     return NULL;
@@ -164,7 +168,7 @@ void share_out(Team *team, Task *task, const void *arguments, Size count) {
     post->unfinished = count;
     post->unclaimed = count;
     for (Size rank = 0; rank < helpers; rank++) wake(team, &team->helpers[rank].bed);
-    while (run_a_task(team, post)) continue;
+    while (run_some_tasks(team, post)) continue;
     if (!spin_until(is_finished, post, NULL)) {
         sleep_until(is_finished, post, team, &team->callers_bed);
     }

@@ -19,6 +19,17 @@ static void prepare_rows(const void *arguments, Size index) {
         plan->method.prepare(plan->layer, row);
 }
 
+// Only a panel's first tile would read from memory, and would wait for it. So all its tiles share
+// the fetching of the panel that this thread is likely to take next.
+static Ahead share_of_next(const Plan *plan, Size panel, Size row) {
+    const Linear *layer = plan->layer;
+    Size tiles = steps_in(layer->rows, plan->method.tile_rows);
+    Size bytes_a_quad = least(CACHE_LINE_BYTES, steps_in(PANEL_QUAD_BYTES, tiles));
+    Size next = (panel + plan->panels_per_task) * PANEL * layer->depth;
+    Size done = row / plan->method.tile_rows * bytes_a_quad * (layer->depth / 4);
+    return (Ahead){(uintptr_t)layer->panels + next + done, bytes_a_quad};
+}
+
 static void multiply_block(const void *arguments, Size index) {
     const Plan *plan = arguments;
     Size first_row = index % plan->row_blocks * plan->block_rows;
@@ -28,7 +39,7 @@ static void multiply_block(const void *arguments, Size index) {
     Size stop = least(plan->panels, first + plan->panels_per_task);
     for (Size panel = first; panel < stop; panel++) {
         for (Size row = first_row; row < stop_row; row += tile_rows) {
-            plan->method.multiply(plan->layer, row, least(tile_rows, stop_row - row), panel);
+            plan->method.multiply(plan->layer, row, least(tile_rows, stop_row - row), panel, share_of_next(plan, panel, row));
         }
     }
 }

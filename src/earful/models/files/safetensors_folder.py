@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +70,12 @@ class SafetensorsFolder:
         return path, 8 + header_bytes + entry["data_offsets"][0], entry["dtype"]
 
     def read(self, name: str) -> Floats:
+        return self.read_first(name, sys.maxsize).reshape(self.shapes[name])
+
+    def read_first(self, name: str, most_values: int) -> Floats:
         path, offset, stored_as = self.place_of(name)
-        shape = self.shapes[name]
-        values = np.fromfile(path, _NUMPY_TYPES[stored_as], math.prod(shape), offset=offset)
+        count = min(most_values, math.prod(self.shapes[name]))
+        values = np.fromfile(path, _NUMPY_TYPES[stored_as], count, offset=offset)
         if stored_as == "BF16":  # numpy lacks this type, which is the upper half of a float32
             values = (values.astype(np.uint32) << 16).view(np.float32)
-        return np.asarray(values, np.float32).reshape(shape)
+        return np.asarray(values, np.float32)
