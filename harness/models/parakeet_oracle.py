@@ -1,5 +1,7 @@
 """Parakeet as `transformers` runs it, and as we do, in a form that can be compared."""
 
+from functools import partial
+
 import torch
 from transformers import GenerationConfig, ParakeetFeatureExtractor, ParakeetForTDT
 
@@ -7,7 +9,7 @@ from earful.engines.parakeet.encoder import Encoder
 from earful.engines.parakeet.features import log_mel
 from earful.engines.parakeet.loading import source_of
 from earful.engines.parakeet.search import Search
-from earful.engines.parakeet.transducer import Transducer
+from earful.engines.parakeet.transducer import transducer_of
 from earful.kernels.backends import open_backend
 from earful.models.parakeet.checkpoint import read_parakeet
 from earful.request.options import Options
@@ -43,7 +45,7 @@ class Ours:
         backend = open_backend("Parakeet", source_of(checkpoint), EngineSettings(**settings))
         device = backend.new_worker(0, 1, lambda operations, weights, _: (operations, weights))
         self._encoder = Encoder(checkpoint.dimensions, *device)
-        self._transducer = Transducer(checkpoint.dimensions, *device)
+        self._follow = partial(device[0].follow, transducer_of(checkpoint, *device), most_rounds=8)
 
     def run(self, *clips):
         """As the oracle's, for each of the clips, which are encoded in one stack."""
@@ -53,7 +55,7 @@ class Ours:
 
     def _tokens(self, frames):
         searching = Search(self._checkpoint, Options()).run(frames)
-        return [(each.token, each.frame) for each in run_to_end(searching, self._transducer.answer)]
+        return [(each.token, each.frame) for each in run_to_end(searching, self._follow)]
 
 
 def run_to_end(generator, answer):

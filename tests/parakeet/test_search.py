@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from earful.engines.parakeet.search import Search
-from earful.engines.parakeet.transducer import Answer
+from earful.kernels.interface import Step
 from earful.models.parakeet.vocabulary import Vocabulary
 from earful.request.options import Options
 from harness.models.parakeet_oracle import run_to_end
@@ -21,12 +21,16 @@ NAME = [{" to": 0}, {" Cal": 0, " Kal": -1}, {"ico": 0, "iko": -1}]
 def searched(frames, *keywords, duration=1, asked=None, **options):
     """Each frame lists the logits of its likely pieces, whatever came before."""
     sizes = SimpleNamespace(durations=(duration,), max_tokens_per_frame=3)
+    sizes.predictor_layers = sizes.predictor_width = 1
     checkpoint = SimpleNamespace(dimensions=sizes, vocabulary=VOCABULARY)
     logits = np.float32([[frame.get(piece, -30) for piece in PIECES] for frame in frames])
 
-    def answer(queries):
-        (asked if asked is not None else []).extend(queries)
-        return [Answer(None, query.frame, np.zeros(1)) for query in queries]
+    def step(own):
+        return Step(own.argmax(), own.max() - np.logaddexp.reduce(own), duration, own, None)
+
+    def answer(starts):
+        (asked if asked is not None else []).extend(starts)
+        return [[step(start.frames[0])] for start in starts]
 
     emissions = run_to_end(
         Search(checkpoint, Options(keywords=keywords, **options)).run(logits), answer

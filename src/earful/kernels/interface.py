@@ -5,10 +5,10 @@ it, so a network only hands it on, and never indexes it or does arithmetic on it
 off until `finish` or `fetch`. reference.py shows exactly what each operation computes.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -79,6 +79,34 @@ class Pick:
         return len(self.listed) or self.count
 
 
+class Transducer(NamedTuple):
+    """A network that reads a frame and the last token, and scores the next token and its length."""
+
+    # From the tokens' embeddings, the frames and the states, to the logits and the new states. All
+    # but the logits are equally wide.
+    one_round: Callable[[Tensor, Tensor, list[Tensor]], tuple[Tensor, list[Tensor]]]
+    embedding: Tensor
+    tokens: int  # their logits come first, and then those of the durations
+    blank: int  # it keeps the token and the states before it, and lasts at least a frame
+    durations: Sequence[int]  # in frames
+
+
+class Start(NamedTuple):
+    frames: Floats  # from the present one on
+    token: int
+    states: Floats  # from before that token; a row for each
+
+
+class Step(NamedTuple):
+    """The likeliest token and duration of one round."""
+
+    token: int
+    logprob: float
+    duration: int
+    logits: Floats  # of all tokens
+    states: Floats
+
+
 class Cache(Protocol):
     """The keys and values of one attention layer, for every row of a decoder's batch.
 
@@ -141,6 +169,15 @@ class Operations(Protocol):
         """
         return function
 
+    def planned(self, work: Generator[None, None, Tensor]) -> Generator[None, None, Tensor]:
+        """Speeds up work that fetches nothing, and does each part of it before the next pause."""
+        return work
+
+    def follow(
+        self, network: Transducer, starts: Sequence[Start], most_rounds: int
+    ) -> list[list[Step]]:
+        """From each start, takes the likeliest steps: at least one, and as many as is cheap."""
+
     def embed(self, *look_ups: tuple[Tensor, Indices]) -> Tensor:
         """The sum of rows from tables of `Weights`."""
 
@@ -179,6 +216,12 @@ class Operations(Protocol):
 
     def gate(self, x: Tensor) -> Tensor:
         """The first half of each row, times the sigmoid of the second half."""
+
+    def rectify(self, x: Tensor) -> Tensor:
+        """A ReLU, for where it comes after a residual."""
+
+    def lstm(self, sums: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """The new hidden values and cells. `sums` has the four gates, in PyTorch's order."""
 
     def rms_norm(self, x: Tensor, epsilon: float, gains: Tensor = None) -> Tensor:
         """Divides each row by its root mean square. `gains` has one row, or one for each."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earful.host.memory import lazy_zeros
+from earful.kernels.following import follow_once
 from earful.kernels.interface import (
     NO_ROW,
     NORM_EPSILON,
@@ -18,6 +19,9 @@ from earful.kernels.interface import (
     Operations,
     Parameter,
     Pick,
+    Start,
+    Step,
+    Transducer,
 )
 from earful.kernels.storage import Arrays
 from earful.window import Floats
@@ -55,6 +59,11 @@ class NumpyOperations(Operations):
 
     def fetch(self, tensors: Sequence[Floats]) -> list[Floats]:
         return list(tensors)
+
+    def follow(
+        self, network: Transducer, starts: Sequence[Start], most_rounds: int
+    ) -> list[list[Step]]:
+        return follow_once(self, network, starts)
 
     def embed(self, *look_ups: tuple[Floats, Indices]) -> Floats:
         total: Floats = np.sum([table[indices] for table, indices in look_ups], axis=0)
@@ -121,8 +130,16 @@ class NumpyOperations(Operations):
 
     def gate(self, x: Floats) -> Floats:
         values, gates = np.hsplit(x, 2)
-        gated: Floats = values * (0.5 + 0.5 * np.tanh(0.5 * gates))
+        gated: Floats = values * _sigmoid(gates)
         return gated
+
+    def rectify(self, x: Floats) -> Floats:
+        return np.maximum(x, 0)
+
+    def lstm(self, sums: Floats, cells: Floats) -> tuple[Floats, Floats]:
+        admit, keep, proposed, show = np.hsplit(sums, 4)
+        cells = _sigmoid(keep) * cells + _sigmoid(admit) * np.tanh(proposed)
+        return _sigmoid(show) * np.tanh(cells), cells
 
     def rms_norm(self, x: Floats, epsilon: float, gains: Floats | None = None) -> Floats:
         x = x / np.sqrt(np.square(x).mean(axis=1, keepdims=True) + epsilon)
@@ -245,6 +262,10 @@ def _attend(queries: Floats, keys: Floats, values: Floats, bias: Floats) -> Floa
     return mixed
 
 
+def _sigmoid(x: Floats) -> Any:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)
+
+
 def _gelu(x: Floats) -> Any:
     size = np.abs(x)
     step = 1 / (1 + _ERFC_SCALE * 0.5**0.5 * size)
@@ -257,7 +278,7 @@ def _gelu(x: Floats) -> Any:
 
 _ACTIVATIONS: dict[Activation, Callable[[Floats], Any]] = {
     "gelu": _gelu,
-    "silu": lambda x: x * (0.5 + 0.5 * np.tanh(0.5 * x)),
+    "silu": lambda x: x * _sigmoid(x),
     "relu": lambda x: np.maximum(x, 0),
 }
 

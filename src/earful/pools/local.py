@@ -32,6 +32,7 @@ class LocalPool:
         self._stop_reason: str | None = None
         self._observe_step = observe_step
         self._changed = threading.Condition()
+        self._change_count = 0
         self._queue = FairQueue()
         self._workers = [Worker(model.new_engine(i), observe_step) for i in range(model.workers)]
         self.read_ahead = sum(worker.engine.capacity // 2 + 1 for worker in self._workers)
@@ -64,7 +65,7 @@ class LocalPool:
         with self._changed:
             if self._stop_reason is None:
                 self._queue.add(ticket)
-                self._changed.notify_all()
+                self._note_change()
             else:
                 ticket.settle(UnavailableError(self._stop_reason))
         return ticket.future
@@ -79,13 +80,17 @@ class LocalPool:
         del model  # its vocabulary is large too
         return_free_memory()
 
+    def _note_change(self) -> None:
+        self._change_count += 1
+        self._changed.notify_all()
+
     def _stop(self, reason: str) -> None:
         with self._changed:
             self._stop_reason = self._stop_reason or reason
             running = [ticket for worker in self._workers for ticket in worker.tickets.values()]
             for ticket in self._queue.drain() + running:
                 ticket.settle(UnavailableError(self._stop_reason))
-            self._changed.notify_all()
+            self._note_change()
 
     def _stop_if_failed(self, supervisor: "Future[None]") -> None:
         """Without its supervisor, a worker's windows would wait for ever."""
@@ -98,7 +103,7 @@ class LocalPool:
             self._queue.remove(ticket)
             for worker in self._workers:
                 worker.drop(ticket.key)
-            self._changed.notify_all()
+            self._note_change()
 
     def _supervise(self, index: int) -> None:
         """Running out of memory halves a worker's rows. They double again after a while."""
@@ -166,7 +171,11 @@ class LocalPool:
             competing = {
                 t.window.priority for t in [*worker.tickets.values(), *self._queue.heads()]
             }
-        outcomes = worker.step(lane, batch, competing)
+            has_its_core = len(batch) == len(worker.tickets) and not self._pause_s(worker)
+            changes = self._change_count
+        outcomes = worker.step(
+            lane, batch, competing, lambda: has_its_core and self._change_count == changes
+        )
         if any(isinstance(o, Exception) and key in worker.tickets for key, o in outcomes.items()):
             worker.probe()
         elif any(isinstance(outcome, WindowResult) for outcome in outcomes.values()):
@@ -194,7 +203,7 @@ class LocalPool:
         while ticket := worker.pick(self._offers_to(worker)):
             self._queue.remove(ticket)
             worker.admit(ticket)
-            self._changed.notify_all()
+            self._note_change()
         return bool(worker.tickets)
 
     def _offers_to(self, worker: Worker) -> list[Ticket]:

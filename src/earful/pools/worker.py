@@ -12,6 +12,7 @@ from earful.window import Priority
 StepObserver = Callable[[int], None]  # is told the size of each step's batch
 
 _LIGHT_CLIENT_ROWS = 2
+_LONGEST_RUN_S = 0.25  # of steps between two looks at the queue, if nothing has changed there
 _PROBE_KEY = -1  # tickets' keys are never negative
 
 
@@ -85,10 +86,20 @@ class Worker:
         lane = self._shares.choose(lanes)
         return lane, lanes[lane]
 
-    def step(self, lane: Lane, batch: list[Ticket], competing: Collection[Priority]) -> Outcomes:
-        began_s = time.perf_counter()
-        outcomes = self.engine.step([ticket.key for ticket in batch])
-        self.last_step_s = spent_s = time.perf_counter() - began_s
+    def step(
+        self,
+        lane: Lane,
+        batch: list[Ticket],
+        competing: Collection[Priority],
+        may_go_on: Callable[[], bool],
+    ) -> Outcomes:
+        """Choosing a batch costs time under Python's lock, so it goes on while `may_go_on`."""
+        keys, outcomes = [ticket.key for ticket in batch], Outcomes()
+        began_s, spent_s = time.perf_counter(), 0.0
+        while not spent_s or (not outcomes and spent_s < _LONGEST_RUN_S and may_go_on()):
+            outcomes = self.engine.step(keys)
+            self.last_step_s = time.perf_counter() - began_s - spent_s
+            spent_s += self.last_step_s
         self._shares.charge(lane.priority, spent_s, competing, lane.is_heavy)
         for ticket in batch:
             ticket.account.compute_s += spent_s / len(batch)

@@ -24,23 +24,25 @@ class Encoder:
 
         The windows are stacked, so that they share one read of the weights.
         """
-        operations, weights = self._operations, self._weights
+        operations = self._operations
         windows = [self._subsampled(own) for own in features]
         lengths = [len(own) for own in windows]
+        layers = self._layers(operations.send(np.concatenate(windows)), lengths)
+        (frames,) = operations.fetch([(yield from operations.planned(layers))])
+        return np.split(frames, np.cumsum(lengths)[:-1])
+
+    def _layers(self, x: Tensor, lengths: list[int]) -> Generator[None, None, Tensor]:
+        operations, weights = self._operations, self._weights
         neighbours = _neighbours_in_time(lengths, self._sizes.taps)
-        x = operations.send(np.concatenate(windows))
         for layer in (f"encoder.layers.{index}" for index in range(self._sizes.layers)):
-            operations.finish()
-            yield
             x = self._feed_forward(f"{layer}.feed_forward1", x)
             x = self._attention(f"{layer}.attention", x, lengths)
-            operations.finish()
             yield
             x = self._convolution(f"{layer}.convolution", x, neighbours)
             x = self._feed_forward(f"{layer}.feed_forward2", x)
             x = operations.normalise(x, weights[f"{layer}.norm"])
-        (frames,) = operations.fetch([operations.linear(x, weights["encoder.out"])])
-        return np.split(frames, np.cumsum(lengths)[:-1])
+            yield
+        return operations.linear(x, weights["encoder.out"])
 
     def _feed_forward(self, name: str, x: Tensor) -> Tensor:
         hidden = self._operations.linear(x, self._weights[f"{name}.in"], "silu")

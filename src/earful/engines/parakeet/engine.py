@@ -9,16 +9,16 @@ from earful.engines.base import Capabilities, Outcomes
 from earful.engines.parakeet.encoder import Encoder
 from earful.engines.parakeet.features import MAX_FRAMES, MIN_SAMPLES, frames_in, log_mel
 from earful.engines.parakeet.search import Search, Searching
-from earful.engines.parakeet.transducer import Query, Transducer
+from earful.engines.parakeet.transducer import transducer_of
 from earful.engines.parakeet.words import result_of
-from earful.kernels.interface import Backend, Operations, Weights
+from earful.kernels.interface import Backend, Operations, Start, Weights
 from earful.models.parakeet.checkpoint import Checkpoint
 from earful.window import Floats, Window, WindowResult
 
 # For each window that the device likes to encode at once. A step of a full stack then takes no
 # longer than a step of the longest window.
 _STACKED_FRAMES = MAX_FRAMES
-_SEARCH_ROUNDS_A_STEP = 16
+_SEARCH_ROUNDS_A_STEP = 32
 _VALUES_PER_WINDOW = 16 << 20  # about the most that encoding one takes, for sizing the batch
 
 
@@ -64,7 +64,7 @@ class _Task:
     window: Window
     stack: _Stack | None = None
     searching: Searching | None = None
-    queries: list[Query] = field(default_factory=list)
+    starts: list[Start] = field(default_factory=list)
 
 
 class ParakeetEngine:
@@ -74,7 +74,7 @@ class ParakeetEngine:
         self.capacity = rows
         self._checkpoint, self._operations = checkpoint, operations
         self._encoder = Encoder(checkpoint.dimensions, operations, weights)
-        self._transducer = Transducer(checkpoint.dimensions, operations, weights)
+        self._transducer = transducer_of(checkpoint, operations, weights)
         self._tasks: dict[int, _Task] = {}
         self._dropped: deque[int] = deque()
 
@@ -118,7 +118,7 @@ class ParakeetEngine:
             for task, frames in zip(stack.tasks.values(), finished.value, strict=True):
                 search = Search(self._checkpoint, task.window.options)
                 task.stack, task.searching = None, search.run(frames)
-                task.queries = next(task.searching)
+                task.starts = next(task.searching)
             return {}
         except Exception as error:
             return self._failed(stack.tasks, error)
@@ -143,18 +143,18 @@ class ParakeetEngine:
 
     def _search(self, tasks: dict[int, _Task]) -> Outcomes:
         outcomes: Outcomes = {}
-        for _ in range(_SEARCH_ROUNDS_A_STEP):
-            if outcomes or not tasks:
-                break
-            queries = [query for task in tasks.values() for query in task.queries]
+        rounds_left = _SEARCH_ROUNDS_A_STEP
+        while tasks and rounds_left and not outcomes:
+            starts = [start for task in tasks.values() for start in task.starts]
             try:
-                answers = iter(self._transducer.answer(queries))
+                paths = self._operations.follow(self._transducer, starts, rounds_left)
             except Exception as error:
                 return self._failed(tasks, error)
+            answers, rounds_left = iter(paths), rounds_left - len(paths[0])
             for key, task in tasks.items():
                 assert task.searching
                 try:
-                    task.queries = task.searching.send([next(answers) for _ in task.queries])
+                    task.starts = task.searching.send([next(answers) for _ in task.starts])
                 except StopIteration as finished:
                     known = self._checkpoint.vocabulary
                     outcomes[key] = result_of(

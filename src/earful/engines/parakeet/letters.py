@@ -4,6 +4,7 @@ import re
 
 UNKNOWN = "\ufffd"
 _GREEK, _CYRILLIC = "[\u0370-\u03ff]", "[\u0400-\u04ff]"
+_GREEK_VOWELS = tuple("αεηιουωάέήίόύώ")
 # The first rule that fits a word wins. Its letters tell the language well enough.
 _RULES = [
     (re.compile(pattern.replace("_", UNKNOWN)), letter)
@@ -23,7 +24,7 @@ _RULES = [
 
 
 def may_take_sigma(piece: str) -> bool:
-    return piece.endswith(tuple("αεηιουωάέήίόύώ"))
+    return piece.endswith(_GREEK_VOWELS)
 
 
 def letter_for(before: str, after: str) -> str:

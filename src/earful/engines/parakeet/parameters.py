@@ -21,7 +21,9 @@ _BATCH_NORM_EPSILON = 1e-5
 _LONGEST_WAVE_FRAMES = 10_000
 
 
-def parameters_of(checkpoint: Checkpoint, firing: Mapping[str, Indices] | None = None) -> Parameters:
+def parameters_of(
+    checkpoint: Checkpoint, firing: Mapping[str, Indices] | None = None
+) -> Parameters:
     """They are read one at a time, so that a conversion needs little memory."""
     firing = firing_units(checkpoint) if firing is None else firing
     yield from _subsampling(checkpoint)
@@ -47,7 +49,9 @@ def _subsampling(checkpoint: Checkpoint) -> Parameters:
     yield "subsampling.out", Linear(by_band.reshape(sizes.width, -1), last.bias)
 
 
-def _conformer(checkpoint: Checkpoint, layer: str, waves: Floats, firing: Mapping[str, Indices]) -> Parameters:
+def _conformer(
+    checkpoint: Checkpoint, layer: str, waves: Floats, firing: Mapping[str, Indices]
+) -> Parameters:
     def tensor(name: str) -> Floats:
         return checkpoint.tensor(f"{layer}.{name}")
 

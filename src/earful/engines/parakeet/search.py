@@ -13,8 +13,9 @@ import numpy as np
 
 from earful.engines.parakeet.keywords import Matches, keywords_of, promised
 from earful.engines.parakeet.letters import may_take_sigma
-from earful.engines.parakeet.transducer import Answer, Memory, Query
+from earful.engines.parakeet.transducer import first_states
 from earful.errors import EngineError
+from earful.kernels.interface import Start, Step
 from earful.models.parakeet.checkpoint import Checkpoint
 from earful.request.options import Options
 from earful.window import Floats
@@ -38,16 +39,17 @@ class Emission(NamedTuple):
 
 
 class _Hypothesis(NamedTuple):
-    frame: int = 0
-    emissions: tuple[Emission, ...] = ()
-    score: float = 0.0  # the log-probability, and the bonuses that it has earned
-    matches: Matches = ()
-    memory: Memory | None = None
-    new_token: int | None = None
+    frame: int
+    emissions: tuple[Emission, ...]
+    score: float  # the log-probability, and the bonuses that it has earned
+    matches: Matches
+    states: Floats  # the predictor's, from before its last token
+    token: int
     tokens_on_frame: int = 0
+    foreseen: Sequence[Step] = ()  # its next steps, if the model has run ahead
 
 
-Searching = Generator[list[Query], list[Answer], tuple[Emission, ...]]
+Searching = Generator[list[Start], list[list[Step]], tuple[Emission, ...]]
 
 
 class Search:
@@ -56,7 +58,8 @@ class Search:
         self._keywords = keywords_of(options.keywords)
         # The model can take a short English phrase for Russian. A named language rules that out.
         named = set(self._vocabulary.languages) & {options.language, *options.languages}
-        self._banned = np.array(self._vocabulary.foreign_to(named) if named else [], np.intp)
+        self._is_banned = np.zeros(len(self._vocabulary.pieces), bool)
+        self._is_banned[self._vocabulary.foreign_to(named) if named else []] = True
         self._lowered_frames: set[int] = set()
 
     def run(self, frames: Floats) -> Searching:
@@ -86,52 +89,69 @@ class Search:
 
     def _search(self, frames: Floats) -> Searching:
         """Only the hypotheses that are furthest behind advance, so that all stay comparable."""
-        beam = [_Hypothesis(new_token=self._vocabulary.blank)]
+        beam = [_Hypothesis(0, (), 0.0, (), first_states(self._sizes), self._vocabulary.blank)]
         while (frame := min(each.frame for each in beam)) < len(frames):
             due = [each for each in beam if each.frame == frame]
-            answers = yield [Query(frames[frame], each.memory, each.new_token) for each in due]
-            grown = [new for pair in zip(due, answers, strict=True) for new in self._grown(*pair)]
+            paths = [each.foreseen for each in due]
+            if unknown := [each for each in due if not each.foreseen]:
+                # Beside other hypotheses most soon end, so their later steps would be wasted.
+                coming = frames[frame:] if len(beam) == 1 else frames[frame : frame + 1]
+                found = iter((yield [Start(coming, each.token, each.states) for each in unknown]))
+                paths = [path or next(found) for path in paths]
+            grown = [new for pair in zip(due, paths, strict=True) for new in self._grown(*pair)]
             beam = _pruned([each for each in beam if each.frame > frame] + grown)
         return max(
             beam, key=lambda each: each.score + self._keywords.earned(each.matches)
         ).emissions
 
-    def _grown(self, old: _Hypothesis, answer: Answer) -> Iterator[_Hypothesis]:
-        logits, keywords = answer.token_logits, self._keywords
-        peak = logits.max()
-        total = float(peak) + math.log(np.exp(logits - peak).sum())
-        if math.isnan(total):
+    def _grown(self, old: _Hypothesis, path: Sequence[Step]) -> Iterator[_Hypothesis]:
+        """`path` has its next step, and those that follow if the likeliest tokens are taken."""
+        step, keywords = path[0], self._keywords
+        if math.isnan(step.logprob):
             raise EngineError("the model's output is not a number")
-        logits[self._banned] = -np.inf
-        if self._vocabulary.unknown is not None and may_take_sigma(
-            self._text_of(old.emissions[-1:])
-        ):
-            logits[self._vocabulary.unknown] += _SIGMA_BONUS
-        best = int(logits.argmax())
-        if old.frame in self._lowered_frames:
-            lower = self._vocabulary.lower_case.get(best, best)
-            best = lower if logits[lower] > logits[best] - _LOWER_CASE_MARGIN else best
-        duration = self._sizes.durations[answer.duration_logits.argmax()]
-        old = old._replace(memory=answer.memory, new_token=None)
+        (best, logprob), *rivals = self._choices(old, step)
+        rest = path[1:] if best == step.token else ()
         if best == self._vocabulary.blank:  # then nothing is boosted, so silence stays silence
-            score = old.score + float(logits[best]) - total
-            yield old._replace(frame=old.frame + max(1, duration), score=score, tokens_on_frame=0)
+            frame, score = old.frame + max(1, step.duration), old.score + logprob
+            yield old._replace(frame=frame, score=score, tokens_on_frame=0, foreseen=rest)
             return
         is_full = old.tokens_on_frame + 1 >= self._sizes.max_tokens_per_frame
-        advance = max(duration, int(is_full))
-        for token in (best, *self._rivals(logits, best)):
-            piece, logprob = self._vocabulary.pieces[token], min(0.0, float(logits[token]) - total)
-            matches, bonus = keywords.after(old.matches, piece), keywords.earned(old.matches, piece)
+        advance = max(step.duration, int(is_full))
+        for token, own_logprob in ((best, logprob), *rivals):
+            piece, matches, score = self._vocabulary.pieces[token], old.matches, old.score
+            if keywords:
+                score += keywords.earned(matches, piece)
+                matches = keywords.after(matches, piece)
             if token == best or (matches and piece):
                 yield _Hypothesis(
                     old.frame + advance,
-                    (*old.emissions, Emission(token, old.frame, duration, logprob)),
-                    old.score + logprob + bonus,
+                    (*old.emissions, Emission(token, old.frame, step.duration, own_logprob)),
+                    score + own_logprob,
                     matches,
-                    answer.memory,
+                    step.states,
                     token,
                     0 if advance else old.tokens_on_frame + 1,
+                    rest if token == best and advance == step.duration else (),
                 )
+
+    def _choices(self, old: _Hypothesis, step: Step) -> list[tuple[int, float]]:
+        """The best token by our own rules and then its rivals, with their log-probabilities."""
+        vocabulary, is_lowered = self._vocabulary, old.frame in self._lowered_frames
+        takes_sigma = vocabulary.unknown is not None and may_take_sigma(
+            vocabulary.pieces[old.token]
+        )
+        if not (self._keywords or is_lowered or takes_sigma or self._is_banned[step.token]):
+            return [(step.token, min(0.0, step.logprob))]
+        logits = np.where(self._is_banned, -np.inf, step.logits)
+        if takes_sigma:
+            logits[vocabulary.unknown] += _SIGMA_BONUS
+        best = int(logits.argmax())
+        if is_lowered:
+            lower = vocabulary.lower_case.get(best, best)
+            best = lower if logits[lower] > logits[best] - _LOWER_CASE_MARGIN else best
+        total = float(step.logits[step.token]) - step.logprob
+        tokens = (best, *self._rivals(logits, best))
+        return [(token, min(0.0, float(logits[token]) - total)) for token in tokens]
 
     def _rivals(self, logits: Floats, best: int) -> list[int]:
         if not self._keywords:

@@ -1,9 +1,5 @@
 // Chooses tokens from one row of logits. `Pick`, in interface.py, describes the rules.
-#include "kernels.h"
-
-typedef struct {
-    Size start, stop;
-} Range;
+#include "logits.h"
 
 typedef struct {
     Range first, second, listed;
@@ -21,20 +17,6 @@ typedef struct {
     Size width;
 } Picking;
 
-static float peak_of(const float *logits, Range range) {
-    return largest_in(logits + range.start, range.stop - range.start);
-}
-
-static float log_sum_exp(const float *logits, Range range) {
-    float peak = fmaxf(peak_of(logits, range), NO_SCORE);
-    Floats sums = {0};
-    for (Size at = range.start; at < range.stop; at += LANES) {
-        Floats exponents = (load_some(logits + at, range.stop - at, -INFINITY) - peak) * LOG2_E;
-        sums += power_of_two(larger(all(-60), exponents), false);  // tinier floats would be slow
-    }
-    return peak + logf(sum_of(sums));
-}
-
 static void ban(float *logits, Size start, Size stop) {
     for (Size at = start; at < stop; at++) logits[at] = -INFINITY;
 }
@@ -47,13 +29,6 @@ static Range apply_rules(float *logits, const Pick *pick, const int32_t *banned)
     if (log_sum_exp(logits, pick->second) > peak_of(logits, pick->first)) return pick->second;
     ban(logits, pick->first.stop, pick->second.start);
     return (Range){pick->first.start, pick->second.stop};
-}
-
-static Size best_of(const float *logits, Range range) {
-    float peak = peak_of(logits, range);
-    Size best = range.start;
-    while (best + 1 < range.stop && logits[best] != peak) best++;
-    return best;
 }
 
 static Size drawn_from(const float *logits, Range range, const Pick *pick) {

@@ -77,6 +77,51 @@ EXPORT bool gate(Team *team, const void *arguments) {
 
 typedef struct {
     const float *x;
+    Size rows, width;
+    float *out;
+} Rectifier;
+
+static void rectify_row(const void *arguments, Size row) {
+    const Rectifier *job = arguments;
+    for (Size at = row * job->width, left = job->width; left > 0; at += LANES, left -= LANES) {
+        store_some(job->out + at, left, larger(all(0), load_some(job->x + at, left, 0)));
+    }
+}
+
+EXPORT bool rectify(Team *team, const void *arguments) {
+    return for_each_row(team, rectify_row, arguments, ((const Rectifier *)arguments)->rows);
+}
+
+typedef struct {
+    const float *sums, *cells;
+    Size rows, width;
+    float *new_hidden, *new_cells;
+} Lstm;
+
+INLINE Floats tangent(Floats x) { return 2 * sigmoid(2 * x) - 1; }
+
+static void lstm_row(const void *arguments, Size row) {
+    const Lstm *job = arguments;
+    Size width = job->width;
+    for (Size at = 0; at < width; at += LANES) {
+        Size left = width - at, own = row * width + at;
+        const float *sums = job->sums + 4 * row * width + at;
+        Floats admit = sigmoid(load_some(sums, left, 0));
+        Floats keep = sigmoid(load_some(sums + width, left, 0));
+        Floats proposed = tangent(load_some(sums + 2 * width, left, 0));
+        Floats show = sigmoid(load_some(sums + 3 * width, left, 0));
+        Floats cells = keep * load_some(job->cells + own, left, 0) + admit * proposed;
+        store_some(job->new_cells + own, left, cells);
+        store_some(job->new_hidden + own, left, show * tangent(cells));
+    }
+}
+
+EXPORT bool lstm(Team *team, const void *arguments) {
+    return for_each_row(team, lstm_row, arguments, ((const Lstm *)arguments)->rows);
+}
+
+typedef struct {
+    const float *x;
     Size x_rows, width;
     const int32_t *indices;  // for each row of the result, the row of x under each tap, or -1
     Size rows, taps;

@@ -2,7 +2,7 @@
 
 import itertools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,14 @@ from earful.kernels.interface import (
     Operations,
     Parameter,
     Pick,
+    Start,
+    Step,
+    Transducer,
 )
 from earful.kernels.native.cache import NativeCache, check_head_width
+from earful.kernels.native.following import follow
 from earful.kernels.native.packing import PackedLinear, pack_linear
-from earful.kernels.native.program import Buffer, Program, checked, padded
+from earful.kernels.native.program import BYTES, Buffer, Program, checked, padded
 from earful.kernels.storage import Arrays
 from earful.window import Floats
 
@@ -64,6 +68,14 @@ class NativeOperations(Operations):
     def recorded(self, function: Callable[..., Buffer]) -> Callable[..., Buffer]:
         return self._program.recorded(function)
 
+    def planned(self, work: Generator[None, None, Buffer]) -> Generator[None, None, Buffer]:
+        return self._program.planned(work)
+
+    def follow(
+        self, network: Transducer, starts: Sequence[Start], most_rounds: int
+    ) -> list[list[Step]]:
+        return follow(self, self._program, network, starts, most_rounds)
+
     def embed(self, *look_ups: tuple[Buffer, Indices]) -> Buffer:
         total, *others = (table.array[indices].astype(np.float32) for table, indices in look_ups)
         for rows in others:
@@ -89,7 +101,7 @@ class NativeOperations(Operations):
             checked(residual, rows, layer.outputs)
         out = self._program.new(rows, layer.outputs)
         row_bytes = 4 * layer.depth if layer.is_exact else layer.depth + _ROW_ROUNDING_BYTES
-        scratch = self._program.new(rows * row_bytes, dtype=np.uint8)
+        scratch = self._program.new(rows * row_bytes, dtype=BYTES)
         self._program.add(
             "linear_float" if layer.is_exact else "linear_int8",
             x, rows, *layer.fields, _ACTIVATIONS.index(activation), residual, out, scratch,
@@ -103,7 +115,7 @@ class NativeOperations(Operations):
     def attention(self, queries_keys_and_values: Buffer, heads: int, log_weights: Buffer) -> Buffer:
         windows, positions = checked(log_weights, None, None)
         fields = [(log_weights.part(window), None, None, 0) for window in range(windows)]
-        return self._attend(queries_keys_and_values, heads, [positions] * windows, fields, False)
+        return self._attend(queries_keys_and_values, heads, [positions] * windows, fields)
 
     def relative_attention(
         self,
@@ -119,7 +131,7 @@ class NativeOperations(Operations):
         if min(lengths) < 1 or max(lengths) > reach + 1:
             raise ValueError(f"windows of {lengths} rows do not fit distances up to {reach}")
         fields = [(None, query_biases, distances, reach)] * len(lengths)
-        return self._attend(queries_keys_and_values, heads, lengths, fields, True)
+        return self._attend(queries_keys_and_values, heads, lengths, fields)
 
     def _attend(
         self,
@@ -127,7 +139,6 @@ class NativeOperations(Operations):
         heads: int,
         lengths: Sequence[int],
         score_fields: Sequence[tuple[Buffer | int | None, ...]],
-        has_distances: bool,
     ) -> Buffer:
         """`score_fields` has those of `Attention` in attention.c, for each window."""
         head_width = packed.shape[1] // (3 * heads)
@@ -135,9 +146,10 @@ class NativeOperations(Operations):
         check_head_width(head_width, self._layout)
         out = self._program.new(rows, heads * head_width)
         depth, slots = padded(head_width, self._layout.chain), padded(max(lengths), _KEY_STEP)
+        has_distances = score_fields[0][2] is not None
         distance_bytes = has_distances * (self._layout.panel + 2 * slots) * (4 + depth)
         scratch_bytes = heads * (8 * (slots + depth) + 2 * slots * depth + distance_bytes)
-        scratch = self._program.new(scratch_bytes, dtype=np.uint8)
+        scratch = self._program.new(scratch_bytes, dtype=BYTES)
         stops = itertools.accumulate(lengths)
         for length, stop, fields in zip(lengths, stops, score_fields, strict=True):
             own = slice(stop - length, stop)
@@ -160,6 +172,18 @@ class NativeOperations(Operations):
         out = self._program.new(rows, width)
         self._program.add("gate", x, rows, width, out)
         return out
+
+    def rectify(self, x: Buffer) -> Buffer:
+        out = self._program.new(*checked(x, None, None))
+        self._program.add("rectify", x, *x.shape, out)
+        return out
+
+    def lstm(self, sums: Buffer, cells: Buffer) -> tuple[Buffer, Buffer]:
+        rows, width = checked(cells, None, None)
+        checked(sums, rows, 4 * width)
+        new_hidden, new_cells = (self._program.new(rows, width) for _ in range(2))
+        self._program.add("lstm", sums, cells, rows, width, new_hidden, new_cells)
+        return new_hidden, new_cells
 
     def rms_norm(self, x: Buffer, epsilon: float, gains: Buffer | None = None) -> Buffer:
         (rows, width), stride = checked(x, None, None), 0

@@ -1,9 +1,9 @@
 """Collects operations, so that one call into C runs many of them."""
 
-import bisect
 import math
 import struct
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Generator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from earful.kernels.native.library import Library, Team
 
+BYTES, _FLOATS = np.dtype(np.uint8), np.dtype(np.float32)
 _CACHE_LINE_BYTES = 64
 _MAX_RECORDED_ROWS = 32  # longer passes are rare, and take so long that Python's share is small
 
@@ -18,15 +19,23 @@ _MAX_RECORDED_ROWS = 32  # longer passes are rare, and take so long that Python'
 class Buffer:
     """An array and its address. It is the kernels' tensor."""
 
-    __slots__ = ("address", "array", "shape")
+    __slots__ = ("_array", "address", "dtype", "shape")
 
     def __init__(self, array: NDArray[Any]) -> None:
         if not array.flags.c_contiguous:
             raise ValueError("the kernels need contiguous arrays")
-        self.array, self.shape, self.address = array, array.shape, array.ctypes.data
+        self._array, self.address = array, array.ctypes.data
+        self.shape, self.dtype = array.shape, array.dtype
+
+    @property
+    def array(self) -> NDArray[Any]:
+        return self._array
 
     def part(self, *index: int | slice) -> "Buffer":
         return Buffer(self.array[index])
+
+
+_Slabs = defaultdict[int, list[Buffer]]  # by their size in bytes
 
 
 class _Loan(Buffer):
@@ -38,11 +47,15 @@ class _Loan(Buffer):
     __slots__ = ("_free_slabs", "_slab")
 
     def __init__(
-        self, shape: tuple[int, ...], dtype: type, slab: Buffer, free_slabs: list[Buffer]
+        self, shape: tuple[int, ...], dtype: np.dtype[Any], slab: Buffer, free_slabs: list[Buffer]
     ) -> None:
         self._slab, self._free_slabs = slab, free_slabs
-        self.array, self.shape = np.ndarray(shape, dtype, slab.array), shape
-        self.address = slab.address
+        self.shape, self.dtype, self.address = shape, dtype, slab.address
+
+    @property
+    def array(self) -> NDArray[Any]:
+        """Made on demand, since Python never looks at most results."""
+        return np.ndarray(self.shape, self.dtype, self._slab.array)
 
     def __del__(self) -> None:
         self._free_slabs.append(self._slab)
@@ -53,29 +66,31 @@ class Program:
         self.library, self.team = library, team
         self.instructions: list[bytes] = []
         self.kept: list[object] = []  # whatever the instructions point into
-        self._free_slabs: list[Buffer] = []
+        self._free_slabs = _Slabs(list)
         self._instruction = struct.Struct(f"={1 + library.layout.max_arguments}q")
 
-    def new(self, *shape: int, dtype: type = np.float32) -> Buffer:
+    def new(self, *shape: int, dtype: np.dtype[Any] = _FLOATS) -> Buffer:
         """Uninitialised. Memory is reused, since the system is slow to supply fresh pages."""
-        size_bytes, free = math.prod(shape) * np.dtype(dtype).itemsize, self._free_slabs
-        free.sort(key=_size_of)
-        fitting = bisect.bisect_left(free, size_bytes, key=_size_of)
-        slab = free.pop(fitting) if fitting < len(free) else _new_slab(size_bytes)
+        # Sizes are powers of two, so that a few slabs serve windows of every length.
+        size_bytes = 1 << (math.prod(shape) * dtype.itemsize - 1).bit_length()
+        free = self._free_slabs[size_bytes]
+        if not free:
+            fitting = [size for size, own in self._free_slabs.items() if own and size > size_bytes]
+            free = self._free_slabs[min(fitting, default=size_bytes)]
+        slab = free.pop() if free else _new_slab(size_bytes)
         self.kept.append(slab)
         return _Loan(shape, dtype, slab, free)
 
     def add(self, operation: str, *arguments: Buffer | int | None) -> None:
         """The arguments are the fields of the operation's struct, in order."""
-        words = [self.library.address_of(operation)]
-        for argument in arguments:
+        words = [0] * self.library.layout.max_arguments
+        for at, argument in enumerate(arguments):
             if isinstance(argument, Buffer):
                 self.kept.append(argument._slab if isinstance(argument, _Loan) else argument)
-                words.append(argument.address)
-            else:
-                words.append(argument or 0)
-        words += [0] * (1 + self.library.layout.max_arguments - len(words))
-        self.instructions.append(self._instruction.pack(*words))
+                words[at] = argument.address
+            elif argument:
+                words[at] = argument
+        self.instructions.append(self._instruction.pack(self.library.address_of(operation), *words))
 
     def run(self) -> None:
         try:
@@ -84,8 +99,46 @@ class Program:
         finally:
             self.instructions, self.kept = [], []
 
+    def repeat(self, most_times: int) -> None:
+        """Runs the instructions again and again, until one of them ends the program."""
+        try:
+            self.instructions *= most_times
+            self._execute()
+        finally:
+            self.instructions, self.kept = [], []
+
+    def planned(self, work: Generator[None, None, Buffer]) -> Generator[None, None, Buffer]:
+        """Collects all instructions at once, and runs them in the parts between the pauses.
+
+        Each part pushes Python out of the CPU's caches, so that it would be slow between them.
+        """
+        self.run()
+        parts: list[tuple[list[bytes], list[object]]] = []
+        result = None
+        try:
+            while result is None:
+                try:
+                    next(work)
+                except StopIteration as finished:
+                    result = finished.value
+                parts.append((self.instructions, self.kept))
+                self.instructions, self.kept = [], []
+        finally:
+            self.instructions, self.kept = [], []
+        # Other work runs in the pauses, and must keep out of the slabs that the parts write to.
+        lent, self._free_slabs = self._free_slabs, _Slabs(list)
+        for part in parts:
+            yield
+            self.run()
+            self.instructions, self.kept = part
+            self.run()
+        for size_bytes, own in self._free_slabs.items():
+            lent[size_bytes] += own
+        self._free_slabs = lent
+        return result
+
     def rest(self) -> None:
-        self._free_slabs = []
+        self._free_slabs = _Slabs(list)
 
     def recorded(self, function: Callable[..., Buffer]) -> Callable[..., Buffer]:
         """Keeps the instructions that `function` adds for each shape of inputs, to add again."""
@@ -111,7 +164,7 @@ class Program:
         self, function: Callable[..., Buffer], inputs: tuple[Buffer, ...]
     ) -> tuple[list[Buffer], list[bytes], list[object], Buffer]:
         # A recording writes to its slabs at every replay, so it shares them with nothing else.
-        shared, self._free_slabs = self._free_slabs, []
+        shared, self._free_slabs = self._free_slabs, _Slabs(list)
         try:
             copies = [Buffer(own.array.copy()) for own in inputs]
             result = function(*copies)
@@ -133,9 +186,9 @@ def checked(buffer: Buffer, rows: int | None, columns: int | None) -> tuple[int,
         or 0 in shape
         or rows not in (None, shape[0])
         or columns not in (None, shape[1])
-        or buffer.array.dtype != np.float32
+        or buffer.dtype != _FLOATS
     ):
-        raise ValueError(f"a tensor is {buffer.array.dtype} {shape}, not float32 {rows, columns}")
+        raise ValueError(f"a tensor is {buffer.dtype} {shape}, not float32 {rows, columns}")
     return shape
 
 
@@ -143,13 +196,7 @@ def padded(count: int, step: int) -> int:
     return -(-count // step) * step
 
 
-def _size_of(slab: Buffer) -> int:
-    return slab.array.size
-
-
 def _new_slab(size_bytes: int) -> Buffer:
-    """Sizes are powers of two, so that a few slabs serve windows of every length."""
-    size_bytes = 1 << (size_bytes - 1).bit_length()
     memory = np.empty(size_bytes + _CACHE_LINE_BYTES, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE_BYTES
     return Buffer(memory[start : start + size_bytes])

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
+from earful.kernels.following import follow_once
 from earful.kernels.interface import (
     NORM_EPSILON,
     Activation,
@@ -19,6 +20,9 @@ from earful.kernels.interface import (
     Operations,
     Parameter,
     Pick,
+    Start,
+    Step,
+    Transducer,
     bucketed,
 )
 from earful.kernels.torch.cache import Grid, TorchCache, on_grid
@@ -67,6 +71,11 @@ class TorchOperations(Operations):
         """Only CUDA has a class for it."""
         says_so = isinstance(error, RuntimeError) and "out of memory" in str(error)
         return says_so or isinstance(error, torch.OutOfMemoryError)
+
+    def follow(
+        self, network: Transducer, starts: Sequence[Start], most_rounds: int
+    ) -> list[list[Step]]:
+        return follow_once(self, network, starts)
 
     def embed(self, *look_ups: tuple[Tensor, Indices]) -> Tensor:
         return functools.reduce(torch.add, (table[self._moved(ids)] for table, ids in look_ups))
@@ -132,6 +141,14 @@ class TorchOperations(Operations):
 
     def gate(self, x: Tensor) -> Tensor:
         return functional.glu(x)
+
+    def rectify(self, x: Tensor) -> Tensor:
+        return functional.relu(x)
+
+    def lstm(self, sums: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+        admit, keep, proposed, show = sums.chunk(4, 1)
+        cells = keep.sigmoid() * cells + admit.sigmoid() * proposed.tanh()
+        return show.sigmoid() * cells.tanh(), cells
 
     def rms_norm(self, x: Tensor, epsilon: float, gains: Tensor | None = None) -> Tensor:
         """In float32, since a language model's largest values overflow float16 when squared."""
