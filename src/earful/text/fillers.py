@@ -25,6 +25,10 @@ def language_clues(text: str) -> str:
     return _FILLER.sub("", text)
 
 
+def has_fillers(text: str) -> bool:
+    return bool(_FILLER.search(text))
+
+
 def is_surely_english(text: str) -> bool:
     """A short sentence of another language can be taken for English."""
     language, probability = identify(language_clues(text), ("en", *_HAVE_SUCH_WORDS))

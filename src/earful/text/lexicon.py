@@ -7,6 +7,7 @@ from collections.abc import Mapping
 _WORD = re.compile(r"[^\W\d_]+")
 # On the Zipf scale, where 3 is once in a million words, and each step is ten times as often.
 _EVERYDAY_ZIPF = 5.7  # "in", "we" and "work"
+_COMMON_ZIPF = 4.0
 _LOAN_ZIPF = 1.2  # Polish has "talk" too, but English has it thirty times as often
 _LIST_NAMES = {"hr": "sh", "no": "nb", "tl": "fil"}
 
@@ -23,6 +24,10 @@ def frequencies(language: str) -> Mapping[str, float]:
 
 def is_everyday(word: str, language: str) -> bool:
     return _zipf(word, language) >= _EVERYDAY_ZIPF
+
+
+def is_common(word: str, language: str) -> bool:
+    return _zipf(word, language) >= _COMMON_ZIPF
 
 
 def is_rare(word: str, language: str) -> bool:

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from earful.text.fillers import is_surely_english, without_fillers
+from earful.text.compounds import parted
+from earful.text.fillers import has_fillers, is_surely_english, without_fillers
 from earful.text.languages import Script
 from earful.text.numbers import written as numerals
 from earful.text.replacements import Replacer
@@ -31,7 +32,8 @@ class Writer:
         return [segment for _, turn in turns for segment in self._turn(list(turn))]
 
     def _turn(self, spoken: Sequence[Segment]) -> list[Segment]:
-        is_english = self.tidies and (self.language == "en" or is_surely_english(text_of(spoken)))
+        text = text_of(spoken) if self.tidies else ""  # only fillers need to know their context
+        is_english = self.language == "en" or (has_fillers(text) and is_surely_english(text))
         turn = [own for segment in spoken for own in self._respelt(segment, is_english)]
         runs = itertools.groupby(turn, lambda segment: segment.language or self.language)
         turn = [
@@ -56,14 +58,14 @@ class Writer:
     def _respelt(self, segment: Segment, is_english: bool) -> list[Segment]:
         written = words = words_in([segment])
         if self.tidies and segment.language == "en":
-            written = without_fillers(words, is_english)
+            written = without_fillers(parted(words, segment.tokens), is_english)
         elif self.script and segment.language in ("zh", "yue"):
             # Whisper writes Chinese in either script, and even mixes the two.
             convert = _converter(self.script, segment.language)
             text = _HAN.sub(lambda run: convert(run[0]), "".join(words))
             edges = [0, *itertools.accumulate(map(len, words[:-1])), len(text)]
             written = [text[start:stop] for start, stop in itertools.pairwise(edges)]
-        changes = (Rewrite(at, at + 1, written[at]) for at in range(len(words)))
+        changes = (Rewrite(at, at + 1, written[at], False) for at in range(len(words)))
         return rewritten([segment], (each for each in changes if each.text != words[each.start]))
 
 
