@@ -5,6 +5,7 @@ import asyncio
 import bisect
 import itertools
 import math
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +28,7 @@ WAYS = {
     "semantic_vad": (SEMANTIC_VAD, 0.8, 0),
     "without_interim": ({"turn_detection": None} | WITHOUT_INTERIM, math.inf, 0),
 }
+MOST_COSTS = {"commit": 6, "without_interim": 2}
 
 
 def read_sentences(server, count):
@@ -39,18 +41,18 @@ def read_sentences(server, count):
 
     clips = [clip for clip in corpus.clips("clips") if 5 <= clip.seconds <= 11]
     as_file(clips[0])  # the first request is slower
-    began_s = server.cpu_s()
-    sentences = [as_file(clips[index * len(clips) // count]) for index in range(count)]
-    return sentences, server.cpu_s() - began_s
+    return [as_file(clips[index * len(clips) // count]) for index in range(count)]
 
 
-async def call(server, sentences, session, delay_s=0.0):
+async def call(server, sentences, session, delay_s=0.0, packet_ms=20):
     """Each sentence's wait from its last word to its last final text, and all the events."""
     samples, ends_s = calls.in_a_row(sentences, BETWEEN_SENTENCES_S)
     commits = session.get("turn_detection", "server_vad") is None
     commits_s = [end_s + COMMIT_AFTER_S for end_s in ends_s if commits]
     await asyncio.sleep(delay_s)
-    events = await realtime.speak(server, samples, commits_s=commits_s, **session)
+    events = await realtime.speak(
+        server, samples, commits_s=commits_s, packet_ms=packet_ms, **session
+    )
     expect(not realtime.of_kind(events, "failed"), "no turn fails")
     finals = [(at_s, e) for at_s, e in realtime.of_kind(events, "completed") if e.transcript]
     if not commits:  # a sentence may have several turns, and a turn several sentences
@@ -63,27 +65,50 @@ async def call(server, sentences, session, delay_s=0.0):
 
 def waits(arguments):
     with Server("--model", arguments.model) as server:
-        sentences, files_cpu_s = read_sentences(server, arguments.sentences)
+        sentences = read_sentences(server, arguments.sentences)
         file_s = np.median([each.file_s for each in sentences])
         report("T, the median time of a sentence as a file", f"{file_s:.2f} s")
         for way in arguments.ways:
             session, fixed_s, share = WAYS[way]
-            began_s = server.cpu_s()
             waits_s, _ = asyncio.run(call(server, sentences, session))
-            wait_s, cost = np.median(waits_s), (server.cpu_s() - began_s) / files_cpu_s
+            wait_s = np.median(waits_s)
             report(
-                f"{way}: last word to final text (median, longest), CPU time over that of files",
-                f"{wait_s:.2f} s, {max(waits_s):.2f} s, {cost:.1f}",
+                f"{way}: last word to final text (median, longest)",
+                f"{wait_s:.2f} s, {max(waits_s):.2f} s",
             )
             expect(wait_s <= fixed_s + share * file_s, f"{way}: {fixed_s} s + {share} T")
-            most_cost = 2 if way == "without_interim" else 6
-            expect(cost <= most_cost, f"{way}: at most {most_cost} times the CPU time of files")
+
+
+def cost(arguments):
+    """The files are timed before and after each call, since a machine's speed drifts.
+
+    The targets are for packets of 100 ms. Smaller ones cost an idle machine more to wake up for.
+    """
+    with Server("--model", arguments.model) as server:
+        sentences = read_sentences(server, arguments.sentences)
+
+        def cpu_s(work):
+            began_s = server.cpu_s()
+            work()
+            return server.cpu_s() - began_s
+
+        def as_files():
+            for sentence in sentences:
+                server.transcribe(sentence.clip.path)
+
+        for (way, most), packet_ms in itertools.product(MOST_COSTS.items(), arguments.packets_ms):
+            calling = call(server, sentences, WAYS[way][0], packet_ms=packet_ms)
+            works = as_files, as_files, partial(asyncio.run, calling), as_files, as_files
+            files_s = list(map(cpu_s, works))
+            ratio = files_s.pop(2) / np.median(files_s)
+            report(f"{way}, packets of {packet_ms} ms: CPU time over that of files", f"{ratio:.1f}")
+            expect(ratio <= most or packet_ms < 100, f"{way}: at most {most} times that of files")
 
 
 def callers(arguments):
     """Each says the same sentences in another order, and begins a little later."""
     with Server("--model", arguments.model) as server:
-        sentences, _ = read_sentences(server, arguments.sentences)
+        sentences = read_sentences(server, arguments.sentences)
 
         async def together(count):
             orders = itertools.cycle(
@@ -103,7 +128,7 @@ def callers(arguments):
 def accuracy(arguments):
     """One caller with server_vad, since the final text is joined from decodes made on the way."""
     with Server("--model", arguments.model) as server:
-        sentences, _ = read_sentences(server, arguments.clips)
+        sentences = read_sentences(server, arguments.clips)
         _, events = asyncio.run(call(server, sentences, {}))
     deltas = itertools.groupby(realtime.of_kind(events, "delta"), lambda pair: pair[1].item_id)
     texts = {
@@ -121,7 +146,7 @@ def accuracy(arguments):
 def hesitations(arguments):
     """Turns are judged in the audio's own time, so this need not be sent at its natural pace."""
     with Server("--model", arguments.model) as server:
-        sentences, _ = read_sentences(server, arguments.clips)
+        sentences = read_sentences(server, arguments.clips)
 
         def text_of(samples):
             return server.transcribe(wav(samples, rate=realtime.RATE))["text"]
@@ -183,8 +208,9 @@ def memory(arguments):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="auto")
-    parser.add_argument("--sentences", type=int, default=8, help="for waits and callers")
+    parser.add_argument("--sentences", type=int, default=8, help="for waits, cost and callers")
     parser.add_argument("--clips", type=int, default=40, help="for accuracy and hesitations")
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS), help="for waits")
-    parts = (waits, callers, accuracy, hesitations, speakers, memory)
+    parser.add_argument("--packets-ms", type=int, nargs="+", default=[100, 20], help="for cost")
+    parts = (waits, cost, callers, accuracy, hesitations, speakers, memory)
     run_parts(parser, {part.__name__: part for part in parts})

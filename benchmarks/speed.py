@@ -1,6 +1,7 @@
 """Earful over HTTP with its default settings, beside its peers, interleaved in one run."""
 
 import argparse
+import contextlib
 import functools
 import json
 import statistics
@@ -53,8 +54,12 @@ def workloads(arguments, folder):
     return [workload for workload in known if workload.name in arguments.workloads]
 
 
-def run_earful(start_server, model, workload):
-    """`auto` is told no language, as by most of its users."""
+@contextlib.contextmanager
+def earful_runner(start_server, model, workload):
+    """The server stays up for all runs, so that the runs that are compared lie close in time.
+
+    `auto` is told no language, as by most of its users.
+    """
     flags = ("--speaker-model", embedding_model()) if workload.fields else ()
     fields = workload.fields | ({} if model == "auto" else {"language": "en"})
     with start_server("--model", model, *flags) as server:
@@ -62,10 +67,13 @@ def run_earful(start_server, model, workload):
         def transcribe(clip):
             return server.transcribe(clip.path, **fields)["text"]
 
+        def run():
+            result = timed_clients(transcribe, workload.clips, workload.clients)
+            peak_mib = peak_memory_mib(server.process.pid)
+            return result | {"start_up_s": server.start_up_s, "peak_mib": peak_mib}
+
         transcribe(corpus.clips("clips")[0])  # warm-up
-        result = timed_clients(transcribe, workload.clips, workload.clients)
-        peak_mib = peak_memory_mib(server.process.pid)
-        return result | {"start_up_s": server.start_up_s, "peak_mib": peak_mib}
+        yield run
 
 
 def in_best_layout(name, run, workload, most_workers):
@@ -90,10 +98,10 @@ def summary(result, workload):
     }
 
 
-def runners_for(model, workload, arguments, servers):
+def runners_for(model, workload, arguments, servers, running):
     paths = [clip.path for clip in workload.clips]
     runners = {
-        name: functools.partial(run_earful, start, model, workload)
+        name: running.enter_context(earful_runner(start, model, workload))
         for name, start in servers.items()
     }
     is_long = workload.name == "long"
@@ -181,8 +189,9 @@ def main():
             for start_server in servers.values():
                 start_server("--model", model).close()  # start-up is measured from a warm cache
             for workload in workloads(arguments, folder):
-                runners = runners_for(model, workload, arguments, servers)
-                found = compare(model, workload, runners, arguments.runs, peak_gops)
+                with contextlib.ExitStack() as running:
+                    runners = runners_for(model, workload, arguments, servers, running)
+                    found = compare(model, workload, runners, arguments.runs, peak_gops)
                 judge(found)
                 results["comparisons"].append(found)
                 arguments.output.write_text(json.dumps(results, indent=2) + "\n")

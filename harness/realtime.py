@@ -12,9 +12,9 @@ RATE = 24_000
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
 
-async def speak(server, samples, paced=True, commits_s=(), **audio_input):
+async def speak(server, samples, paced=True, commits_s=(), packet_ms=20, **audio_input):
     """Sends the samples, and returns (seconds since the first sample, event) for each event."""
-    block_samples, commits_s = RATE // (50 if paced else 10), list(commits_s)
+    block_samples, commits_s = RATE * (packet_ms if paced else 100) // 1000, list(commits_s)
     client = openai.AsyncOpenAI(base_url=f"{server.url}/v1", api_key="unused")
     async with client, client.realtime.connect(extra_query={"intent": "transcription"}) as socket:
         session = {"type": "transcription", "audio": {"input": audio_input}}

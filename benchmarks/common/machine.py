@@ -18,7 +18,7 @@ from earful.models.whisper.from_hugging_face import read_whisper_folder
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE
 
 _TILES = 200_000  # about a tenth of a second
-_PARAKEET_GOP_A_SECOND = 14.5  # of audio, in the encoder's linear layers
+_PARAKEET_GOP_A_SECOND = 13.3  # of audio, in the encoder's linear layers, less their silent units
 
 
 def describe():

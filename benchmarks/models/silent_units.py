@@ -21,8 +21,8 @@ from harness import corpus
 from harness.audio import RATE, read_samples
 from harness.models.parakeet_oracle import run_to_end
 
-# The most that a silent unit ever adds to one frame, as a share of its layer's usual output. Every
-# unit that does fire reaches about ten times as much.
+# The most that a silent unit ever adds to one frame, as a share of its layer's usual output. Few
+# units lie anywhere near it: they stay below a tenth of that, or reach ten times as much.
 SILENT_SHARE = 0.002
 MOST_ERROR = 0.005  # rounding to 8 bits changes a layer's output by about 0.02
 FOUND_ON, CHECKED_ON = ("languages", "commands", "nonspeech"), ("clips", "spontaneous", "callers")

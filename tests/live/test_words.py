@@ -115,7 +115,7 @@ def test_tails_stay_short_and_a_faithful_decoder_gives_each_word_once(letters, d
         count = min(len(words), count + data.draw(st.integers(1, 3)))
         starts_s = np.arange(math.ceil(count * WORD_S / FRAME_S)) * FRAME_S
         frames = [Frame(start_s, samples, 1.0, True) for start_s in starts_s]
-        tail = draft.frames_to_hear(frames, Excerpt(frames, Options()), overlap_s=2)
+        tail = draft.frames_to_hear(frames, Excerpt(frames, Options()), overlap_s=2, is_guess=True)
         assert len(tail) * FRAME_S < 4.5
         heard = [word for word in words[:count] if word.start >= tail[0].start_s]
         assert draft.take(Recognised(tuple(heard)), tail[0].start_s, 0)

@@ -22,18 +22,22 @@ class RawStream:
 
     @property
     def unread_s(self) -> float:
-        return len(self._unread) // self._frame_bytes * self._frame_bytes / self._bytes_per_s
+        return self._whole_bytes / self._bytes_per_s
+
+    @property
+    def _whole_bytes(self) -> int:
+        return len(self._unread) // self._frame_bytes * self._frame_bytes
 
     def feed(self, data: bytes | None) -> None:
         self._unread += data or b""
 
     def read(self) -> tuple[list[Floats], bool]:
         """A second at most, and whether there is more."""
-        count = min(self._bytes_per_s, len(self._unread) // self._frame_bytes * self._frame_bytes)
+        count = min(self._bytes_per_s, self._whole_bytes)
         frames = self._codec.decode(av.Packet(bytes(self._unread[:count]))) if count else []
         del self._unread[:count]
         blocks = [block for frame in frames for block in self._resampler.push(frame)]
-        return blocks, len(self._unread) >= self._frame_bytes
+        return blocks, self._whole_bytes > 0
 
     def drop_partial_sample(self) -> None:
         self._unread.clear()

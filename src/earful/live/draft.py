@@ -23,6 +23,7 @@ _QUIET_FRAMES = 6
 _LONG_GAP_S, _PAUSE_WEIGHT = 0.25, 2.0  # a tail's start moves half a second for such a gap
 _ASTRIDE_S = 0.4
 _LEAD_IN_S, _LEAST_LEAD_IN_S = 3.0, 0.8  # the less, the more of its own words a draft has
+_GUESSES_LEAD_IN_S = 1.2  # their words are heard again before they are final
 _SHORT_SPEECH_S = 3.0  # less than this is heard together with the speech before it
 _WORTH_SKIPPING_S = 0.8  # a tail that would save less is heard from the start
 
@@ -51,7 +52,7 @@ class Draft:
         self.heard = Recognised()  # by the latest decode, but with all that was skipped
 
     def frames_to_hear(
-        self, frames: Sequence[Frame], own: Excerpt, overlap_s: float
+        self, frames: Sequence[Frame], own: Excerpt, overlap_s: float, is_guess: bool
     ) -> list[Frame]:
         """From `overlap_s` before the first speech that has no words yet."""
         spans = [(word.start, word.end) for word in self.words if word.end <= frames[-1].end_s]
@@ -69,7 +70,8 @@ class Draft:
                 return _after_quiet(tail, frames)
         if not lead_in:
             return list(frames)
-        count = round(min(_LEAD_IN_S, _LEAST_LEAD_IN_S + max(0, -skipped_s)) / FRAME_S)
+        most_s = _GUESSES_LEAD_IN_S if is_guess else _LEAD_IN_S
+        count = round(min(most_s, _LEAST_LEAD_IN_S + max(0, -skipped_s)) / FRAME_S)
         lead_in = _from_word_near(lead_in, self.lead_in.words, lead_in[-count:][0].start_s)
         return [*_after_quiet(lead_in, frames), *frames]
 

@@ -13,12 +13,15 @@ from earful.audio.vad import FRAME_S
 from earful.live import events
 from earful.live.endings import end_confidence
 from earful.live.frames import Excerpt, Frame
-from earful.live.turn import Setup, Shared, Turn
+from earful.live.turn import LONG_PHRASE_S, Setup, Shared, Turn
 from earful.transcript import Segment
 
 Task = asyncio.Task[None]
 
 _EARLY_START_S = 0.09  # into a pause, the final text is begun
+# Without interim words there is more to decode, so that waits until the turn is likely to end: for
+# this share of the pause that would end it, or for so many seconds if that is less.
+_THRIFTY_START_SHARE, _THRIFTY_START_S = 0.6, 0.8
 FOLLOWS_ON_S = 2.5  # after a shorter pause, a turn may go on with the sentence before it
 _PAUSE_BETWEEN_PARTS_S = 2.0  # while the client decides where turns end
 _MAX_OWED = 3  # parts and turns whose text is not out yet; beyond it, the audio waits
@@ -51,7 +54,7 @@ class Track:
             if len(self._frames) * FRAME_S > self._setup.request.options.vad_max_speech_duration_s:
                 await self._cut()
         if self.turn and self._frames:
-            if self._pause_s >= _EARLY_START_S:
+            if self._pause_s >= self._early_start_s:
                 self._hear_out(self.turn)
             elif self._now_s - self._heard_until_s >= self.turn.step_s and not self._is_busy:
                 self._hear(self.turn, self._frames, is_guess=True)
@@ -102,8 +105,8 @@ class Track:
         if not self.turn:
             least_speech_s = self._setup.request.options.vad_min_speech_duration_ms / 1000
             return 0.0 if self._frames else min(_EARLY_START_S, least_speech_s)
-        if self._pause_s < _EARLY_START_S:
-            return min(_EARLY_START_S, self.patience_s) - self._pause_s
+        if self._pause_s < self._early_start_s:
+            return min(self._early_start_s, self.patience_s) - self._pause_s
         return 0.0 if self.turn.setup.rules else _EARLY_START_S
 
     async def wait_for_text(self, leaving: int = 0) -> None:
@@ -113,6 +116,13 @@ class Track:
     @property
     def _setup(self) -> Setup:
         return self.turn.setup if self.turn else self.setup
+
+    @property
+    def _early_start_s(self) -> float:
+        is_long = self._spoken_until_s - self._heard_until_s >= LONG_PHRASE_S
+        if self._setup.wants_interim or is_long or self._is_heard_out:
+            return _EARLY_START_S
+        return max(_EARLY_START_S, min(_THRIFTY_START_SHARE * self.patience_s, _THRIFTY_START_S))
 
     @property
     def _pause_s(self) -> float:

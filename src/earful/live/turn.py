@@ -32,11 +32,11 @@ Lease = Callable[[], AbstractContextManager[Lineup]]
 
 # How much speech that has words already is heard again: while speech goes on, and at a pause, where
 # somebody waits. Whisper's decoder leans on the whole sentence, and gets more of it.
-_OVERLAPS_S, _WHISPERS_OVERLAPS_S = (2.8, 1.8), (6.0, math.inf)
+_OVERLAPS_S, _WHISPERS_OVERLAPS_S = (2.4, 1.8), (6.0, math.inf)
 # How much new speech is worth a guess: for a turn's first words, and for later ones.
-_FIRST_STEP_S, _STEP_S = 0.4, 0.8
+_FIRST_STEP_S, _STEP_S = 0.4, 1.0
 _STREAMING_STEP_S = 0.16  # a model that streams hears only what is new, so small steps are cheap
-_LONG_PHRASE_S = 4.0
+LONG_PHRASE_S = 10.0  # is worth a decode of its own, even where no guesses are wanted
 _LONGER_THAN_A_COUGH_S = 1.2
 
 
@@ -97,14 +97,15 @@ class Turn:
             return _STREAMING_STEP_S
         if (self.number and not self.setup.wants_interim) or not self._overlaps_s():
             return math.inf
-        return _STEP_S if self.number and self._has_begun else _FIRST_STEP_S
+        has_tried = self._has_begun or self._failed_guesses
+        return _STEP_S if self.number and has_tried else _FIRST_STEP_S
 
     @property
     def worth_finishing_s(self) -> float:
         """With this much new speech, a decode that began at a pause goes on when speech does."""
         if self.streams:  # the next decode takes over what it has done
             return math.inf
-        return min(self.step_s, _LONG_PHRASE_S if self._overlaps_s() == _OVERLAPS_S else math.inf)
+        return min(self.step_s, LONG_PHRASE_S if self._overlaps_s() == _OVERLAPS_S else math.inf)
 
     def announce(self, is_detected: bool = True) -> None:
         if not self.number:
@@ -217,7 +218,7 @@ class Turn:
             # A guess gets no second opinion on the user's terms, so its doubts are heard again.
             found = await asyncio.to_thread(lambda: [suspects(each, terms) for each in said])
             overlap_s = overlap_s if found == [None] * len(said) else math.inf
-        return self._draft.frames_to_hear(frames, own, overlap_s)
+        return self._draft.frames_to_hear(frames, own, overlap_s, is_guess)
 
     async def _decode(
         self, lineup: Lineup, frames: Sequence[Frame], own_from_s: float, is_guess: bool

@@ -70,9 +70,8 @@ class AutoRoute(Route):
         elif believed := await self._believed(window, own, expected, is_sure):
             own = believed
         else:
-            return (
-                {} if is_phrase and window.is_guess else await self._by_whisper(window, may_split)
-            )
+            can_wait = window.is_guess and (is_phrase or is_sure)  # the next guess may do better
+            return {} if can_wait else await self._by_whisper(window, may_split)
         return self._signed(await self._with_terms(window, own), self.parakeet)
 
     async def listen(self, window: Window) -> Mapping[str, float]:

@@ -39,6 +39,7 @@ class LanguageTracker:
         self._options = options
         self._earlier, self.settled = self.settled or self._earlier, options.language
         self._weights: Counter[str] = Counter()  # how much text each language has
+        self._drafted_s = defaultdict[str | None, float](float)  # of speech, by its language
         self._probabilities: dict[str, Mapping[str, float]] = {}
         self.warning: str | None = None
 
@@ -62,9 +63,14 @@ class LanguageTracker:
         return replace(window, language=expected, may_change_language=not given)
 
     def note_draft(self, window: Window, heard: Recognised) -> None:
-        """For live text that may yet be revised. Only enough speech settles the language."""
-        if heard.segments and window.speech_s() >= _CONVINCING_SPEECH_S:
-            self.settled = self.settled or heard.language
+        """For live text that may yet be revised. Only enough speech settles the language.
+
+        Short drafts add up, but they overlap, so that takes twice as much.
+        """
+        if heard.segments and not self.settled:
+            self._drafted_s[heard.language] += window.speech_s()
+            if max(window.speech_s(), self._drafted_s[heard.language] / 2) >= _CONVINCING_SPEECH_S:
+                self.settled = heard.language
 
     def note(self, window: Window, heard: Recognised) -> None:
         language, given = heard.language, self._options.language

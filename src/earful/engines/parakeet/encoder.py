@@ -20,7 +20,7 @@ class Encoder:
         self._sizes, self._operations, self._weights = sizes, operations, weights
 
     def encode(self, features: Sequence[Floats]) -> Generator[None, None, list[Floats]]:
-        """Gives each window's frames, as the joint takes them. It pauses twice in every layer.
+        """Gives each window's frames, as the joint takes them. It pauses at every layer.
 
         The windows are stacked, so that they share one read of the weights.
         """
@@ -37,7 +37,6 @@ class Encoder:
         for layer in (f"encoder.layers.{index}" for index in range(self._sizes.layers)):
             x = self._feed_forward(f"{layer}.feed_forward1", x)
             x = self._attention(f"{layer}.attention", x, lengths)
-            yield
             x = self._convolution(f"{layer}.convolution", x, neighbours)
             x = self._feed_forward(f"{layer}.feed_forward2", x)
             x = operations.normalise(x, weights[f"{layer}.norm"])

@@ -93,7 +93,7 @@ class ParakeetEngine:
         self._operations.rest()
 
     def step(self, keys: Sequence[int]) -> Outcomes:
-        """Encodes one stack by half a layer, and takes every search a few tokens further."""
+        """Encodes one stack by a layer, and takes every search a few tokens further."""
         self._forget_dropped()
         tasks = {key: self._tasks[key] for key in keys if key in self._tasks}
         outcomes: Outcomes = {

@@ -1,6 +1,6 @@
 """The hidden units of a known checkpoint's feed-forward layers that never fire.
 
-Training left about a seventh of them so far below zero that they add nothing to any sound. They
+Training left about an eighth of them so far below zero that they add nothing to any sound. They
 are found by `python -m benchmarks.models.silent_units`, which also writes their table.
 """
 

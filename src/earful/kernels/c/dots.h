@@ -89,12 +89,13 @@ INLINE void dot_tile(Tile sums, Product product, const uint8_t *first_row, Size 
     clear_tile(sums, product.rows);
     for (; quads > 0; quads -= product.chain_quads) {
         Tile partial;
+        // Paths with 16-bit sums multiply too slowly to wait for memory, and would only lose time.
+        if (product.prefetches && !SUMS_IN_16_BITS) {
+            __builtin_prefetch((const void *)product.ahead.address, 0, 2);
+        }
+        product.ahead.address += product.chain_quads * product.ahead.bytes_a_quad;
         UNROLLED for (int quad = 0; quad < product.chain_quads; quad++) {
-            if (product.prefetches) {
-                prefetch_after(panel);
-                __builtin_prefetch((const void *)product.ahead.address, 0, 2);
-                product.ahead.address += product.ahead.bytes_a_quad;
-            }
+            if (product.prefetches) prefetch_after(panel);
             dot_quad(partial, sums, quad == 0, product.rows, first_row, row_bytes, panel,
                      product.rows_are_levels);
             first_row += quad_bytes;

@@ -35,7 +35,7 @@ typedef struct {
     const void *embedding;
     Size is_float16;
     const float *coming_frames;  // those of one row after another
-    int32_t *places;  // of the rows among them
+    int32_t *places;             // of the rows among them
     const int32_t *stops;
     float *token_rows, *frame_rows;
 } Moving;

@@ -12,7 +12,7 @@ INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size pa
     const float *weights = (const float *)layer->panels + panel * PANEL * layer->depth;
     const float *x = row_of(layer, first_row);
     Floats sums[TILE_ROWS][TILE_VECTORS] = {0};
-    for (Size at = 0; at < layer->depth; at++, weights += PANEL) {
+    for (Size at = 0; at < layer->inputs; at++, weights += PANEL) {
         UNROLLED for (int row = 0; row < rows; row++) {
             Floats repeated = all(x[row * layer->depth + at]);
             UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {

@@ -90,9 +90,12 @@ static void round_row(const Linear *layer, Size row) {
     }
 }
 
-INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size panel, Ahead ahead, Tile sums) {
+INLINE void multiply_rows(int rows, const Linear *layer, Size first_row, Size panel, Ahead ahead,
+                          Tile sums) {
     Tile tile;
-    Product product = {rows, .rows_are_levels = true, SUMS_IN_16_BITS ? CHAIN_QUADS : 1, .prefetches = true, ahead};
+    // Without chains to widen, a longer loop would only make the compiler run out of registers.
+    int chain_quads = SUMS_IN_16_BITS ? CHAIN_QUADS : 1;
+    Product product = {rows, .rows_are_levels = true, chain_quads, .prefetches = true, ahead};
     dot_tile(tile, product, levels_of(layer, first_row), layer->depth, 4, panel_of(layer, panel),
              layer->depth / 4);
     UNROLLED for (int row = 0; row < rows; row++) {
@@ -112,7 +115,8 @@ INLINE void sum_products(const Linear *layer, Size first_row, Size rows, Size pa
     WITH_CONSTANT_ROWS(rows, multiply_rows, layer, first_row, panel, ahead, sums);
 }
 
-static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size panel, Ahead ahead) {
+static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size panel,
+                          Ahead ahead) {
     ALIGNED Ints sums[MOST_ROWS][TILE_VECTORS];
     for (Size row = first_row; row < first_row + rows; row++) {
         Size first = row * shared->outputs + panel * PANEL;

@@ -130,21 +130,33 @@ typedef struct {
     float *out;
 } Convolution;
 
+// Several vectors at once, since each sum must wait for its last tap.
+INLINE void convolve_columns(const Convolution *job, Size row, Size first, int vectors, Size left) {
+    const int32_t *indices = job->indices + row * job->taps;
+    const float *bias = job->taps_and_bias + job->taps * job->width + first;
+    Floats sums[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) sums[v] = load_some(bias + v * LANES, left, 0);
+    for (Size tap = 0; tap < job->taps; tap++) {
+        if (indices[tap] < 0) continue;
+        const float *x = job->x + indices[tap] * job->width + first;
+        const float *weights = job->taps_and_bias + tap * job->width + first;
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            Floats values = load_some(x + v * LANES, left, 0);
+            sums[v] = multiply_add(values, load_some(weights + v * LANES, left, 0), sums[v]);
+        }
+    }
+    activate(sums, vectors, job->activation);
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        store_some(job->out + row * job->width + first + v * LANES, left, sums[v]);
+    }
+}
+
 static void convolve_row(const void *arguments, Size row) {
     const Convolution job = *(const Convolution *)arguments;
-    const int32_t *indices = job.indices + row * job.taps;
-    for (Size at = 0; at < job.width; at += LANES) {
-        Size left = job.width - at;
-        const float *weights = job.taps_and_bias + at;
-        Floats sums = load_some(weights + job.taps * job.width, left, 0);
-        for (Size tap = 0; tap < job.taps; tap++) {
-            if (indices[tap] < 0) continue;
-            Floats values = load_some(job.x + indices[tap] * job.width + at, left, 0);
-            sums = multiply_add(values, load_some(weights + tap * job.width, left, 0), sums);
-        }
-        activate(&sums, 1, job.activation);
-        store_some(job.out + row * job.width + at, left, sums);
-    }
+    Size at = 0;
+    for (; at + PANEL <= job.width; at += PANEL)
+        convolve_columns(&job, row, at, TILE_VECTORS, LANES);
+    for (; at < job.width; at += LANES) convolve_columns(&job, row, at, 1, job.width - at);
 }
 
 EXPORT bool convolve(Team *team, const void *arguments) {

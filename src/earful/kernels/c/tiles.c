@@ -39,7 +39,8 @@ static void multiply_block(const void *arguments, Size index) {
     Size stop = least(plan->panels, first + plan->panels_per_task);
     for (Size panel = first; panel < stop; panel++) {
         for (Size row = first_row; row < stop_row; row += tile_rows) {
-            plan->method.multiply(plan->layer, row, least(tile_rows, stop_row - row), panel, share_of_next(plan, panel, row));
+            plan->method.multiply(plan->layer, row, least(tile_rows, stop_row - row), panel,
+                                  share_of_next(plan, panel, row));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
@@ -18,17 +19,25 @@ from earful.request.settings import ServerSettings
 T = TypeVar("T")
 
 STOPPING = "the server is shutting down"
+_MESSAGES_A_TURN = 16  # those that are already here would never let other connections run
 
 
 class LiveConnections:
     def __init__(self, settings: ServerSettings) -> None:
-        self.stopping = asyncio.Event()
+        self.is_stopping = False
         self._settings = settings
         self._clients: list[str] = []  # one entry for each connection
+        self._limits: set[asyncio.Timeout] = set()  # of those that wait for a message
 
     @property
     def count(self) -> int:
         return len(self._clients)
+
+    def stop(self) -> None:
+        self.is_stopping = True
+        for limit in self._limits:
+            if not limit.expired():
+                limit.reschedule(0)
 
     @contextlib.contextmanager
     def slot(self, client: str) -> Iterator[None]:
@@ -54,28 +63,31 @@ class LiveConnections:
         is the reason to give the client.
         """
         idle_s = self._settings.idle_timeout
-        reason: EarfulError | None = None
-        async with session.running(), asyncio.TaskGroup() as tasks:
-            stopping = tasks.create_task(self.stopping.wait())
-            while not stopping.done():
-                receiving = tasks.create_task(_awaited(receive))
-                ended, _ = await asyncio.wait(
-                    [receiving, stopping],
-                    timeout=idle_s or None,
-                    return_when=asyncio.FIRST_COMPLETED,
-                )
-                if not ended:
-                    reason = UploadStalledError(f"nothing came for {idle_s:g} s (--idle-timeout)")
-                if receiving.cancel() or (message := receiving.result()) is None:
+        async with session.running():
+            for count in itertools.count(1):
+                try:
+                    message = await self._in_time(receive)
+                except TimeoutError:
                     break
+                if message is None:
+                    return None
                 await handle(message)
-            if not stopping.cancel():
-                reason = UnavailableError(STOPPING)
-            if reason:
-                with contextlib.suppress(AudioError):  # a container that was cut in its header
-                    await session.finish("shutdown" if self.stopping.is_set() else "timeout")
+                if count % _MESSAGES_A_TURN == 0:
+                    await asyncio.sleep(0)
+            reason: EarfulError = UnavailableError(STOPPING)
+            if not self.is_stopping:
+                reason = UploadStalledError(f"nothing came for {idle_s:g} s (--idle-timeout)")
+            with contextlib.suppress(AudioError):  # a container that was cut in its header
+                await session.finish("shutdown" if self.is_stopping else "timeout")
         return reason
 
-
-async def _awaited(call: Callable[[], Awaitable[T]]) -> T:
-    return await call()
+    async def _in_time(self, receive: Callable[[], Awaitable[T]]) -> T:
+        """Raises TimeoutError if the client is idle for too long, or the server stops."""
+        if self.is_stopping:
+            raise TimeoutError
+        async with asyncio.timeout(self._settings.idle_timeout or None) as limit:
+            self._limits.add(limit)
+            try:
+                return await receive()
+            finally:
+                self._limits.remove(limit)

@@ -118,7 +118,7 @@ class Service:
 
     def stop(self, spare_started: bool) -> None:
         self.is_stopping = True
-        self.live.stopping.set()
+        self.live.stop()
         for exchange in self.admission.exchanges:
             if not (spare_started and exchange.has_started):
                 exchange.abort(UnavailableError(STOPPING))

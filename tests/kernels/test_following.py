@@ -1,0 +1,87 @@
+"""A transducer's operations, and work that is planned ahead."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from earful.kernels.following import follow_once
+from earful.kernels.interface import Linear, Start, Transducer
+from earful.kernels.native.program import Buffer
+from harness.models.parakeet_oracle import run_to_end
+from tests.kernels.conftest import assert_like_numpy, few_examples, in_process
+
+SEEDS = st.integers(0, 1 << 30)
+TOKENS, BLANK, DURATIONS, WIDTH = 5, 2, (0, 1, 4), 21
+
+
+@few_examples
+@given(SEEDS, st.integers(1, 40), st.integers(1, 70))
+def test_lstm_and_rectify(supplier, seed, rows, width):
+    def compute(own, noise):
+        sums, cells = own.send(4 * noise(rows, 4 * width)), own.send(noise(rows, width))
+        return [*own.lstm(sums, cells), own.rectify(cells)]
+
+    assert_like_numpy(supplier, compute, seed)
+
+
+def random_transducer(own, noise, embedding_type):
+    gates, joint = (
+        own.prepare(Linear(noise(outputs, WIDTH)))
+        for outputs in (4 * WIDTH, TOKENS + len(DURATIONS))
+    )
+    mixer = own.prepare(Linear(noise(WIDTH, WIDTH) / 4))
+
+    def one_round(tokens, frames, states):
+        sums = own.linear(own.linear(states[0], mixer, residual=tokens), gates)
+        hidden, cells = own.lstm(sums, states[1])
+        return own.linear(own.linear(hidden, mixer, residual=frames), joint), [hidden, cells]
+
+    embedding = Buffer(noise(TOKENS, WIDTH).astype(embedding_type))
+    return Transducer(one_round, embedding, TOKENS, BLANK, DURATIONS)
+
+
+@pytest.mark.parametrize("embedding_type", [np.float16, np.float32])
+@pytest.mark.parametrize("lengths", [[1], [60], [9, 40, 25]])
+def test_running_ahead_gives_the_steps_of_one_round_after_another(native, lengths, embedding_type):
+    random = np.random.default_rng(len(lengths))
+
+    def noise(*shape):
+        return random.standard_normal(shape, np.float32)
+
+    network = random_transducer(native, noise, embedding_type)
+    starts = [Start(noise(length, WIDTH), 1, noise(2, WIDTH)) for length in lengths]
+    paths = native.follow(network, starts, most_rounds=12)
+    assert 1 <= len(paths[0]) <= 12
+    assert min(lengths) == 1 or len(paths[0]) > 2
+    for start, path in zip(starts, paths, strict=True):
+        for step in path:
+            ((expected,),) = follow_once(native, network, [start])
+            assert (step.token, step.duration) == (expected.token, expected.duration)
+            assert step.logprob == pytest.approx(expected.logprob, abs=1e-4)
+            np.testing.assert_array_equal(step.logits, expected.logits)
+            if step.token == BLANK:
+                start = start._replace(frames=start.frames[max(1, step.duration) :])
+            else:
+                start = Start(start.frames[step.duration :], step.token, step.states)
+
+
+def test_other_work_in_the_pauses_of_planned_work_changes_neither():
+    own, values = in_process("portable"), np.random.default_rng(0).standard_normal((9, 16))
+
+    def work(scale):
+        x = own.send(scale * values)
+        for _ in range(3):
+            x, _ = own.lstm(own.take_rows(own.rectify(x), np.arange(9).repeat(4).reshape(9, 4)), x)
+            yield
+        return x
+
+    def result_of(steps, in_each_pause=lambda _: None):
+        return own.fetch([run_to_end(steps, in_each_pause)])[0]
+
+    expected, between = [result_of(work(scale)) for scale in (1, 2)], []
+    found = result_of(
+        own.planned(work(1)), lambda _: between.append(result_of(own.planned(work(2))))
+    )
+    np.testing.assert_array_equal(found, expected[0])
+    np.testing.assert_array_equal(between, [expected[1]] * 4)
