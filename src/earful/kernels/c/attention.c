@@ -295,6 +295,11 @@ static void attend_with_panel(const void *arguments, Size index) {
     Rounded r = rounded_head(op, head);
     Panel panel;
     Queries for_keys, for_distances;
+    Head queries = part_of(op, QUERIES, head);
+    for (Size query = first; query < first + count; query++) {  // their rows lie far apart
+        prefetch_floats(queries.first, query * queries.stride, queries.width);
+        prefetch_floats(op->out, (query * op->heads + head) * queries.width, queries.width);
+    }
     prepare_queries(op, head, first, r.depth, panel.mixed, &for_keys, &for_distances);
     memset(panel.mixed, 0, r.depth * sizeof panel.mixed[0]);
     for (int v = 0; v < TILE_VECTORS; v++) panel.peaks[v] = all(NO_SCORE), panel.totals[v] = all(0);

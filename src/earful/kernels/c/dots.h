@@ -10,7 +10,7 @@
 #define PANEL (TILE_VECTORS * LANES)
 #define PANEL_QUAD_BYTES (4 * PANEL)
 #define MIDDLE_LEVEL (LOWEST_LEVEL + 128)
-#define PREFETCH_BYTES 2048  // the CPU's own prefetching stops at the edge of each page
+#define PREFETCH_BYTES 4096  // the CPU's own prefetching stops at the edge of each page
 
 // A chain is four quads. With SUMS_IN_16_BITS, each half of a chain has eight products that must
 // fit 16 bits together. So the positive factors among the eight, and the negative ones, may each

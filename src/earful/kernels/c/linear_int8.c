@@ -30,14 +30,6 @@ INLINE Rounding *rounding_of(const Linear *layer, Size row) {
     return (Rounding *)levels_of(layer, layer->rows) + row;
 }
 
-// A window's activations outgrow the core's own caches, so they are fetched during the arithmetic.
-// The floats may lie past the end of the array.
-INLINE void prefetch_floats(const float *array, Size first, int count) {
-    UNROLLED for (size_t byte = 0; byte < count * sizeof(float); byte += CACHE_LINE_BYTES) {
-        __builtin_prefetch((const void *)((uintptr_t)array + first * sizeof(float) + byte), 0, 2);
-    }
-}
-
 // Replaces each pair of lanes that are `distance` apart by their sum and their difference.
 INLINE Floats mixed_lanes(Floats values, int distance) {
     Floats signs;

@@ -63,6 +63,14 @@ INLINE void store_some(float *to, Size room, Floats values) {
     }
 }
 
+// A window's activations outgrow the core's own caches, so they are fetched during the arithmetic.
+// The floats may lie past the end of the array.
+INLINE void prefetch_floats(const float *array, Size first, Size count) {
+    for (size_t byte = 0; byte < count * sizeof(float); byte += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const void *)((uintptr_t)array + first * sizeof(float) + byte), 0, 2);
+    }
+}
+
 INLINE Ints load_quads(const uint8_t *from) {
     Ints quads;
     memcpy(&quads, from, sizeof quads);

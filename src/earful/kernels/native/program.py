@@ -114,7 +114,7 @@ class Program:
         """
         self.run()
         parts: list[tuple[list[bytes], list[object]]] = []
-        result = None
+        result: Buffer | None = None
         try:
             while result is None:
                 try:
