@@ -12,7 +12,7 @@ from earful.window import Floats
 
 # The first convolution gives 3 MB for each second of audio. On a CPU it is done in parts of this
 # many frames, which stay in the cache.
-_SUBSAMPLED_AT_ONCE = 32
+_SUBSAMPLED_AT_ONCE = 30
 
 
 class Encoder:
