@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import contextlib
 import os
 import re
 import statistics
@@ -23,21 +24,39 @@ CORES = sorted(os.sched_getaffinity(0))
 SAMPLES_A_SECOND = 500
 
 
-def pinned(core_count):
-    server = Server(preexec_fn=lambda: os.sched_setaffinity(0, CORES[-core_count:]))
+def pinned(cores, takes_turns=True):
+    """Unless its threads take turns, each keeps the core until it has to wait."""
+
+    def pin():
+        os.sched_setaffinity(0, cores)
+        if not takes_turns:
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+
+    server = Server(preexec_fn=pin)
     server.transcribe(corpus.clips("clips")[0].path)  # warm-up
     return server
 
 
 def gain(arguments):
-    """All cores over one. The servers take turns, so that a slow spell hits both."""
-    with tempfile.TemporaryDirectory() as folder, pinned(1) as one, pinned(len(CORES)) as every:
+    """All cores over one. The servers take turns, so that a slow spell hits them all.
+
+    Cores may share their caches and their memory bus, or be halves of one core. A server for each
+    core, with a recording of its own, shows how much the machine itself can gain.
+    """
+    ours, machines = [], []
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as running:
+        every, *singles = (running.enter_context(pinned(own)) for own in [CORES, *zip(CORES)])
         path = long_recording(arguments.sentences, folder).path
-        runs = [[timed(s.transcribe, path) for s in (one, every)] for _ in range(arguments.runs)]
-    ratios = [round(slow_s / fast_s, 2) for (_, slow_s), (_, fast_s) in runs]
-    report(f"{len(CORES)} cores over one", f"{statistics.median(ratios)} {ratios}")
-    expect(statistics.median(ratios) >= 0.95 * len(CORES), "each core adds 95% of the first")
-    expect(all(slow == fast for (slow, _), (fast, _) in runs), "the replies are the same")
+        for run in range(arguments.runs):
+            reply, every_s = timed(every.transcribe, path)
+            single_reply, one_s = timed(singles[run % len(singles)].transcribe, path)
+            together = timed_clients(lambda s: s.transcribe(path), singles, len(singles))
+            ours.append(round(one_s / every_s, 2))
+            machines.append(round(sum(one_s / each for each in together["latencies_s"]), 2))
+            expect(reply == single_reply, "the replies are the same")
+    report(f"{len(CORES)} cores over one", f"{statistics.median(ours)} {ours}")
+    report("the same for a server on each core", f"{statistics.median(machines)} {machines}")
+    expect(statistics.median(ours) >= 0.95 * len(CORES), "each core adds 95% of the first")
 
 
 def share_under_pythons_lock(server, work):
@@ -68,9 +87,12 @@ def report_share(label, share):
 
 
 def serial(arguments):
-    """The share of the time on one core that no second core could take over."""
+    """The share of the time on one core that no second core could take over. It needs root.
+
+    A thread that lost the core while it held Python's lock would seem to use the lock meanwhile.
+    """
     paths = [clip.path for clip in corpus.clips("clips", arguments.clips)]
-    with tempfile.TemporaryDirectory() as folder, pinned(1) as server:
+    with tempfile.TemporaryDirectory() as folder, pinned(CORES[-1:], takes_turns=False) as server:
         long = long_recording(arguments.sentences, folder).path
         for label, own, clients in (
             ("one client", paths, 1),
