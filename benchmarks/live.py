@@ -5,7 +5,7 @@ import asyncio
 import bisect
 import itertools
 import math
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -118,11 +118,19 @@ def callers(arguments):
             each = (call(server, next(orders), session, 7 * at / count) for at in range(count))
             return np.median([waits_s for waits_s, _ in await asyncio.gather(*each)])
 
-        alone_s = wait_s = asyncio.run(together(count := 1))
-        while wait_s < 2 * alone_s:
-            report(f"{count} callers: the median wait", f"{wait_s:.2f} s")
-            wait_s = asyncio.run(together(count := count + 1))
-        report(f"{count} callers: the median wait, which has doubled", f"{wait_s:.2f} s")
+        @cache
+        def wait_s(count):
+            report(
+                f"{count} callers: the median wait", f"{(s := asyncio.run(together(count))):.2f} s"
+            )
+            return s
+
+        def has_doubled(count):
+            return wait_s(count) >= 2 * wait_s(1)
+
+        too_many = next(filter(has_doubled, (4**power for power in itertools.count(1))))
+        most = bisect.bisect(range(too_many), False, too_many // 4 + 1, key=has_doubled) - 1
+    report("callers before the median wait doubles", most)
 
 
 def accuracy(arguments):

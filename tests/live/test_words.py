@@ -95,28 +95,51 @@ def test_words_that_may_become_a_number_are_not_stable():
     assert wording.open_from_s(said(" We counted twenty five"), tidies=True) == 2 * WORD_S
 
 
-def test_of_two_decodes_the_surer_one_wins_except_where_its_audio_ended():
-    draft = Draft(LeadIn())
-    draft.take(Recognised(tuple(said(" a b c d e f g her i j cat"))), 0, 0)
-    assert draft.take(Recognised(tuple(said(" x c d e f g a i j catch l", 1, 0.7))), WORD_S, 0)
-    assert text_of(draft.words) == " a b c d e f g her i j catch l"
+def take(draft, words, after_s=0.0, is_guess=True):
+    """As from a decode of these words' audio, and of `after_s` more."""
+    span = words[0].start, words[-1].end + after_s
+    assert draft.take(Recognised(tuple(words)), span, 0, is_guess)
+
+
+def frames_of(word_count):
+    starts_s = np.arange(math.ceil(word_count * WORD_S / FRAME_S)) * FRAME_S
+    return [Frame(start_s, np.ones(FRAME_SAMPLES, np.float32), 1.0, True) for start_s in starts_s]
+
+
+def tail_of(draft, word_count, is_guess):
+    frames = frames_of(word_count)
+    return draft.frames_to_hear(frames, Excerpt(frames, Options()), 2, is_guess)
+
+
+@pytest.mark.parametrize(("after_s", "ending"), [(0, "catch l"), (0.3, "cat")])
+def test_of_two_decodes_the_surer_one_wins_except_where_its_audio_ended(after_s, ending):
+    draft, later = Draft(LeadIn()), " x c d e f g a i j catch" + (" l" if not after_s else "")
+    take(draft, said(" a b c d e f g her i j cat"), after_s)
+    take(draft, said(later, 1, 0.7))
+    assert text_of(draft.words) == f" a b c d e f g her i j {ending}"
+
+
+def test_a_doubtful_word_is_heard_again_at_one_pause_with_the_speech_before_it():
+    words = [*said(" a" * 30), *said(" b", 30, probability=0.6), *said(" c" * 15, 31)]
+    take(draft := Draft(LeadIn()), words)
+    assert tail_of(draft, 46, is_guess=True)[0].start_s > words[30].end
+    start_s = tail_of(draft, 46, is_guess=False)[0].start_s
+    assert 0 < start_s < words[30].start - 7
+    take(draft, [word for word in words if word.start >= start_s], is_guess=False)
+    assert tail_of(draft, 46, is_guess=False)[0].start_s > words[30].end
 
 
 def test_a_word_astride_the_lead_in_is_not_sent_twice():
     whole = Segment(" 415-555", 0, 3, words=(Word(" 415-555", 0, 3, 1),))
-    assert not Draft(LeadIn()).take(Recognised((whole,)), 0, 1.5)
+    assert not Draft(LeadIn()).take(Recognised((whole,)), (0, 3), 1.5, is_guess=False)
 
 
 @given(st.lists(st.sampled_from("abc"), min_size=1, max_size=45), st.data())
 def test_tails_stay_short_and_a_faithful_decoder_gives_each_word_once(letters, data):
     words, draft, count = said("".join(f" {each}" for each in letters)), Draft(LeadIn()), 0
-    samples = np.ones(FRAME_SAMPLES, np.float32)
     while count < len(words):
         count = min(len(words), count + data.draw(st.integers(1, 3)))
-        starts_s = np.arange(math.ceil(count * WORD_S / FRAME_S)) * FRAME_S
-        frames = [Frame(start_s, samples, 1.0, True) for start_s in starts_s]
-        tail = draft.frames_to_hear(frames, Excerpt(frames, Options()), overlap_s=2, is_guess=True)
+        tail = tail_of(draft, count, is_guess=True)
         assert len(tail) * FRAME_S < 4.5
-        heard = [word for word in words[:count] if word.start >= tail[0].start_s]
-        assert draft.take(Recognised(tuple(heard)), tail[0].start_s, 0)
+        take(draft, [word for word in words[:count] if word.start >= tail[0].start_s])
     assert draft.words == words

@@ -4,6 +4,7 @@ A draft keeps one segment for each word, so that a word keeps its tokens, langua
 """
 
 import itertools
+import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,11 @@ _LEAD_IN_S, _LEAST_LEAD_IN_S = 3.0, 0.8  # the less, the more of its own words a
 _GUESSES_LEAD_IN_S = 1.2  # their words are heard again before they are final
 _SHORT_SPEECH_S = 3.0  # less than this is heard together with the speech before it
 _WORTH_SKIPPING_S = 0.8  # a tail that would save less is heard from the start
+# A tail mishears more than a sentence does. So at a pause, doubtful words get a long run-up.
+_SURE_PROBABILITY, _RUN_UP_S = 0.85, 8.0
+_LAST_WORDS_S = 1.0  # of a decode. Only the speech after them can settle their doubts.
+_CUT_OFF_S = 0.15  # a word that ends this near the end of a decode's audio may be only half there
+_EARLIER_LEAD = 0.1  # in probability: an earlier decode heard more of what came before a word
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class LeadIn:
 
     frames: Sequence[Frame] = ()
     words: Sequence[Segment] = ()
+
+    @property
+    def ends_a_sentence(self) -> bool:
+        return any(ends_sentence(last.text, "", last.language) for last in self.words[-1:])
 
     def followed_by(self, frames: Sequence[Frame], words: Sequence[Segment]) -> "LeadIn":
         both, said = [*self.before(frames), *frames], [*self.words, *words]
@@ -50,6 +60,8 @@ class Draft:
         self.lead_in = lead_in
         self.words: list[Segment] = []
         self.heard = Recognised()  # by the latest decode, but with all that was skipped
+        self._heard_until_s = 0.0  # by that decode
+        self._checked_until_s = 0.0  # earlier doubts have been heard at a pause
 
     def frames_to_hear(
         self, frames: Sequence[Frame], own: Excerpt, overlap_s: float, is_guess: bool
@@ -58,11 +70,19 @@ class Draft:
         spans = [(word.start, word.end) for word in self.words if word.end <= frames[-1].end_s]
         holes = judgements.uncovered(speech_spans(frames), spans, frames[-1].end_s)
         known_s = holes[0][0] if holes else spans[-1][1] if spans else 0.0
+        doubts_s = (
+            word.start
+            for word in self.words[:-1]
+            if word.start > self._checked_until_s and _sureness([word]) < _SURE_PROBABILITY
+        )
+        if not is_guess:
+            overlap_s = max(overlap_s, known_s - next(doubts_s, math.inf) + _RUN_UP_S)
         known_length_s = sum(frame.start_s < known_s for frame in frames) * FRAME_S
         # Earlier speech would hide from the guards that an unclear sound may be none.
         is_clear = judgements.is_clear(own.window.speech_probability)
         is_short = own.window.speech_s() < _SHORT_SPEECH_S
-        lead_in = self.lead_in.before(frames) if is_clear and is_short else []
+        is_of_use = not (is_guess and self.lead_in.ends_a_sentence)
+        lead_in = self.lead_in.before(frames) if is_clear and is_short and is_of_use else []
         skipped_s = known_length_s - overlap_s
         if skipped_s >= (2 * _LONG_GAP_S if lead_in else _WORTH_SKIPPING_S):
             tail = _from_word_near(frames, self.words, frames[round(skipped_s / FRAME_S)].start_s)
@@ -75,8 +95,9 @@ class Draft:
         lead_in = _from_word_near(lead_in, self.lead_in.words, lead_in[-count:][0].start_s)
         return [*_after_quiet(lead_in, frames), *frames]
 
-    def take(self, heard: Recognised, from_s: float, own_from_s: float) -> bool:
+    def take(self, heard: Recognised, span: Span, own_from_s: float, is_guess: bool) -> bool:
         """Joins a decode on. False if it has a fault that the draft's own audio may not have."""
+        from_s, until_s = span
         new = [word for segment in heard.segments for word in _word_by_word(segment)]
         if from_s < own_from_s:  # the lead-in's words are out already
             if any(min(own_from_s - w.start, w.end - own_from_s) > _ASTRIDE_S for w in new):
@@ -84,7 +105,10 @@ class Draft:
             new = [word for word in new if (word.start + word.end) / 2 > own_from_s]
         if from_s != own_from_s and (heard.skipped or not new):
             return False
-        self.words = _joined(self.words, new) if from_s > own_from_s else new
+        self.words = _joined(self.words, new, self._heard_until_s) if from_s > own_from_s else new
+        self._heard_until_s = until_s
+        if not is_guess:
+            self._checked_until_s = until_s - _LAST_WORDS_S
         earlier = (span for span in self.heard.skipped if own_from_s < from_s >= span.end)
         self.heard = replace(heard, skipped=(*earlier, *heard.skipped))
         return True
@@ -107,7 +131,7 @@ def sentences_of(words: Sequence[Segment]) -> list[Segment]:
     ]  # fmt: skip
 
 
-def _joined(old: list[Segment], new: list[Segment]) -> list[Segment]:
+def _joined(old: list[Segment], new: list[Segment], old_until_s: float) -> list[Segment]:
     """Each word is heard several times. Where two decodes differ, the surer one wins."""
     kept, first = meeting_point(*([word.words[0] for word in side] for side in (old, new)))
     joined, old, new = old[:kept], old[kept:], new[first:]
@@ -115,9 +139,10 @@ def _joined(old: list[Segment], new: list[Segment]) -> list[Segment]:
     changes = SequenceMatcher(None, old_texts, new_texts).get_opcodes()
     for kind, old_from, old_to, new_from, new_to in changes:
         was, now = old[old_from:old_to], new[new_from:new_to]
-        is_cut_off = old_to >= len(old) - 1  # where the old decode's audio ended
-        is_better = kind == "replace" and not is_cut_off and _sureness(was) > _sureness(now)
-        joined += was if is_better else now
+        is_rival = kind == "replace" and was[-1].end <= old_until_s - _CUT_OFF_S
+        if is_rival and old_to == len(old):  # the new words may go on into new speech
+            is_rival = now[-1].end <= was[-1].end + 2 * _CUT_OFF_S
+        joined += was if is_rival and _sureness(was) + _EARLIER_LEAD > _sureness(now) else now
     return joined
 
 

@@ -191,10 +191,10 @@ class LiveSession:
     async def _watch_the_clock(self) -> None:
         """A client that is muted may send nothing, and its turn must still end."""
         while True:
-            await asyncio.sleep(_STALL_S / 10)
+            await asyncio.sleep(max(_STALL_S / 10, self._audio_due_s + _STALL_S - time.monotonic()))
             async with self._lock:
                 late_s = time.monotonic() - self._audio_due_s
-                if late_s > 0:
+                if late_s > _STALL_S:
                     await self._catch_up()
                 if stalled := [t for t in self._tracks if late_s > max(_STALL_S, t.patience_s)]:
                     await self._end_turns("timeout", stalled)

@@ -101,7 +101,9 @@ class Track:
 
     @property
     def slack_s(self) -> float:
-        """This much more audio can neither start a turn, nor begin its final text, nor end it."""
+        """This much more audio cannot announce a turn, begin its final text, or end it."""
+        if not self.turn and not self.setup.rules:
+            return self._early_start_s
         if not self.turn:
             least_speech_s = self._setup.request.options.vad_min_speech_duration_ms / 1000
             return 0.0 if self._frames else min(_EARLY_START_S, least_speech_s)

@@ -235,7 +235,9 @@ class Turn:
         if from_s >= own_from_s:
             self._shared.tracker.note_draft(window, heard)
         self._has_begun |= bool(heard.segments)
-        return draft.take(excerpt.in_stream(heard), from_s, own_from_s)
+        return draft.take(
+            excerpt.in_stream(heard), (from_s, frames[-1].end_s), own_from_s, is_guess
+        )
 
     def _show(self, until_s: float, is_guess: bool) -> None:
         words = _words_in(self._written())

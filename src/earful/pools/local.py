@@ -19,7 +19,7 @@ from earful.window import Window, WindowResult
 
 log = logging.getLogger(__name__)
 
-_REST_AFTER_IDLE_S = 5.0
+_REST_AFTER_IDLE_S = 30.0  # longer than a caller's turn, since fresh memory is slow to get
 _GROW_AFTER_S = 300.0  # not sooner, since a worker must first finish all its windows
 
 

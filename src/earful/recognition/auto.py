@@ -50,7 +50,7 @@ class AutoRoute(Route):
                 return self._signed(await self._with_terms(window, own), self.parakeet)
         if not expected:
             opening = _opening_of(window)
-            chances = await self.attempts.listen(self.detector, opening)
+            chances = await self._chances(opening)
             if may_split and await self._ends_in_another_language(window, opening, chances):
                 parts = await self.parts_by_language(window, first := likeliest(chances))
                 return parts or dict.fromkeys(accounting.halves(window), first)
@@ -81,6 +81,13 @@ class AutoRoute(Route):
             if _is_likely(chances):
                 return chances
         return await super().listen(window)
+
+    async def _chances(self, opening: Window) -> Mapping[str, float]:
+        """A guess at a word or two keeps the language before it. The next guess hears more."""
+        is_brief = judgements.is_too_short_to_detect(opening.speech_s())
+        if opening.is_guess and opening.language and is_brief:
+            return {opening.language: 1.0}
+        return await self.attempts.listen(self.detector, opening)
 
     async def _tail(self, window: Window) -> WindowResult | Parts:
         """In doubt there is no result: all of the speech can tell more than Whisper on its end."""
