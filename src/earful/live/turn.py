@@ -34,7 +34,7 @@ Lease = Callable[[], AbstractContextManager[Lineup]]
 # somebody waits. Whisper's decoder leans on the whole sentence, and gets more of it.
 _OVERLAPS_S, _WHISPERS_OVERLAPS_S = (2.4, 1.8), (6.0, math.inf)
 # How much new speech is worth a guess: for a turn's first words, and for later ones.
-_FIRST_STEP_S, _STEP_S = 0.4, 1.0
+_FIRST_STEP_S, _STEP_S = 0.4, 1.2
 _STREAMING_STEP_S = 0.16  # a model that streams hears only what is new, so small steps are cheap
 LONG_PHRASE_S = 10.0  # is worth a decode of its own, even where no guesses are wanted
 _LONGER_THAN_A_COUGH_S = 1.2
