@@ -30,6 +30,7 @@ _SURVEY_UPDATE_S = 2.0  # an update is also the moment at which a job learns tha
 # So many are sent at first, and as many more for each that ends, so that the first words do not
 # wait for a large batch.
 _FIRST_WINDOWS = 2
+_HELD_READ_AHEADS = 2  # bounds the finished windows that wait in memory behind a slow one
 _VOICES_SHARE = 0.25  # of the work, beside the default model's
 
 
@@ -116,7 +117,10 @@ class Transcription:
             yield self._update([])
             while not self._has_enough() and await self._fill():
                 piece, task = self._in_flight[0]
-                heard = await task
+                if not task.done():
+                    await asyncio.wait(self._unfinished(), return_when=asyncio.FIRST_COMPLETED)
+                    continue
+                heard = task.result()
                 segments = await self._take_voices(0) + assembly.add(piece, heard)
                 self._in_flight.popleft()
                 self._most_in_flight += _FIRST_WINDOWS
@@ -218,7 +222,7 @@ class Transcription:
 
     async def _fill(self) -> bool:
         """Sends windows up to the read-ahead, and tells whether any are under way."""
-        while len(self._in_flight) < self._read_ahead():
+        while self._has_room():
             if self._unsent:
                 self._send(self._unsent.popleft())
             elif self._source.has_ended or (self._in_flight and self._in_flight[0][1].done()):
@@ -226,6 +230,16 @@ class Transcription:
             else:
                 await self._read()
         return bool(self._in_flight)
+
+    def _unfinished(self) -> list[asyncio.Task[Recognised]]:
+        return [task for _, task in self._in_flight if not task.done()]
+
+    def _has_room(self) -> bool:
+        """A window that ends before an earlier one gives up its place, so the batch stays full."""
+        most, count = self._read_ahead(), len(self._in_flight)
+        if count and not self._in_flight[0][1].done():
+            return len(self._unfinished()) < most and count < _HELD_READ_AHEADS * most
+        return count < most
 
     def _read_ahead(self) -> int:
         options, lineup = self._options, self._lineup
