@@ -79,7 +79,7 @@ def main():
     checkpoint = read_parakeet(locate(arguments.model))
     operations = NativeOperations(Program(library, shared_team(library, 1)))
     weights, lengths = {}, {}
-    for name, parameter in parameters_of(checkpoint, firing={}):
+    for name, parameter in parameters_of(checkpoint):
         weights[name] = operations.prepare(parameter)
         if isinstance(parameter, Linear) and name.endswith(".out"):
             lengths[name.removesuffix(".out")] = np.linalg.norm(parameter.weight, axis=0)

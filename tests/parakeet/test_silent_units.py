@@ -22,17 +22,21 @@ def with_changed(folder, copy, name, change):
     return copy
 
 
-def test_a_table_takes_out_its_units_and_fits_only_its_own_weights(folder, tmp_path, monkeypatch):
+def test_a_table_prunes_only_its_own_weights_and_only_in_8_bits(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(silent_units, "_TABLES", tmp_path)
     is_silent = np.arange(96) % 3 == 0
     name = f"{LAYER}.linear2.weight"
-    muted = with_changed(folder, tmp_path / "muted", name, lambda w: np.multiply(w, ~is_silent, w))
-    np.savez(silent_units.table_path(read_parakeet(muted)), **{LAYER: is_silent})
-    assert len(silent_units.firing_units(read_parakeet(muted))[LAYER]) == 64
+    loud = with_changed(folder, tmp_path / "loud", name, lambda w: np.multiply(w, 30, w))
+    muted = with_changed(loud, tmp_path / "muted", name, lambda w: np.multiply(w, ~is_silent, w))
+    np.savez(silent_units.table_path(read_parakeet(loud)), **{LAYER: is_silent})
+    assert len(silent_units.firing_units(read_parakeet(loud))[LAYER]) == 64
     assert silent_units.firing_units(read_parakeet(folder)) == {}
     samples = spoken.samples("garden")
-    ((frames, _),) = Ours(muted, precision="float32", gpu="none").run(samples)
-    np.testing.assert_allclose(frames, Oracle(muted).run(samples)[0], atol=1e-3)
+    whole, pruned = (Oracle(each).run(samples)[0] for each in (loud, muted))
+    ((exact, _),) = Ours(loud, precision="float32", gpu="none").run(samples)
+    np.testing.assert_allclose(exact, whole, atol=1e-3)
+    ((rounded, _),) = Ours(loud, gpu="none").run(samples)
+    assert np.linalg.norm(rounded - pruned) < 0.25 * np.linalg.norm(rounded - whole)
 
 
 @pytest.mark.slow

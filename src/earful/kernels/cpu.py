@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ class CpuBackend:
             team = shared_team(library, helpers=threads - 1)
             self._new_operations = lambda: NativeOperations(Program(library, team))
             kind, self._value_bytes = f"int8-{library.path}", 1
+            source = replace(source, parameters=source.pruned_parameters or source.parameters)
             self.description = f"the CPU, int8, {library.path} kernels, {threads} threads"
         else:
             threadpool_limits(max(1, threads - self.workers + 1), user_api="blas")

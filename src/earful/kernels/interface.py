@@ -274,6 +274,8 @@ class Source:
     # a model whose windows gain most from sharing each read of the weights.
     threads_a_worker: int | None = None
     most_rows: int = 16  # of one worker on a CPU
+    # If given, 8 bits use these. They leave out what adds far less than the rounding does.
+    pruned_parameters: Callable[[], Iterator[tuple[str, Parameter]]] | None = None
 
 
 Maker: TypeAlias = Callable[[Operations, Weights, int], T]  # the int is its number of rows

@@ -7,6 +7,7 @@ from pathlib import Path
 from earful.engines.base import Model
 from earful.engines.parakeet.engine import ParakeetModel
 from earful.engines.parakeet.parameters import VERSION, parameters_of
+from earful.engines.parakeet.silent_units import firing_units
 from earful.errors import ModelError
 from earful.kernels.backends import open_backend
 from earful.kernels.interface import Source
@@ -27,4 +28,5 @@ def source_of(checkpoint: Checkpoint) -> Source:
         value_count=sum(math.prod(shape) for _, shape in checkpoint.dimensions.tensor_shapes()),
         parameters=functools.partial(parameters_of, checkpoint),
         threads_a_worker=1,
+        pruned_parameters=lambda: parameters_of(checkpoint, firing_units(checkpoint)),
     )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from earful.engines.parakeet.features import MAX_FRAMES
-from earful.engines.parakeet.silent_units import firing_units
 from earful.host.products import in_fixed_point
 from earful.kernels.interface import Indices, Linear, Parameter
 from earful.models.parakeet.checkpoint import SEPARABLE_CONVOLUTIONS, Checkpoint
@@ -24,12 +23,14 @@ _LONGEST_WAVE_FRAMES = 10_000
 def parameters_of(
     checkpoint: Checkpoint, firing: Mapping[str, Indices] | None = None
 ) -> Parameters:
-    """They are read one at a time, so that a conversion needs little memory."""
-    firing = firing_units(checkpoint) if firing is None else firing
+    """They are read one at a time, so that a conversion needs little memory.
+
+    A feed-forward layer that `firing` names keeps only those units.
+    """
     yield from _subsampling(checkpoint)
     waves = _distance_waves(checkpoint.dimensions.width)
     for layer in (f"encoder.layers.{index}" for index in range(checkpoint.dimensions.layers)):
-        own = _conformer(checkpoint, layer, waves, firing)
+        own = _conformer(checkpoint, layer, waves, firing or {})
         yield from ((f"{layer}.{name}", each) for name, each in own)
     yield "encoder.out", _linear(checkpoint, "encoder_projector")
     yield from _transducer(checkpoint)
