@@ -28,7 +28,6 @@ WAYS = {
     "semantic_vad": (SEMANTIC_VAD, 0.8, 0),
     "without_interim": ({"turn_detection": None} | WITHOUT_INTERIM, math.inf, 0),
 }
-MOST_COSTS = {"commit": 6, "without_interim": 2}
 
 
 def read_sentences(server, count):
@@ -80,10 +79,7 @@ def waits(arguments):
 
 
 def cost(arguments):
-    """The files are timed before and after each call, since a machine's speed drifts.
-
-    The targets are for packets of 100 ms. Smaller ones cost an idle machine more to wake up for.
-    """
+    """The files are timed before and after each call, since a machine's speed drifts."""
     with Server("--model", arguments.model) as server:
         sentences = read_sentences(server, arguments.sentences)
 
@@ -96,13 +92,14 @@ def cost(arguments):
             for sentence in sentences:
                 server.transcribe(sentence.clip.path)
 
-        for (way, most), packet_ms in itertools.product(MOST_COSTS.items(), arguments.packets_ms):
+        for way, packet_ms in itertools.product(arguments.ways, arguments.packets_ms):
             calling = call(server, sentences, WAYS[way][0], packet_ms=packet_ms)
             works = as_files, as_files, partial(asyncio.run, calling), as_files, as_files
             files_s = list(map(cpu_s, works))
             ratio = files_s.pop(2) / np.median(files_s)
             report(f"{way}, packets of {packet_ms} ms: CPU time over that of files", f"{ratio:.1f}")
-            expect(ratio <= most or packet_ms < 100, f"{way}: at most {most} times that of files")
+            most = 2 if way == "without_interim" else 6
+            expect(ratio <= most, f"{way}, {packet_ms} ms: at most {most} times that of files")
 
 
 def callers(arguments):
@@ -120,10 +117,9 @@ def callers(arguments):
 
         @cache
         def wait_s(count):
-            report(
-                f"{count} callers: the median wait", f"{(s := asyncio.run(together(count))):.2f} s"
-            )
-            return s
+            median_s = asyncio.run(together(count))
+            report(f"{count} callers: the median wait", f"{median_s:.2f} s")
+            return median_s
 
         def has_doubled(count):
             return wait_s(count) >= 2 * wait_s(1)
@@ -218,7 +214,9 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="auto")
     parser.add_argument("--sentences", type=int, default=8, help="for waits, cost and callers")
     parser.add_argument("--clips", type=int, default=40, help="for accuracy and hesitations")
-    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS), help="for waits")
+    parser.add_argument(
+        "--ways", nargs="+", choices=WAYS, default=list(WAYS), help="for waits and cost"
+    )
     parser.add_argument("--packets-ms", type=int, nargs="+", default=[100, 20], help="for cost")
     parts = (waits, cost, callers, accuracy, hesitations, speakers, memory)
     run_parts(parser, {part.__name__: part for part in parts})
