@@ -83,7 +83,7 @@ def test_short_windows_share_their_steps_and_a_long_one_takes_many(model):
 
     short = spoken.samples("garden")
     assert steps(short, short, short) == steps(short)
-    assert steps(np.resize(short, 30 * 16000)) > steps(short) + 2
+    assert steps(np.resize(short, 30 * 16000)) > steps(short) + 5
 
 
 @pytest.mark.parametrize("count", [0, 1, 319, 320, 1281])

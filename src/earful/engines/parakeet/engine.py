@@ -18,7 +18,7 @@ from earful.window import Floats, Window, WindowResult
 # For each window that the device likes to encode at once. A step of a full stack then takes no
 # longer than a step of the longest window.
 _STACKED_FRAMES = MAX_FRAMES
-_SEARCH_ROUNDS_A_STEP = 32
+_SEARCH_ROUNDS_A_STEP = 16
 _VALUES_PER_WINDOW = 16 << 20  # about the most that encoding one takes, for sizing the batch
 
 
