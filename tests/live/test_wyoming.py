@@ -1,18 +1,19 @@
 import asyncio
 import socket
+import struct
 
 import numpy as np
 import pytest
 from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncTcpClient
-from wyoming.event import Event
+from wyoming.event import Event, write_event
 from wyoming.info import Describe, Info
 
 from harness import spoken
 from harness.audio import pcm16, read_samples
 from harness.floods import wyoming_port
-from harness.server import Server
+from harness.server import Server, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,20 @@ def test_its_own_client_gets_info_and_transcripts(port):
             assert "sounds like English" in replies[-1].data["warnings"][0]
 
     asyncio.run(converse())
+
+
+def test_a_client_may_vanish_before_its_transcript():
+    audio = AudioChunk(16000, 2, 1, pcm16(spoken.samples("garden"))).event()
+    with Server("--model", "tiny", "--wyoming-port", 0) as server:
+        with socket.create_connection(("127.0.0.1", wyoming_port(server))) as client:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            with client.makefile("wb") as writer:
+                for event in (audio, Event("ping"), AudioStop().event()):
+                    write_event(event, writer)
+            assert b"pong" in client.recv(100)
+        wait_until(lambda: "method=wyoming" in server.log)
+        assert server.http.get("/health").status_code == 200
+        assert "Traceback" not in server.log
 
 
 @pytest.mark.parametrize(

@@ -63,11 +63,16 @@ class LiveSession:
 
     @property
     def has_uncommitted_audio(self) -> bool:
-        return self._received_s > self._committed_at_s
+        return self.received_s > self._committed_at_s
 
     @property
-    def _received_s(self) -> float:
+    def received_s(self) -> float:
         return self.audio_s + self._listener.unread_s
+
+    @property
+    def slack_s(self) -> float:
+        """This much more audio can wait unread without delaying any event."""
+        return min((track.slack_s for track in self._tracks), default=0.0) - self._listener.unread_s
 
     async def configure(
         self, request: Settled, rules: TurnRules | None, wants_interim: bool = True
@@ -109,13 +114,12 @@ class LiveSession:
             if time.monotonic() > self._audio_due_s + FOLLOWS_ON_S:  # as with push-to-talk
                 for track in self._tracks:
                     track.forget_lead_in()
-            before_s = self._received_s
+            before_s = self.received_s
             self._feed(data)
             # Reading costs about the same for one small packet as for several.
-            slack_s = min((track.slack_s for track in self._tracks), default=0.0)
-            if not 0 < self._listener.unread_s < slack_s:
+            if not (self._listener.unread_s and self.slack_s > 0):
                 await self._read()
-            length_s = min(self._received_s - before_s, _LONGEST_MESSAGE_S)
+            length_s = min(self.received_s - before_s, _LONGEST_MESSAGE_S)
             self._audio_due_s = max(self._audio_due_s, time.monotonic() + length_s)
 
     async def commit(self, channel: int | None = None) -> None:

@@ -109,7 +109,9 @@ class Track:
             return 0.0 if self._frames else min(_EARLY_START_S, least_speech_s)
         if self._pause_s < self._early_start_s:
             return min(self._early_start_s, self.patience_s) - self._pause_s
-        return 0.0 if self.turn.setup.rules else _EARLY_START_S
+        if (rules := self.turn.setup.rules) and rules.eager_confidence <= 1:
+            return 0.0
+        return min(_EARLY_START_S, self.patience_s - self._pause_s - FRAME_S)
 
     async def wait_for_text(self, leaving: int = 0) -> None:
         while len(self._owed) > leaving:

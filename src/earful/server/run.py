@@ -1,8 +1,10 @@
 """The server's life: bind, load in the background, serve, drain."""
 
 import asyncio
+import contextlib
 import logging
 import socket
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,12 +18,14 @@ from earful.request.settings import ServerSettings
 from earful.server.app import make_app
 from earful.server.http.connections import KEEP_ALIVE_S, Connections
 from earful.server.http.listening import is_private, listen
+from earful.server.http.packet_batches import BatchingProtocol
 from earful.server.http.service import Configuration, Service
 from earful.server.sidecars import Sidecars
 
 log = logging.getLogger(__name__)
 
 _LAST_REPLIES_S = 2.0  # the wait after the grace, in case a client does not read its 503
+_QUIET_TICK_S = 0.9  # is added to uvicorn's tick of 0.1 s, which would keep an idle core awake
 
 
 class _Server(uvicorn.Server):
@@ -41,6 +45,7 @@ class _Server(uvicorn.Server):
         self._sidecars = sidecars
         self._signals = signals
         self._grace_ends_s: float | None = None
+        self._signalled = asyncio.Event()
         self.loading = in_background(service.load_models, "load")
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -51,9 +56,13 @@ class _Server(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._signals.append(sig)
+        asyncio.get_running_loop().call_soon_threadsafe(self._signalled.set)
 
     async def on_tick(self, counter: int) -> bool:
-        await super().on_tick(counter)
+        if self.loading.done() and not (self._signals or self.loading.exception()):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._signalled.wait(), _QUIET_TICK_S)
+        await super().on_tick(0)  # which renews the Date header
         service, now_s = self._service, time.monotonic()
         if not self._signals and not (self.loading.done() and self.loading.exception()):
             return False
@@ -76,8 +85,8 @@ def serve(
     service = Service(configuration)
     config = uvicorn.Config(
         make_app(service),
-        loop="asyncio",
-        ws="websockets-sansio",
+        loop="asyncio" if sys.platform == "win32" else "uvloop",
+        ws=BatchingProtocol,
         ws_max_size=settings.max_message,
         ws_per_message_deflate=False,
         # We stop reading from a client that sends too fast, so we would miss its pongs too.

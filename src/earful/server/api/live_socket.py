@@ -18,6 +18,7 @@ from earful.live.session import LiveSession
 from earful.request.options import Options
 from earful.server.body.json_body import check_json_cost
 from earful.server.http.exchange import Exchange
+from earful.server.http.packet_batches import let_packets_wait
 from earful.server.http.service import Service
 
 _NORMAL_CLOSURE, _POLICY_VIOLATION, _SERVICE_RESTART = 1000, 1008, 1012
@@ -126,6 +127,7 @@ class LiveSocket(abc.ABC):
 
     async def _handle(self, message: str | bytes) -> None:
         event: Json = {}
+        before_s = self.session.received_s
         try:
             if isinstance(message, bytes):
                 await self.take_bytes(message)
@@ -133,6 +135,8 @@ class LiveSocket(abc.ABC):
                 await self.act_on(event := _parsed(message))
         except EarfulError as error:
             await self.send(self.error(error, event))
+        packet_s = self.session.received_s - before_s
+        let_packets_wait(self.socket.scope, packet_s, self.session.slack_s)
 
     async def _close(self, reason: EarfulError | None) -> None:
         code = _POLICY_VIOLATION if self._failure else _NORMAL_CLOSURE

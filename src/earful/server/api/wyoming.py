@@ -49,7 +49,8 @@ async def serve_client(
 
 
 async def _send(event: Event, writer: asyncio.StreamWriter) -> None:
-    with contextlib.suppress(OSError, UnicodeError):  # the next read notices a lost connection
+    # The next read notices a lost connection, for which uvloop raises RuntimeError.
+    with contextlib.suppress(OSError, RuntimeError, UnicodeError):
         await async_write_event(event, writer)
 
 
