@@ -10,7 +10,7 @@ import pytest
 
 import earful
 from earful.host.threads import computing
-from earful.kernels.interface import CacheShape, Linear, Pick
+from earful.kernels.interface import CacheShape, Linear, MemoryShape, Pick
 from earful.kernels.native import library, paths
 from earful.kernels.native.operations import NativeOperations
 from earful.kernels.native.program import Program
@@ -100,16 +100,22 @@ MISFITS = {
     "row index": lambda o: o.take_rows(o.send(ones(2, 4)), np.array([2])),
     "token": lambda o: o.pick(o.send(ones(1, 9)), [Pick(range(10))]),
     "banned token": lambda o: o.pick(o.send(ones(1, 9)), [Pick(range(9), banned=[9])]),
-    "cache row": lambda o: small_cache(o).fill([2], o.send(ones(3, 16)), o.send(ones(1, 3))),
-    "cache length": lambda o: small_cache(o).fill([0], o.send(ones(5, 16)), o.send(ones(1, 5))),
-    "places": lambda o: small_cache(o).attend(o.send(ones(2, 8)), o.places([0], [0])),
-    "kept query": lambda o: small_cache(o).attend(o.send(ones(1, 8)), o.places([0], [3])),
-    "scored queries": lambda o: small_cache(o).scores(0, range(4), 4),
+    "groups": lambda o: o.prepare(Linear(ones(2, 3, 4), is_exact=True)),
+    "memory row": lambda o: small_memory(o).fill([2], o.send(ones(3, 8)), o.send(ones(1, 3))),
+    "memory length": lambda o: small_memory(o).fill([0], o.send(ones(5, 8)), o.send(ones(1, 5))),
+    "places": lambda o: small_memory(o).attend(0, o.send(ones(2, 8)), o.places([0], [0])),
+    "kept scores": lambda o: small_memory(o).attend(0, o.send(ones(1, 8)), o.places([0], [3])),
+    "scored tokens": lambda o: small_memory(o).scores(0, range(4), 4),
+    "cache place": lambda o: small_cache(o).extend(o.send(ones(1, 24)), o.places([2], [0])),
 }
 
 
+def small_memory(operations):
+    return operations.new_memory(MemoryShape(2, 4, 8, 1, ((0, 0),), 3))
+
+
 def small_cache(operations):
-    return operations.new_cache(CacheShape(2, 4, 1, 8, (0,), 3))
+    return operations.new_cache(CacheShape(2, 4, 1, 8))
 
 
 @pytest.mark.parametrize("misfit", MISFITS)
@@ -127,6 +133,8 @@ def test_a_model_past_the_limits_is_pointed_to_float32():
         operations.prepare(Linear(ones(1, 17_000)))
     with pytest.raises(earful.ModelError, match="--precision float32"):
         operations.new_cache(CacheShape(1, 4, 1, 300))
+    with pytest.raises(earful.ModelError, match="--precision float32"):
+        operations.new_memory(MemoryShape(1, 4, 3000, 1, (), 1))
 
 
 @pytest.mark.skipif(not SLOWER, reason="this CPU runs only the portable path")

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from earful.kernels.interface import NO_ROW, CacheShape, Linear, Pick
-from earful.kernels.native.paths import _exercise
+from earful.kernels.interface import NO_ROW, CacheShape, Linear, MemoryShape, Pick
+from earful.kernels.native.paths import _exercise, runnable_paths
 from earful.kernels.reference import NumpyOperations
-from tests.kernels.conftest import assert_like_numpy, few_examples
+from tests.kernels.conftest import assert_like_numpy, few_examples, in_process
 
 SEEDS = st.integers(0, 1 << 30)
 HEAD_WIDTHS = st.sampled_from([1, 7, 24, 64, 65, 256])
@@ -35,6 +35,21 @@ def test_linear(supplier, seed, sizes, activation, has_norm, has_residual, is_ex
         return [own.linear(x, own.prepare(layer), activation, residual if has_residual else None)]
 
     assert_like_numpy(supplier, compute, seed, 1e-3 if is_exact else 0.06)
+
+
+@few_examples
+@example(0, 80, 12, 64, 768)
+@given(SEEDS, st.integers(1, 20), st.integers(1, 5), st.integers(2, 140), st.integers(1, 140))
+def test_layers_side_by_side(supplier, seed, rows, groups, inputs, outputs):
+    def compute(own, noise):
+        weight, bias = noise(groups, outputs, inputs) / inputs**0.5, noise(groups * outputs)
+        x, residual = (own.send(noise(rows, groups * width)) for width in (inputs, outputs))
+        return [
+            own.linear(x, own.prepare(Linear(weight))),
+            own.linear(x, own.prepare(Linear(weight, bias)), "relu", residual),
+        ]
+
+    assert_like_numpy(supplier, compute, seed, 0.06)
 
 
 @few_examples
@@ -143,25 +158,49 @@ def test_attention(supplier, seed, windows, positions, heads, head_width):
 
 
 @few_examples
-@given(SEEDS, st.integers(1, 150), st.integers(1, 3), HEAD_WIDTHS)
-def test_a_filled_cache(supplier, seed, positions, heads, head_width):
-    width = heads * head_width
-
+@example(0, 150, 20, 1280)
+@given(SEEDS, st.integers(1, 150), st.integers(1, 13), st.sampled_from([1, 7, 64, 129, 384]))
+def test_a_memory(supplier, seed, positions, heads, width):
     def compute(own, noise):
-        cache = own.new_cache(CacheShape(4, 150, heads, head_width, (heads - 1,), 9))
-        stale = np.full((2 * 150, 2 * width), np.nan)
-        cache.fill([1, 3], own.send(stale), own.send(np.zeros((2, 150))))
-        packed = noise(2 * positions, 2 * width) + noise(2 * width)
-        cache.fill([1, 0], own.send(packed), own.send(np.abs(noise(2, positions))))
-        cache.copy_slots(0, 3, positions)
+        memory = own.new_memory(MemoryShape(4, 150, width, heads, ((0, 0), (1, heads - 1)), 9))
+        stale = np.full((2 * 150, width), np.nan)
+        memory.fill([1, 3], own.send(stale), own.send(np.zeros((2, 150))))
+        states, log_weights = noise(2 * positions, width) + noise(width), noise(2, positions)
+        log_weights[-1, 1 + positions // 2 :] = -np.inf
+        memory.fill([1, 0], own.send(states), own.send(log_weights))
+        memory.copy_states(0, 3)
         places = own.places([3, 1, 1, 1], [0, 2, 3, 4])
-        mixed = cache.attend(own.send(noise(4, width)), places)
-        cache.copy_queries(1, 3, 5)
-        # Keys are stored centred, which shifts all of a query's scores alike.
-        (scores,) = own.fetch(cache.scores(3, range(2, 5), positions))
-        return [mixed, own.send(scores - scores.mean(axis=1, keepdims=True))]
+        mixed = [
+            memory.attend(layer, own.send(noise(4, heads * width) / width**0.5), places)
+            for layer in range(3)
+        ]
+        memory.copy_states(1, 3)
+        memory.copy_scores(1, 3, 5)
+        step = own.send(noise(1, heads * width) / width**0.5)
+        mixed.append(memory.attend(0, step, own.places([3], [5])))
+        # States are stored centred, which shifts all of a query's scores alike.
+        kept = own.fetch(memory.scores(3, range(2, 5), positions))
+        return [*mixed, *(own.send(each - each.mean(axis=1, keepdims=True)) for each in kept)]
 
     assert_like_numpy(supplier, compute, seed, 0.04)
+
+
+def test_a_loud_channel_and_a_sink_leave_a_memory_its_faint_states(native):
+    """Whisper has both. The sink has over half of the weight, and 1,000 times that of another."""
+
+    def compute(own, noise):
+        states, log_weights = (
+            noise(700, 256) + 5 * np.sign(np.arange(700) - 350)[:, None],
+            np.zeros((1, 700)),
+        )
+        states[:, 3] *= 30
+        states[0], log_weights[0, 0] = 0, np.log(1000)
+        memory = own.new_memory(MemoryShape(1, 700, 256, 1, (), 1))
+        log_weights[0, 350:] -= 2
+        memory.fill([0], own.send(states), own.send(log_weights))
+        return [memory.attend(0, own.send(np.zeros((1, 256))), own.places([0], [0]))]
+
+    assert_like_numpy(native, compute, 0, 0.04)
 
 
 @few_examples
@@ -247,3 +286,17 @@ def test_a_place_outside_the_cache_is_refused(native, row, position):
         native.fetch(
             [cache.extend(native.send(np.ones((1, 24))), native.places([row], [position]))]
         )
+
+
+def test_a_head_has_the_same_bits_however_the_heads_are_shared_out():
+    random = np.random.default_rng(0)
+    states, queries = random.standard_normal((99, 130)), random.standard_normal((3, 13 * 130)) / 9
+
+    def mixed(helpers, tokens):
+        own = in_process(runnable_paths()[0], helpers)
+        memory = own.new_memory(MemoryShape(1, 99, 130, 13, (), 3))
+        memory.fill([0], own.send(states), own.send(np.zeros((1, 99))))
+        places = own.places([0] * tokens, range(tokens))
+        return own.fetch([memory.attend(0, own.send(queries[:tokens]), places)])[0][0]
+
+    assert all(np.array_equal(mixed(0, 3), mixed(helpers, 1)) for helpers in (0, 3, 15))

@@ -37,7 +37,9 @@ def bucketed(length: int) -> int:
 class Linear:
     """A linear layer, with the layer norm that comes before it, if any."""
 
-    weight: Floats  # (outputs, inputs)
+    # (outputs, inputs). With a third axis in front, it is several layers side by side, each on its
+    # own part of a row. Those have no norm, and are not exact.
+    weight: Floats
     bias: Floats | None = None
     norm: tuple[Floats, Floats] | None = None  # its gain and its shift
     is_exact: bool = False  # if so, it is never rounded to 8 bits
@@ -53,11 +55,22 @@ class CacheShape:
     slots: int  # the most positions that a row can hold
     heads: int
     head_width: int
-    watched_heads: tuple[int, ...] = ()  # whose queries `attend` keeps for `scores`
-    watched_positions: int = 0  # the most queries that a row keeps
-    # These two are for `extend` alone.
     group: int = 1  # how many neighbouring heads of queries share each head of keys and values
     reach: int | None = None  # a sliding window: how many positions a token sees, with its own
+
+
+@dataclass(frozen=True)
+class MemoryShape:
+    rows: int
+    slots: int  # the most states that a row can hold
+    width: int  # of a state, and of each head's query
+    heads: int
+    watched_heads: tuple[tuple[int, int], ...]  # the layers and heads whose scores are kept
+    watched_positions: int  # the most tokens of a row
+
+    def watched_in(self, layer: int) -> list[tuple[int, int]]:
+        """Each of the layer's watched heads, after its number among all that are watched."""
+        return [(at, head) for at, (own, head) in enumerate(self.watched_heads) if own == layer]
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,15 +121,7 @@ class Step(NamedTuple):
 
 
 class Cache(Protocol):
-    """The keys and values of one attention layer, for every row of a decoder's batch.
-
-    A cache is either filled whole and then attended to, or extended token by token.
-    """
-
-    def fill(self, rows: Sequence[int], keys_and_values: Tensor, log_weights: Tensor) -> None:
-        """`log_weights` has a row for each of `rows`, and a column for each position."""
-
-    def attend(self, queries: Tensor, places: Places) -> Tensor: ...
+    """The keys and values of one attention layer, for every row of a decoder's batch."""
 
     def extend(self, queries_keys_and_values: Tensor, places: Places) -> Tensor:
         """Stores each token at its place, and lets it attend to its row up to there.
@@ -124,12 +129,29 @@ class Cache(Protocol):
         A place may be written again, and the later places of its row are then stale.
         """
 
-    def scores(self, row: int, positions: range, length: int) -> list[Tensor]:
-        """For each watched head, the kept queries' scores for the first `length` keys."""
-
     def copy_slots(self, source_row: int, target_row: int, length: int) -> None: ...
 
-    def copy_queries(self, source_row: int, target_row: int, length: int) -> None: ...
+
+class Memory(Protocol):
+    """An encoder's states, for every row of a decoder's batch.
+
+    They are both the keys and the values of every layer and head. A score is the plain product of
+    a query and a state.
+    """
+
+    def fill(self, rows: Sequence[int], states: Tensor, log_weights: Tensor) -> None:
+        """`log_weights` has a row for each of `rows`, and a column for each state."""
+
+    def attend(self, layer: int, queries: Tensor, places: Places) -> Tensor:
+        """The heads stand side by side, in the queries and in the result."""
+
+    def scores(self, row: int, positions: range, length: int) -> list[Tensor]:
+        """Those of each watched head, for the first `length` states. A token's may be shifted."""
+
+    def copy_states(self, source_row: int, target_row: int) -> None: ...
+
+    def copy_scores(self, source_row: int, target_row: int, length: int) -> None:
+        """Those of the first `length` tokens, between two rows that hold the same states."""
 
 
 class Operations(Protocol):
@@ -249,6 +271,8 @@ class Operations(Protocol):
         """
 
     def new_cache(self, shape: CacheShape) -> Cache: ...
+
+    def new_memory(self, shape: MemoryShape) -> Memory: ...
 
     def places(self, rows: Sequence[int], positions: Sequence[int]) -> Places:
         """A row's tokens must stand together, in order."""

@@ -16,6 +16,7 @@ from earful.kernels.interface import (
     CacheShape,
     Indices,
     Linear,
+    MemoryShape,
     Operations,
     Parameter,
     Pick,
@@ -83,7 +84,9 @@ class NumpyOperations(Operations):
     ) -> Floats:
         if layer.norm:
             x = self.normalise(x, np.stack(layer.norm))
-        result: Floats = x @ layer.weight.T
+        weight = layer.weight.reshape(-1, *layer.weight.shape[-2:])
+        by_group = x.reshape(len(x), len(weight), -1).swapaxes(0, 1) @ weight.mT
+        result: Floats = by_group.swapaxes(0, 1).reshape(len(x), -1)
         if layer.bias is not None:
             result += layer.bias
         if activation:
@@ -172,6 +175,9 @@ class NumpyOperations(Operations):
     def new_cache(self, shape: CacheShape) -> "NumpyCache":
         return NumpyCache(shape)
 
+    def new_memory(self, shape: MemoryShape) -> "NumpyMemory":
+        return NumpyMemory(shape)
+
     def places(self, rows: Sequence[int], positions: Sequence[int]) -> Runs:
         runs, start = [], 0
         for row, own in itertools.groupby(rows):
@@ -195,25 +201,6 @@ class NumpyCache:
         self._shape = shape
         rows, heads, head_width = shape.rows, shape.heads, shape.head_width
         self._slots = lazy_zeros((rows, 2, heads, shape.slots, head_width), np.float32)
-        self._log_weights = [np.zeros(0, np.float32)] * rows
-        watched = (rows, len(shape.watched_heads), shape.watched_positions, head_width)
-        self._queries = lazy_zeros(watched, np.float32)
-
-    def fill(self, rows: Sequence[int], keys_and_values: Floats, log_weights: Floats) -> None:
-        windows = np.split(keys_and_values, len(rows))
-        for row, own, own_weights in zip(rows, windows, log_weights, strict=True):
-            self._slots[row, :, :, : len(own)] = self._by_head(own)
-            self._log_weights[row] = own_weights
-
-    def attend(self, queries: Floats, places: Runs) -> Floats:
-        mixed = np.empty_like(queries)
-        for row, tokens, positions in places:
-            (own,), log_weights = self._by_head(queries[tokens]), self._log_weights[row]
-            if watched := list(self._shape.watched_heads):
-                self._queries[row, :, positions] = own[watched]
-            keys, values = self._slots[row, :, :, : len(log_weights)]
-            mixed[tokens] = np.hstack(tuple(_attend(own, keys, values, log_weights)))
-        return mixed
 
     def extend(self, queries_keys_and_values: Floats, places: Runs) -> Floats:
         mixed, shape = [], self._shape
@@ -229,23 +216,48 @@ class NumpyCache:
             mixed.append(by_head.transpose(2, 0, 1, 3).reshape(len(ages), -1))
         return np.concatenate(mixed)
 
-    def scores(self, row: int, positions: range, length: int) -> list[Floats]:
-        return [
-            _scores(self._queries[row, index, positions], self._slots[row, 0, head, :length])
-            for index, head in enumerate(self._shape.watched_heads)
-        ]
-
     def copy_slots(self, source_row: int, target_row: int, length: int) -> None:
         self._slots[target_row, :, :, :length] = self._slots[source_row, :, :, :length]
-        self._log_weights[target_row] = self._log_weights[source_row]
-
-    def copy_queries(self, source_row: int, target_row: int, length: int) -> None:
-        self._queries[target_row, :, :length] = self._queries[source_row, :, :length]
 
     def _by_head(self, packed: Floats) -> Floats:
         """Shape (part, head, position, channel)."""
         parts = packed.reshape(len(packed), -1, self._shape.heads, self._shape.head_width)
         return parts.transpose(1, 2, 0, 3)
+
+
+class NumpyMemory:
+    def __init__(self, shape: MemoryShape) -> None:
+        self._shape = shape
+        self._states = [np.zeros((0, shape.width), np.float32)] * shape.rows
+        self._log_weights = [np.zeros(0, np.float32)] * shape.rows
+        watched = shape.rows, len(shape.watched_heads), shape.watched_positions, shape.slots
+        self._scores = lazy_zeros(watched, np.float32)
+
+    def fill(self, rows: Sequence[int], states: Floats, log_weights: Floats) -> None:
+        windows = np.split(states, len(rows))
+        for row, own, own_weights in zip(rows, windows, log_weights, strict=True):
+            self._states[row], self._log_weights[row] = own, own_weights
+
+    def attend(self, layer: int, queries: Floats, places: Runs) -> Floats:
+        mixed, shape = np.empty_like(queries), self._shape
+        for row, tokens, positions in places:
+            states = self._states[row]
+            scores = queries[tokens].reshape(-1, shape.width) @ states.T
+            for number, head in shape.watched_in(layer):
+                self._scores[row, number, positions, : len(states)] = scores[head :: shape.heads]
+            own = _mixed(scores, states, self._log_weights[row])
+            mixed[tokens] = own.reshape(-1, queries.shape[1])
+        return mixed
+
+    def scores(self, row: int, positions: range, length: int) -> list[Floats]:
+        return list(self._scores[row, :, positions.start : positions.stop, :length].copy())
+
+    def copy_states(self, source_row: int, target_row: int) -> None:
+        self._states[target_row] = self._states[source_row]
+        self._log_weights[target_row] = self._log_weights[source_row]
+
+    def copy_scores(self, source_row: int, target_row: int, length: int) -> None:
+        self._scores[target_row, :, :length] = self._scores[source_row, :, :length]
 
 
 def _scores(queries: Floats, keys: Floats) -> Floats:
@@ -254,7 +266,11 @@ def _scores(queries: Floats, keys: Floats) -> Floats:
 
 
 def _attend(queries: Floats, keys: Floats, values: Floats, bias: Floats) -> Floats:
-    weights = _scores(queries, keys)
+    return _mixed(_scores(queries, keys), values, bias)
+
+
+def _mixed(weights: Floats, values: Floats, bias: Floats) -> Floats:
+    """`weights` holds the scores, and is overwritten."""
     weights += bias
     weights -= weights.max(axis=-1, keepdims=True)
     np.exp(weights, out=weights)

@@ -52,7 +52,7 @@ class WhisperModel:
 
     def new_runtime(self, worker_index: int, max_rows: int | None = None) -> Rows:
         make = functools.partial(Rows, self._checkpoint, self._traits)
-        values = cached_values(self._checkpoint.dimensions)
+        values = cached_values(self._checkpoint)
         return self._backend.new_worker(worker_index, values, make, max_rows)
 
     def close(self) -> None:

@@ -34,4 +34,5 @@ def source_of(checkpoint: Checkpoint) -> Source:
         parameters=functools.partial(parameters_of, checkpoint),
         measure=lambda *device: dataclasses.asdict(measure_traits(checkpoint, *device)),
         threads_a_worker=4,
+        most_rows=32,  # so that 16 windows of a long recording share each read of the weights
     )

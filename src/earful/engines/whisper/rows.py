@@ -49,7 +49,7 @@ class Rows:
         """Fills a row with audio, pausing after each short piece of work."""
         clip, self._held[row] = Clip(row, features, fold), fold
         if self.encoder_batch == 1:
-            return self._encoder.encode([clip], self._decoder.audio_caches)
+            return self._encoder.encode([clip], self._decoder.audio)
         return self._encode_with_others(clip)
 
     def _encode_with_others(self, clip: Clip) -> Iterator[None]:
@@ -68,7 +68,7 @@ class Rows:
                 del self._waiting[clip.row]
 
     def _encode_at_once(self, clips: Sequence[Clip]) -> list[None]:
-        pauses = list(self._encoder.encode(clips, self._decoder.audio_caches))
+        pauses = list(self._encoder.encode(clips, self._decoder.audio))
         for clip in clips:
             del self._waiting[clip.row]
         return pauses
@@ -97,14 +97,13 @@ class Rows:
         return dict(zip((feed.row for feed in feeds), logits, strict=True))
 
     def copy_audio(self, source_row: int, target_row: int) -> None:
-        fold = self._held[target_row] = self._held[source_row]
-        for cache in self._decoder.audio_caches:
-            cache.copy_slots(source_row, target_row, len(fold.positions))
+        self._held[target_row] = self._held[source_row]
+        self._decoder.audio.copy_states(source_row, target_row)
 
     def copy_history(self, source_row: int, target_row: int, length: int) -> None:
-        for text, audio in zip(self._decoder.text_caches, self._decoder.audio_caches, strict=True):
-            text.copy_slots(source_row, target_row, length)
-            audio.copy_queries(source_row, target_row, length)
+        for cache in self._decoder.text_caches:
+            cache.copy_slots(source_row, target_row, length)
+        self._decoder.audio.copy_scores(source_row, target_row, length)
 
     def _passes(self, feeds: Sequence[Feed]) -> list[list[Feed]]:
         """With fixed shapes, one long feed would pad all the others, so the long ones go apart."""
@@ -126,8 +125,8 @@ class Rows:
         )
 
     def _scores(self, feed: Feed) -> list[Tensor]:
-        length, caches = self._held[feed.row].audio_positions, self._decoder.audio_caches
-        return [own for cache in caches for own in cache.scores(feed.row, feed.attention, length)]
+        length = self._held[feed.row].audio_positions
+        return self._decoder.audio.scores(feed.row, feed.attention, length)
 
     @contextlib.contextmanager
     def _freeing_caches_on_memory_error(self) -> Iterator[None]:

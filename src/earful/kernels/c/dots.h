@@ -104,3 +104,15 @@ INLINE void dot_tile(Tile sums, Product product, const uint8_t *first_row, Size 
         close_tile(sums, partial, product.rows);
     }
 }
+
+// Calls `function` with a constant number of rows, so that the compiler unrolls each case.
+#define WITH_CONSTANT_ROWS(rows, function, ...)                                 \
+    do {                                                                        \
+        if ((rows) == 1) function(1, __VA_ARGS__);                              \
+        if ((rows) == 2) function(2, __VA_ARGS__);                              \
+        if ((rows) == 3) function(3, __VA_ARGS__);                              \
+        if ((rows) == 4) function(4, __VA_ARGS__);                              \
+        if ((rows) == 5 && TILE_ROWS > 5) function(TILE_ROWS - 1, __VA_ARGS__); \
+        if ((rows) == 6 && TILE_ROWS > 5) function(TILE_ROWS, __VA_ARGS__);     \
+    } while (0)
+_Static_assert(TILE_ROWS == 4 || TILE_ROWS == 6, "WITH_CONSTANT_ROWS lists every height");

@@ -16,7 +16,21 @@
 // These bound the arrays on the stack.
 #define MAX_WIDTH 16384
 #define MAX_HEAD_WIDTH 256
+#define MAX_STATE_WIDTH 2048
 #define MAX_SLOTS 2048
+
+// Where a token of a decoder's pass belongs.
+typedef struct {
+    int32_t row, position;
+} Place;
+
+INLINE bool are_inside(const Place *places, Size count, Size rows, Size positions) {
+    for (const Place *place = places; place < places + count; place++) {
+        if (place->row < 0 || place->row >= rows) return false;
+        if (place->position < 0 || place->position >= positions) return false;
+    }
+    return true;
+}
 
 typedef struct Team Team;
 typedef void Task(const void *arguments, Size index);

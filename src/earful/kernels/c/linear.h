@@ -11,7 +11,10 @@ enum { NO_ACTIVATION, GELU, SILU, RELU };
 // out = activation(x @ weights + bias) + residual, where x may first get a layer norm.
 typedef struct {
     const float *x;
-    Size rows, inputs, outputs;
+    Size rows;
+    // Groups are layers side by side. Their parts of each array stand one after the other, and in
+    // a row of `x` or `out` side by side. The next three sizes are those of one group.
+    Size groups, inputs, outputs;
     Size depth;                   // the inputs, padded with zeros
     Size is_normalised;           // whether each row is first brought to mean 0 and variance 1
     const float *gains, *shifts;  // then applied to each input
@@ -20,12 +23,21 @@ typedef struct {
     Size activation;
     const float *residual;  // or NULL
     float *out;
-    uint8_t *scratch;  // the prepared rows
+    uint8_t *scratch;    // the prepared rows
+    Size scratch_bytes;  // of one group
 } Linear;
+
+INLINE Size first_input(const Linear *layer, Size row) {
+    return row * layer->groups * layer->inputs;
+}
+
+INLINE Size first_output(const Linear *layer, Size row) {
+    return row * layer->groups * layer->outputs;
+}
 
 // Writes the `depth` values that the weights of a layer multiply.
 INLINE void read_row(const Linear *layer, Size row, float *to) {
-    const float *x = layer->x + row * layer->inputs;
+    const float *x = layer->x + first_input(layer, row);
     Size width = layer->inputs;
     float mean = 0, inverse_deviation = 1;
     if (layer->is_normalised) {
@@ -73,7 +85,7 @@ INLINE void store_row(const Linear *layer, Size first, Size room, Floats values[
 
 // Stores one row of a tile, which already includes the bias.
 INLINE void finish(const Linear *layer, Size row, Size panel, Floats values[TILE_VECTORS]) {
-    Size room = layer->outputs - panel * PANEL, first = row * layer->outputs + panel * PANEL;
+    Size room = layer->outputs - panel * PANEL, first = first_output(layer, row) + panel * PANEL;
     activate(values, TILE_VECTORS, layer->activation);
     if (room >= PANEL) {
         store_row(layer, first, PANEL, values);  // a constant, so the compiler drops the checks
@@ -94,15 +106,3 @@ typedef struct {
 
 // Prepares every row, and then multiplies every tile, on all threads.
 void multiply_tiles(Team *team, const Linear *layer, Method method);
-
-// Calls `function` with a constant number of rows, so that the compiler unrolls each case.
-#define WITH_CONSTANT_ROWS(rows, function, ...)                                 \
-    do {                                                                        \
-        if ((rows) == 1) function(1, __VA_ARGS__);                              \
-        if ((rows) == 2) function(2, __VA_ARGS__);                              \
-        if ((rows) == 3) function(3, __VA_ARGS__);                              \
-        if ((rows) == 4) function(4, __VA_ARGS__);                              \
-        if ((rows) == 5 && TILE_ROWS > 5) function(TILE_ROWS - 1, __VA_ARGS__); \
-        if ((rows) == 6 && TILE_ROWS > 5) function(TILE_ROWS, __VA_ARGS__);     \
-    } while (0)
-_Static_assert(TILE_ROWS == 4 || TILE_ROWS == 6, "WITH_CONSTANT_ROWS lists every height");

@@ -2,11 +2,9 @@
 //
 // Each row is rounded with a step and a zero of its own, so its result never depends on the other
 // rows. The zero is taken out of the product afterwards, with the sum of each output's factors.
+// A row is spread first, and the weights got the inverse of that when they were packed.
 #include "linear.h"
-
-// The inputs are spread in blocks of this many. It must match SPREAD_BLOCK in packing.py.
-#define SPREAD_BLOCK 128
-#define SPREAD_VECTORS (SPREAD_BLOCK / LANES)
+#include "spread.h"
 
 #ifdef MATRIX_ROWS
 #define MOST_ROWS MATRIX_ROWS
@@ -30,42 +28,16 @@ INLINE Rounding *rounding_of(const Linear *layer, Size row) {
     return (Rounding *)levels_of(layer, layer->rows) + row;
 }
 
-// Replaces each pair of lanes that are `distance` apart by their sum and their difference.
-INLINE Floats mixed_lanes(Floats values, int distance) {
-    Floats signs;
-    UNROLLED for (int lane = 0; lane < LANES; lane++) signs[lane] = lane & distance ? -1 : 1;
-    return multiply_add(values, signs, partners_of(values, distance));
-}
-
-// A few inputs are far larger than the rest, and would make the step coarse for all. The Hadamard
-// transform spreads each of them over a whole block. The weights got its inverse when packed.
-INLINE void spread(const float *from, Floats block[SPREAD_VECTORS]) {
-    UNROLLED for (int v = 0; v < SPREAD_VECTORS; v++) {
-        block[v] = load(from + v * LANES);
-        UNROLLED for (int distance = 1; distance < LANES; distance *= 2) {
-            block[v] = mixed_lanes(block[v], distance);
-        }
-    }
-    UNROLLED for (int distance = 1; distance < SPREAD_VECTORS; distance *= 2) {
-        UNROLLED for (int v = 0; v < SPREAD_VECTORS; v++) {
-            if (v & distance) continue;
-            Floats first = block[v], second = block[v + distance];
-            block[v] = first + second;
-            block[v + distance] = first - second;
-        }
-    }
-}
-
-static void round_row(const Linear *layer, Size row) {
+INLINE void round_in_blocks(const Linear *layer, Size row, int block_size) {
     ALIGNED float values[MAX_WIDTH];
     read_row(layer, row, values);
     Floats lowest = {0}, highest = {0}, checksum = {0};
-    for (Size start = 0; start < layer->depth; start += SPREAD_BLOCK) {
-        Floats block[SPREAD_VECTORS];
-        prefetch_floats(layer->x, (row + 1) * layer->inputs + start, SPREAD_BLOCK);
-        spread(values + start, block);
+    for (Size start = 0; start < layer->depth; start += block_size) {
+        Floats block[SPREAD_BLOCK / LANES];
+        prefetch_floats(layer->x, first_input(layer, row + 1) + start, block_size);
+        spread(values + start, block_size, block);
         checksum += block[0];
-        UNROLLED for (int v = 0; v < SPREAD_VECTORS; v++) {
+        UNROLLED for (int v = 0; v < block_size / LANES; v++) {
             lowest = smaller(lowest, block[v]);
             highest = larger(highest, block[v]);
             store(values + start + v * LANES, block[v]);
@@ -79,6 +51,14 @@ static void round_row(const Linear *layer, Size row) {
     uint8_t *levels = levels_of(layer, row);
     for (Size at = 0, depth = layer->depth; at < depth; at += LANES) {
         store_rounded_bytes(levels + at, (load(values + at) - offset) * (1 / step));
+    }
+}
+
+static void round_row(const Linear *layer, Size row) {
+    if (layer->depth == NARROW_SPREAD_BLOCK) {
+        round_in_blocks(layer, row, NARROW_SPREAD_BLOCK);
+    } else {
+        round_in_blocks(layer, row, SPREAD_BLOCK);
     }
 }
 
@@ -111,7 +91,7 @@ static void multiply_tile(const Linear *shared, Size first_row, Size rows, Size 
                           Ahead ahead) {
     ALIGNED Ints sums[MOST_ROWS][TILE_VECTORS];
     for (Size row = first_row; row < first_row + rows; row++) {
-        Size first = row * shared->outputs + panel * PANEL;
+        Size first = first_output(shared, row) + panel * PANEL;
         prefetch_floats(shared->out, first, PANEL);
         if (shared->residual) prefetch_floats(shared->residual, first, PANEL);
     }

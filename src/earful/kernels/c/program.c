@@ -34,9 +34,9 @@ EXPORT Size run_program(Team *team, const Instruction *program, Size count) {
 
 // In the order of `Layout` in library.py.
 EXPORT const Size layout[] = {
-    PANEL,         CHAIN,          SUMS_IN_16_BITS ? CHAIN_PEAK(LINEAR_LEVELS) : 0,
-    MAX_WIDTH,     MAX_HEAD_WIDTH, MAX_SLOTS,
-    MAX_ARGUMENTS,
+    PANEL,     CHAIN,          SUMS_IN_16_BITS ? CHAIN_PEAK(LINEAR_LEVELS) : 0,
+    MAX_WIDTH, MAX_HEAD_WIDTH, MAX_STATE_WIDTH,
+    MAX_SLOTS, MAX_ARGUMENTS,
 };
 
 #if defined(__x86_64__)

@@ -10,19 +10,39 @@ typedef struct {
     const Linear *layer;
     Method method;
     Size panels, panels_per_task, block_rows, row_blocks;
+    Size preparing_tasks, multiplying_tasks;  // for each group
 } Plan;
+
+// Only layers in 8 bits have several groups.
+static Linear group_of(const Plan *plan, Size group) {
+    Linear own = *plan->layer;
+    if (group == 0) return own;
+    Size columns = group * plan->panels * PANEL;
+    own.x += group * own.inputs;
+    own.gains += group * own.depth;
+    own.shifts += group * own.depth;
+    own.panels += columns * own.depth;
+    own.scales += columns;
+    own.factor_sums += columns;
+    own.bias += columns;
+    if (own.residual) own.residual += group * own.outputs;
+    own.out += group * own.outputs;
+    own.scratch += group * own.scratch_bytes;
+    return own;
+}
 
 static void prepare_rows(const void *arguments, Size index) {
     const Plan *plan = arguments;
-    Size stop = least(plan->layer->rows, (index + 1) * ROWS_TO_PREPARE);
-    for (Size row = index * ROWS_TO_PREPARE; row < stop; row++)
-        plan->method.prepare(plan->layer, row);
+    Linear layer = group_of(plan, index / plan->preparing_tasks);
+    Size first = index % plan->preparing_tasks * ROWS_TO_PREPARE;
+    for (Size row = first; row < least(layer.rows, first + ROWS_TO_PREPARE); row++) {
+        plan->method.prepare(&layer, row);
+    }
 }
 
 // Only a panel's first tile would read from memory, and would wait for it. So all its tiles share
 // the fetching of the panel that this thread is likely to take next.
-static Ahead share_of_next(const Plan *plan, Size panel, Size row) {
-    const Linear *layer = plan->layer;
+static Ahead share_of_next(const Plan *plan, const Linear *layer, Size panel, Size row) {
     Size tiles = steps_in(layer->rows, plan->method.tile_rows);
     Size bytes_a_quad = least(CACHE_LINE_BYTES, steps_in(PANEL_QUAD_BYTES, tiles));
     Size next = (panel + plan->panels_per_task) * PANEL * layer->depth;
@@ -32,6 +52,8 @@ static Ahead share_of_next(const Plan *plan, Size panel, Size row) {
 
 static void multiply_block(const void *arguments, Size index) {
     const Plan *plan = arguments;
+    Linear layer = group_of(plan, index / plan->multiplying_tasks);
+    index %= plan->multiplying_tasks;
     Size first_row = index % plan->row_blocks * plan->block_rows;
     Size stop_row = least(plan->layer->rows, first_row + plan->block_rows);
     Size tile_rows = plan->method.tile_rows;
@@ -39,8 +61,8 @@ static void multiply_block(const void *arguments, Size index) {
     Size stop = least(plan->panels, first + plan->panels_per_task);
     for (Size panel = first; panel < stop; panel++) {
         for (Size row = first_row; row < stop_row; row += tile_rows) {
-            plan->method.multiply(plan->layer, row, least(tile_rows, stop_row - row), panel,
-                                  share_of_next(plan, panel, row));
+            plan->method.multiply(&layer, row, least(tile_rows, stop_row - row), panel,
+                                  share_of_next(plan, &layer, panel, row));
         }
     }
 }
@@ -51,9 +73,12 @@ void multiply_tiles(Team *team, const Linear *layer, Method method) {
     Size row_blocks = steps_in(layer->rows, block_rows);
     if (row_blocks == 0) return;
     Size cached_panels = steps_in(TASK_WEIGHT_BYTES, PANEL * layer->depth * method.weight_bytes);
-    Size column_blocks = steps_in(TASKS_PER_THREAD * team_size(team), row_blocks);
+    Size column_blocks = steps_in(TASKS_PER_THREAD * team_size(team), layer->groups * row_blocks);
     Size panels_per_task = least(cached_panels, steps_in(panels, column_blocks));
-    Plan plan = {layer, method, panels, panels_per_task, block_rows, row_blocks};
-    share_out(team, prepare_rows, &plan, steps_in(layer->rows, ROWS_TO_PREPARE));
-    share_out(team, multiply_block, &plan, row_blocks * steps_in(panels, panels_per_task));
+    Size preparing = steps_in(layer->rows, ROWS_TO_PREPARE);
+    Size multiplying = row_blocks * steps_in(panels, panels_per_task);
+    Plan plan = {layer,      method,     panels,    panels_per_task,
+                 block_rows, row_blocks, preparing, multiplying};
+    share_out(team, prepare_rows, &plan, layer->groups * preparing);
+    share_out(team, multiply_block, &plan, layer->groups * multiplying);
 }

@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     chain_peak: int  # 0 if sums have 32 bits, so that a chain needs no limit
     max_width: int
     max_head_width: int
+    max_state_width: int
     max_slots: int
     max_arguments: int
 

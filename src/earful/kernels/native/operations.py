@@ -12,6 +12,7 @@ from earful.kernels.interface import (
     CacheShape,
     Indices,
     Linear,
+    MemoryShape,
     Operations,
     Parameter,
     Pick,
@@ -21,6 +22,7 @@ from earful.kernels.interface import (
 )
 from earful.kernels.native.cache import NativeCache, check_head_width
 from earful.kernels.native.following import follow
+from earful.kernels.native.memory import NativeMemory
 from earful.kernels.native.packing import PackedLinear, pack_linear
 from earful.kernels.native.program import BYTES, Buffer, Program, checked, padded
 from earful.kernels.storage import Arrays
@@ -101,10 +103,11 @@ class NativeOperations(Operations):
             checked(residual, rows, layer.outputs)
         out = self._program.new(rows, layer.outputs)
         row_bytes = 4 * layer.depth if layer.is_exact else layer.depth + _ROW_ROUNDING_BYTES
-        scratch = self._program.new(rows * row_bytes, dtype=BYTES)
+        scratch = self._program.new(layer.groups * rows * row_bytes, dtype=BYTES)
         self._program.add(
             "linear_float" if layer.is_exact else "linear_int8",
             x, rows, *layer.fields, _ACTIVATIONS.index(activation), residual, out, scratch,
+            rows * row_bytes,
         )  # fmt: skip
         if layer.rescoring_fields:
             if activation or residual is not None:
@@ -227,6 +230,9 @@ class NativeOperations(Operations):
 
     def new_cache(self, shape: CacheShape) -> NativeCache:
         return NativeCache(self._program, shape)
+
+    def new_memory(self, shape: MemoryShape) -> NativeMemory:
+        return NativeMemory(self._program, shape)
 
     def places(self, rows: Sequence[int], positions: Sequence[int]) -> Buffer:
         return Buffer(np.array([rows, positions], np.int32).T.copy())

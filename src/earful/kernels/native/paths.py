@@ -6,7 +6,7 @@ import logging
 import numpy as np
 
 from earful.errors import OptionError
-from earful.kernels.interface import CacheShape, Linear, Operations, Pick
+from earful.kernels.interface import CacheShape, Linear, MemoryShape, Operations, Pick
 from earful.kernels.native.build import own_target, paths_of
 from earful.kernels.native.library import Library, Team, built_library
 from earful.kernels.native.operations import NativeOperations
@@ -75,12 +75,12 @@ def _exercise(operations: Operations) -> list[Floats]:
     x, log_weights = operations.send(noise(positions, width)), operations.send(noise(1, positions))
     packed = operations.linear(x, layer(3 * width))
     mixed = operations.attention(packed, heads, log_weights)
-    filled, extended = (
-        operations.new_cache(CacheShape(1, positions, heads, head_width)) for _ in range(2)
-    )
-    filled.fill([0], operations.linear(x, layer(2 * width, is_exact=True), "gelu"), log_weights)
+    cache = operations.new_cache(CacheShape(1, positions, heads, head_width))
+    memory = operations.new_memory(MemoryShape(1, positions, width, 3, (), positions))
+    memory.fill([0], operations.linear(x, layer(width, is_exact=True), "gelu"), log_weights)
+    queries = operations.send(noise(positions, 3 * width, deviation=width**-0.5))
     places = operations.places([0] * positions, range(positions))
     picked = operations.pick(operations.send(noise(1, 9, deviation=9)), [Pick(range(9), count=3)])
     return operations.fetch(
-        [packed, mixed, filled.attend(x, places), extended.extend(packed, places), picked]
+        [packed, mixed, memory.attend(0, queries, places), cache.extend(packed, places), picked]
     )

@@ -32,6 +32,12 @@ class Grid:
     def height(self) -> int:
         return (max(self.used_rows) // _GRID_ROW_STEP + 1) * _GRID_ROW_STEP
 
+    @functools.cached_property
+    def without_gaps(self) -> tuple[Tensor, Tensor]:
+        """The rows that are used, and for each token the place of its row among those."""
+        used = moved(torch.tensor(sorted(self.used_rows)), self.rows.device)
+        return used, torch.searchsorted(used, self.rows)
+
     def mask(self, group: int, reach: int | None) -> Tensor:
         """Hides later positions, and those out of reach. It is made once for all layers."""
         if (group, reach) not in self._masks:
@@ -61,31 +67,8 @@ class TorchCache:
 
     def __init__(self, shape: CacheShape, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self._shape = device, shape
-        zeros = functools.partial(torch.zeros, dtype=dtype, device=device)
-        rows, slots = shape.rows, bucketed(shape.slots)
-        self._slots = zeros(2, rows, shape.heads, slots, shape.head_width)
-        self._log_weights = zeros(rows, 1, 1, slots)
-        self._filled = [0] * rows
-        watched = len(shape.watched_heads)
-        self._queries = zeros(watched, rows, shape.watched_positions, shape.head_width)
-
-    def fill(self, rows: Sequence[int], keys_and_values: Tensor, log_weights: Tensor) -> None:
-        windows, length = log_weights.shape
-        sent = moved(torch.tensor(rows), self.device)
-        parts = keys_and_values.view(windows, length, 2, self._shape.heads, -1)
-        self._slots.index_fill_(1, sent, 0)
-        self._slots[:, :, :, :length].index_copy_(1, sent, parts.permute(2, 0, 3, 1, 4))
-        self._log_weights.index_fill_(0, sent, -torch.inf)
-        self._log_weights[sent, 0, 0, :length] = log_weights
-        for row in rows:
-            self._filled[row] = length
-
-    def attend(self, queries: Tensor, places: Grid) -> Tensor:
-        queries = queries.view(len(queries), self._shape.heads, -1)
-        for index, head in enumerate(self._shape.watched_heads):
-            self._queries[index][places.rows, places.positions] = queries[:, head]
-        span = bucketed(max(self._filled[row] for row in places.used_rows))
-        return self._attend(queries[:, :, None], places, self._log_weights[..., :span])
+        sizes = 2, shape.rows, shape.heads, bucketed(shape.slots), shape.head_width
+        self._slots = torch.zeros(sizes, dtype=dtype, device=device)
 
     def extend(self, queries_keys_and_values: Tensor, places: Grid) -> Tensor:
         tokens, heads, group = len(places.rows), self._shape.heads, self._shape.group
@@ -94,25 +77,8 @@ class TorchCache:
         queries = parts[:, :group].view(tokens, heads, group, -1)
         return self._attend(queries, places, places.mask(group, self._shape.reach))
 
-    def scores(self, row: int, positions: range, length: int) -> list[Tensor]:
-        queries = self._queries[:, row, positions.start : positions.stop].float()
-        queries = queries * self._shape.head_width**-0.5
-        return [
-            queries[index] @ self._slots[0, row, head, :length].float().T
-            for index, head in enumerate(self._shape.watched_heads)
-        ]
-
     def copy_slots(self, source_row: int, target_row: int, length: int) -> None:
-        slots = slice(length)
-        if self._filled[source_row]:
-            slots = slice(None)
-            self._log_weights[target_row] = self._log_weights[source_row]
-            self._filled[target_row] = self._filled[source_row]
-        self._slots[:, target_row, :, slots] = self._slots[:, source_row, :, slots]
-
-    def copy_queries(self, source_row: int, target_row: int, length: int) -> None:
-        if self._shape.watched_heads:
-            self._queries[:, target_row, :length] = self._queries[:, source_row, :length]
+        self._slots[:, target_row, :, :length] = self._slots[:, source_row, :, :length]
 
     def _attend(self, queries: Tensor, places: Grid, bias: Tensor) -> Tensor:
         """The queries are by token, head of the cache, member of its group, and channel.

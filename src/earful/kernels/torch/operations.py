@@ -17,6 +17,7 @@ from earful.kernels.interface import (
     CacheShape,
     Indices,
     Linear,
+    MemoryShape,
     Operations,
     Parameter,
     Pick,
@@ -27,6 +28,7 @@ from earful.kernels.interface import (
 )
 from earful.kernels.torch.cache import Grid, TorchCache, on_grid
 from earful.kernels.torch.devices import holding_device_lock, moved
+from earful.kernels.torch.memory import TorchMemory
 from earful.kernels.torch.picking import pick_on_device
 from earful.window import Floats
 
@@ -94,7 +96,12 @@ class TorchOperations(Operations):
         if layer.norm:
             gain, shift = layer.norm
             x = functional.layer_norm(x, x.shape[-1:], gain, shift, NORM_EPSILON)
-        x = functional.linear(x, layer.weight, layer.bias)
+        if layer.weight.dim() == 2:
+            x = functional.linear(x, layer.weight, layer.bias)
+        else:
+            by_group = x.view(len(x), len(layer.weight), -1).transpose(0, 1) @ layer.weight.mT
+            x = by_group.transpose(0, 1).flatten(1)
+            x = x if layer.bias is None else x + layer.bias
         if activation:
             x = getattr(functional, activation)(x)
         return x if residual is None else x + residual
@@ -179,6 +186,9 @@ class TorchOperations(Operations):
 
     def new_cache(self, shape: CacheShape) -> TorchCache:
         return TorchCache(shape, self.device, self.dtype)
+
+    def new_memory(self, shape: MemoryShape) -> TorchMemory:
+        return TorchMemory(shape, self.device, self.dtype)
 
     def places(self, rows: Sequence[int], positions: Sequence[int]) -> Grid:
         return on_grid(rows, positions, self.device, self.dtype)

@@ -136,5 +136,5 @@ class Checkpoint:
         # Distilled models often carry their teacher's list, which names layers that they lack.
         for candidates in (self.listed_alignment_heads, by_shape):
             if candidates and all(0 <= a < layers and 0 <= b < heads for a, b in candidates):
-                return tuple(sorted(candidates))
+                return tuple(sorted(set(candidates)))
         return tuple((layer, head) for layer in range(layers // 2, layers) for head in range(heads))

@@ -1,23 +1,51 @@
-// A decoder step's attention: each token's query against its own row of a cache.
+// A decoder layer's keys and values in 8 bits, and each token's attention to its own row of them.
 //
 // The speed of memory is the limit here, so there is time for more precision. The query, and later
 // the softmax weights, are each split into a coarse and a fine row of factors.
-#include "cache.h"
+#include "heads.h"
 
 #define FINE_STEPS (2 * FACTOR_PEAK)  // in one coarse step
 #define QUERIES_PER_TASK 32
 
+// The arrays' shapes are in `NativeCache`, in cache.py.
 typedef struct {
-    int32_t row, position;
-} Place;
+    Size rows, heads, head_width;
+    Size slots;  // positions in a row, padded to whole panels
+    uint8_t *keys, *values;
+    float *steps;
+} Cache;
+
+// One head of one row. Both arrays are panels of levels, in the order in which they are read.
+typedef struct {
+    Size width, depth, slots;        // depth is the width, padded to whole panels
+    uint8_t *keys;                   // a panel has PANEL positions, and a quad has four channels
+    uint8_t *values;                 // a panel has PANEL channels, and a quad has four positions
+    float *key_steps, *value_steps;  // for each position
+} CachedHead;
+
+INLINE CachedHead cached_head(const Cache *cache, Size row, Size head) {
+    Size depth = padded(cache->head_width, PANEL), slots = cache->slots;
+    Size index = row * cache->heads + head;
+    return (CachedHead){
+        .width = cache->head_width,
+        .depth = depth,
+        .slots = slots,
+        .keys = cache->keys + index * slots * depth,
+        .values = cache->values + index * slots * depth,
+        .key_steps = cache->steps + 2 * index * slots,
+        .value_steps = cache->steps + (2 * index + 1) * slots,
+    };
+}
 
 typedef struct {
     Cache cache;
-    const float *packed;  // for each token: its queries, then in `cache_extend` its keys and values
+    const float *packed;  // for each token: its queries, keys and values
     const Place *places;
     Size tokens;
     float *out;
-} Attend;
+    Size group;  // how many heads of queries share a head of the cache
+    Size reach;  // how many positions a token sees, with its own
+} Extend;
 
 typedef struct {
     ALIGNED uint8_t factors[2][MAX_SLOTS];  // coarse and fine
@@ -57,7 +85,7 @@ INLINE void multiply_split(const Split *split, const uint8_t *panel, Size quads,
     }
 }
 
-// Scores whole panels of keys from `from` on, without their log weights.
+// Scores whole panels of keys from `from` on.
 static void score_keys(const CachedHead *cached, const float *query, Size from, Size length,
                        float *scores) {
     ALIGNED float scaled[MAX_HEAD_WIDTH];
@@ -86,8 +114,7 @@ static void attend(const CachedHead *cached, const float *query, Size first, Siz
     for (Size at = from; at < first; at++) weights[at] = NO_SCORE;
     Floats peaks = all(NO_SCORE), totals = {0};
     for (Size at = from; at < length; at += LANES) {
-        Floats scores = load_some(weights + at, length - at, NO_SCORE) +
-                        load_some(cached->log_weights + at, length - at, 0);
+        Floats scores = load_some(weights + at, length - at, NO_SCORE);
         store(weights + at, scores);
         peaks = larger(peaks, scores);
     }
@@ -105,46 +132,48 @@ static void attend(const CachedHead *cached, const float *query, Size first, Siz
         ALIGNED float mixed[PANEL];
         const uint8_t *panel = cached->values + start * cached->slots + from * PANEL;
         multiply_split(&split, panel, steps_in(length - from, 4), mixed);
-        for (Size at = start; at < least(cached->width, start + PANEL); at++) {
-            out[at] = mixed[at - start] + cached->value_means[at];
-        }
+        memcpy(out + start, mixed, least(PANEL, cached->width - start) * sizeof(float));
     }
 }
 
-static void attend_to_filled(const void *arguments, Size index) {
-    const Attend *op = arguments;
-    Size head = index / op->tokens, token = index % op->tokens, row = op->places[token].row;
-    CachedHead cached = cached_head(&op->cache, row, head);
-    Size at = (token * op->cache.heads + head) * cached.width;
-    attend(&cached, op->packed + at, 0, op->cache.lengths[row], op->out + at);
+// Rounds the key and the value of one token's heads into `slot`.
+static void store_slot(const CachedHead *cached, Size slot, Head keys, Head values, Size token) {
+    static const float no_means[MAX_HEAD_WIDTH];
+    ALIGNED uint8_t levels[MAX_HEAD_WIDTH];
+    Size depth = cached->depth, slots = cached->slots;
+    cached->key_steps[slot] = round_position(keys, token, no_means, depth, levels);
+    uint8_t *key = cached->keys + slot / PANEL * PANEL * depth + slot % PANEL * 4;
+    for (Size at = 0; at < depth; at += 4) memcpy(key + at * PANEL, levels + at, 4);
+    cached->value_steps[slot] = round_position(values, token, no_means, depth, levels);
+    // This slot has one byte in each channel's quad. The other three belong to its neighbours.
+    uint32_t shift = slot % 4 * 8;
+    uint8_t *value = cached->values + slot / 4 * PANEL_QUAD_BYTES;
+    for (Size at = 0; at < depth; at += LANES) {
+        uint8_t *quads = value + at / PANEL * PANEL * slots + at % PANEL * 4;
+        Bytes own;
+        memcpy(&own, levels + at, sizeof own);
+        Bits others = (Bits)load_quads(quads) & ~(255u << shift);
+        store_quads(quads, (Ints)(others | __builtin_convertvector(own, Bits) << shift));
+    }
 }
-
-typedef struct {
-    Attend attend;
-    Size group;  // how many heads of queries share a head of the cache
-    Size reach;  // how many positions a token sees, with its own
-} Extend;
 
 // Neighbouring slots share words of memory, so one task takes all of a head's tokens.
 static void store_head(const void *arguments, Size head) {
-    static const float no_means[MAX_HEAD_WIDTH];
-    const Extend *extension = arguments;
-    const Attend *op = &extension->attend;
+    const Extend *op = arguments;
     Size head_width = op->cache.head_width, width = op->cache.heads * head_width;
-    Size stride = (extension->group + 2) * width;
-    Head keys = {op->packed + extension->group * width + head * head_width, stride, head_width};
+    Size stride = (op->group + 2) * width;
+    Head keys = {op->packed + op->group * width + head * head_width, stride, head_width};
     Head values = {keys.first + width, stride, head_width};
     for (Size token = 0; token < op->tokens; token++) {
         CachedHead cached = cached_head(&op->cache, op->places[token].row, head);
-        store_slot(&cached, op->places[token].position, keys, values, token, no_means);
+        store_slot(&cached, op->places[token].position, keys, values, token);
     }
 }
 
 // A task's queries all read one head of the cache, which so stays near the core.
-static void attend_to_extended(const void *arguments, Size index) {
-    const Extend *extension = arguments;
-    const Attend *op = &extension->attend;
-    Size group = extension->group, width = op->cache.heads * op->cache.head_width;
+static void attend_with_queries(const void *arguments, Size index) {
+    const Extend *op = arguments;
+    Size group = op->group, width = op->cache.heads * op->cache.head_width;
     Size queries = op->tokens * group, blocks = steps_in(queries, QUERIES_PER_TASK);
     Size head = index / blocks, start = index % blocks * QUERIES_PER_TASK;
     for (Size query = start; query < least(queries, start + QUERIES_PER_TASK); query++) {
@@ -152,76 +181,16 @@ static void attend_to_extended(const void *arguments, Size index) {
         CachedHead cached = cached_head(&op->cache, op->places[token].row, head);
         Size column = (head * group + query % group) * cached.width;
         attend(&cached, op->packed + token * (group + 2) * width + column,
-               length - least(length, extension->reach), length,
-               op->out + token * group * width + column);
+               length - least(length, op->reach), length, op->out + token * group * width + column);
     }
-}
-
-static bool are_inside(const Attend *op, Size positions) {
-    for (const Place *place = op->places; place < op->places + op->tokens; place++) {
-        if (place->row < 0 || place->row >= op->cache.rows) return false;
-        if (place->position < 0 || place->position >= positions) return false;
-    }
-    return true;
-}
-
-// Each token attends to all that `cache_fill` put in its row.
-EXPORT bool cache_attend(Team *team, const void *arguments) {
-    const Attend *op = arguments;
-    if (!are_inside(op, INT32_MAX)) return false;
-    share_out(team, attend_to_filled, op, op->cache.heads * op->tokens);
-    return true;
 }
 
 // Each token adds its key and value at its position, and attends to that and the earlier ones.
 EXPORT bool cache_extend(Team *team, const void *arguments) {
-    const Extend *extension = arguments;
-    const Attend *op = &extension->attend;
-    if (!are_inside(op, op->cache.slots)) return false;
-    share_out(team, store_head, extension, op->cache.heads);
-    Size blocks = steps_in(op->tokens * extension->group, QUERIES_PER_TASK);
-    share_out(team, attend_to_extended, extension, op->cache.heads * blocks);
-    return true;
-}
-
-typedef struct {
-    Attend attend;
-    Size head, positions;
-    float *queries;  // by row and position
-} Keep;
-
-// Keeps the queries of one head for `cache_scores`.
-EXPORT bool cache_keep_queries(Team *team, const void *arguments) {
-    (void)team;
-    const Keep *keep = arguments;
-    const Attend *op = &keep->attend;
-    if (!are_inside(op, keep->positions)) return false;
-    Size width = op->cache.head_width;
-    for (Size token = 0; token < op->tokens; token++) {
-        Place place = op->places[token];
-        memcpy(keep->queries + (place.row * keep->positions + place.position) * width,
-               op->packed + (token * op->cache.heads + keep->head) * width, width * sizeof(float));
-    }
-    return true;
-}
-
-typedef struct {
-    Cache cache;
-    Size row, head;
-    const float *queries;
-    Size tokens, length;
-    float *out;
-} Scores;
-
-// One head's scores before softmax, for the first `length` keys of a row.
-EXPORT bool cache_scores(Team *team, const void *arguments) {
-    (void)team;
-    const Scores *op = arguments;
-    CachedHead cached = cached_head(&op->cache, op->row, op->head);
-    for (Size token = 0; token < op->tokens; token++) {
-        ALIGNED float scores[MAX_SLOTS];
-        score_keys(&cached, op->queries + token * cached.width, 0, op->length, scores);
-        memcpy(op->out + token * op->length, scores, op->length * sizeof(float));
-    }
+    const Extend *op = arguments;
+    if (!are_inside(op->places, op->tokens, op->cache.rows, op->cache.slots)) return false;
+    share_out(team, store_head, op, op->cache.heads);
+    Size blocks = steps_in(op->tokens * op->group, QUERIES_PER_TASK);
+    share_out(team, attend_with_queries, op, op->cache.heads * blocks);
     return true;
 }
