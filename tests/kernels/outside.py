@@ -39,9 +39,12 @@ class OutsideLibrary:
 class OutsideProgram(Program):
     """Sends every array that the instructions point into, and takes their new contents back."""
 
-    def new(self, *shape, dtype=np.float32):
+    def new(self, *shape):
         """Exactly as large as it must be, so that a sanitizer sees any step past its end."""
-        return Buffer(np.full(shape, np.nan if dtype == np.float32 else 0xAB, dtype))
+        return Buffer(np.full(shape, np.nan, np.float32))
+
+    def scratch(self, size_bytes):
+        return Buffer(np.full(size_bytes, 0xAB, np.uint8))
 
     def _execute(self):
         arrays = _outermost(self.kept)

@@ -13,7 +13,7 @@ def first_inputs(
 ) -> tuple[Tensor, Tensor, list[Tensor]]:
     tokens = operations.embed((network.embedding, np.array([start.token for start in starts])))
     frames = operations.send([start.frames[0] for start in starts])
-    by_kind = np.stack([start.states for start in starts], axis=1)
+    by_kind = np.array([start.states for start in starts]).swapaxes(0, 1)
     return tokens, frames, list(map(operations.send, by_kind))
 
 

@@ -28,7 +28,8 @@ from earful.models.whisper.checkpoint import AUDIO_POSITIONS, Checkpoint, Dimens
 def cached_values(checkpoint: Checkpoint) -> int:
     """How many values one row can hold: its audio, and each token's keys, values and scores."""
     sizes, watched = checkpoint.dimensions, len(checkpoint.alignment_heads)
-    for_each_token = 2 * sizes.decoder_layers * sizes.width + watched * AUDIO_POSITIONS
+    # A score counts twice, since it has 16 bits where the others have 8.
+    for_each_token = 2 * sizes.decoder_layers * sizes.width + 2 * watched * AUDIO_POSITIONS
     return AUDIO_POSITIONS * sizes.width + sizes.text_positions * for_each_token
 
 

@@ -6,6 +6,7 @@
 
 #define MIDDLE_QUERY (LOWEST_LEVEL + (LINEAR_LEVELS + 1) / 2)
 #define TOP_WEIGHT (LOWEST_LEVEL + LINEAR_LEVELS)
+#define KEPT_STEPS 256  // in a score of 1. It must match memory.py.
 #define BLOCK_VECTORS (BLOCK_POSITIONS / LANES)
 
 typedef struct {
@@ -16,7 +17,7 @@ typedef struct {
     float *out;
     const int32_t *watches;  // for each head, its number among the watched ones, or -1
     Size watched_positions;
-    float *kept_scores;  // by watched head, row, position and slot
+    int16_t *kept_scores;  // by watched head, row, position and slot
 } Attend;
 
 typedef struct {
@@ -125,17 +126,24 @@ INLINE void score_block(int heads, const States *states, const Queries *queries,
     }
 }
 
+INLINE void keep_scores(int16_t *to, Floats scores) {
+    typedef uint16_t Shorts __attribute__((vector_size(2 * LANES)));
+    Floats steps = smaller(all(INT16_MAX), larger(all(INT16_MIN), scores * KEPT_STEPS));
+    Shorts kept = __builtin_convertvector((Bits)(steps + ROUNDER), Shorts);
+    memcpy(to, &kept, sizeof kept);
+}
+
 // Turns a head's products into levels, of which the block's largest is TOP_WEIGHT. `kept` gets the
 // scores, unless it is NULL.
 INLINE void weigh_block(const States *states, Size first, float query_step, Block *block,
-                        Sums *sums, Size head, float *kept) {
+                        Sums *sums, Size head, int16_t *kept) {
     Floats values[BLOCK_VECTORS], peaks = all(sums->peaks[head]), totals = {0}, tops = all(1e-30f);
     UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++) {
         Size at = first + v * LANES;
         Floats products = multiply_add(load(states->factor_sums + at), all(-MIDDLE_QUERY),
                                        load(block->scores[head] + v * LANES));
         Floats scores = products * load(states->steps + at) * query_step;
-        if (kept) store(kept + at, scores);
+        if (kept) keep_scores(kept + at, scores);
         values[v] = (scores + load(states->log_weights + at)) * LOG2_E;
         peaks = larger(peaks, values[v]);
     }
@@ -197,7 +205,7 @@ static void store_head(const States *states, const Sums *sums, Size head, float 
     }
 }
 
-static float *kept_scores_of(const Attend *op, Place place, Size head) {
+static int16_t *kept_scores_of(const Attend *op, Place place, Size head) {
     if (op->watches[head] < 0) return NULL;
     Size row = op->watches[head] * op->memory.rows + place.row;
     return op->kept_scores + (row * op->watched_positions + place.position) * op->memory.slots;

@@ -6,7 +6,7 @@ from earful.errors import ModelError
 from earful.host.memory import lazy_zeros
 from earful.kernels.interface import CacheShape
 from earful.kernels.native.library import Layout
-from earful.kernels.native.program import Buffer, Program, checked, padded
+from earful.kernels.native.program import Buffer, Fields, Program, checked, padded
 
 
 def check_head_width(head_width: int, layout: Layout) -> None:
@@ -36,7 +36,7 @@ class NativeCache:
         self._values = lazy_zeros((rows, heads, depth // panel, slots, panel), np.uint8)
         self._steps = lazy_zeros((rows, heads, 2, slots), np.float32)
         arrays = self._keys, self._values, self._steps
-        self._fields: tuple[Buffer | int, ...] = (
+        self._fields = Fields(
             rows,
             heads,
             shape.head_width,
@@ -49,7 +49,7 @@ class NativeCache:
         tokens, _ = checked(queries_keys_and_values, len(places.array), (group + 2) * self._width)
         out = self._program.new(tokens, group * self._width)
         self._program.add(
-            "cache_extend", *self._fields, queries_keys_and_values, places, tokens, out,
+            "cache_extend", self._fields, queries_keys_and_values, places, tokens, out,
             group, reach,
         )  # fmt: skip
         return out

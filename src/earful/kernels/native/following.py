@@ -1,12 +1,13 @@
 """`Operations.follow` on our kernels: one round's instructions, run again and again."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from earful.kernels.following import first_inputs, steps_of
 from earful.kernels.interface import Operations, Start, Step, Transducer
-from earful.kernels.native.program import Buffer, Program, checked
+from earful.kernels.native.program import Buffer, Fields, Program, checked
 
 _FRAMES_A_ROUND = 3  # more than speech takes. In a pause, the rounds then end early.
 
@@ -40,14 +41,14 @@ def follow(
         "choose_best", logits, rows, network.tokens, integers(network.durations),
         len(network.durations), rounds, choices, kept_logits,
     )  # fmt: skip
-    walk = rounds, choices, rows, network.blank, width
+    walk = Fields(rounds, choices, rows, network.blank, width)
     kept_states = for_each_step(len(states), width)
     for index, (state, new_state) in enumerate(zip(states, new_states, strict=True)):
-        program.add("keep_state", *walk, new_state, state, kept_states, index, len(states))
+        program.add("keep_state", walk, new_state, state, kept_states, index, len(states))
     coming = [start.frames[: _FRAMES_A_ROUND * most_rounds] for start in starts]
-    stops = np.cumsum([len(own) for own in coming]).tolist()
+    stops = list(itertools.accumulate(map(len, coming)))
     program.add(
-        "move_on", *walk, network.embedding, network.embedding.dtype == np.float16,
+        "move_on", walk, network.embedding, network.embedding.dtype == np.float16,
         Buffer(np.concatenate(coming, dtype=np.float32)), integers([0, *stops[:-1]]),
         integers(stops), tokens, frames,
     )  # fmt: skip

@@ -8,9 +8,10 @@ from earful.errors import ModelError
 from earful.host.memory import lazy_zeros
 from earful.kernels.interface import MemoryShape
 from earful.kernels.native.packing import SPREAD_BLOCK
-from earful.kernels.native.program import Buffer, Program, checked, padded
+from earful.kernels.native.program import Buffer, Fields, Program, checked, padded
 
 _BLOCK_POSITIONS = 64  # in memory.h
+_KEPT_STEP = np.float32(1 / 256)  # of a score, in memory_attend.c
 
 
 class NativeMemory:
@@ -28,19 +29,17 @@ class NativeMemory:
         self._by_channel = lazy_zeros((rows, 2, depth), np.float32)
         self._lengths = np.zeros(rows, np.int32)
         arrays = self._factors, self._by_position, self._by_channel, self._lengths
-        self._fields: tuple[Buffer | int, ...] = (rows, shape.width, slots, *map(Buffer, arrays))
+        self._fields = Fields(rows, shape.width, slots, *map(Buffer, arrays))
         watched = len(shape.watched_heads), rows, shape.watched_positions, slots
-        self._scores = Buffer(lazy_zeros(watched, np.float32))
+        self._scores = Buffer(lazy_zeros(watched, np.int16))
 
     def fill(self, rows: Sequence[int], states: Buffer, log_weights: Buffer) -> None:
         _, positions = checked(log_weights, len(rows), None)
         checked(states, len(rows) * positions, self._shape.width)
-        for window, row in enumerate(rows):
+        windows = states.split([positions] * len(rows)), log_weights.split([1] * len(rows))
+        for row, *own in zip(rows, *windows, strict=True):
             self._check_inside(row, positions)
-            own = states.part(slice(window * positions, (window + 1) * positions))
-            self._program.add(
-                "memory_fill", *self._fields, row, positions, own, log_weights.part(window)
-            )
+            self._program.add("memory_fill", self._fields, row, positions, *own)
 
     def attend(self, layer: int, queries: Buffer, places: Buffer) -> Buffer:
         shape = self._shape
@@ -50,7 +49,7 @@ class NativeMemory:
             watches[head] = number
         out = self._program.new(tokens, width)
         self._program.add(
-            "memory_attend", *self._fields, queries, places, tokens, shape.heads, out,
+            "memory_attend", self._fields, queries, places, tokens, shape.heads, out,
             Buffer(watches), shape.watched_positions, self._scores,
         )  # fmt: skip
         return out
@@ -59,7 +58,7 @@ class NativeMemory:
         self._check_inside(row, length)
         self._program.run()
         kept = self._scores.array[:, row, positions.start : positions.stop, :length]
-        found = [Buffer(own.copy()) for own in kept]
+        found = [Buffer(own * _KEPT_STEP) for own in kept]
         for own in found:
             checked(own, len(positions), length)
         return found

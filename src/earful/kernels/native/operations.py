@@ -1,6 +1,5 @@
 """The operations on our C kernels. Each checks its shapes, and adds instructions to a program."""
 
-import itertools
 import struct
 from collections.abc import Callable, Generator, Sequence
 
@@ -24,7 +23,7 @@ from earful.kernels.native.cache import NativeCache, check_head_width
 from earful.kernels.native.following import follow
 from earful.kernels.native.memory import NativeMemory
 from earful.kernels.native.packing import PackedLinear, pack_linear
-from earful.kernels.native.program import BYTES, Buffer, Program, checked, padded
+from earful.kernels.native.program import Buffer, Program, checked, padded
 from earful.kernels.storage import Arrays
 from earful.window import Floats
 
@@ -87,7 +86,7 @@ class NativeOperations(Operations):
     def take_rows(self, x: Buffer, indices: Indices) -> Buffer:
         rows, width = checked(x, None, None)
         out = self._program.new(len(indices), indices.size // len(indices) * width)
-        chosen = Buffer(indices.astype(np.int32, order="C"))
+        chosen = Buffer(np.ascontiguousarray(indices, np.int32))
         self._program.add("take_rows", x, rows, width, chosen, indices.size, out)
         return out
 
@@ -103,16 +102,16 @@ class NativeOperations(Operations):
             checked(residual, rows, layer.outputs)
         out = self._program.new(rows, layer.outputs)
         row_bytes = 4 * layer.depth if layer.is_exact else layer.depth + _ROW_ROUNDING_BYTES
-        scratch = self._program.new(layer.groups * rows * row_bytes, dtype=BYTES)
+        scratch = self._program.scratch(layer.groups * rows * row_bytes)
         self._program.add(
             "linear_float" if layer.is_exact else "linear_int8",
-            x, rows, *layer.fields, _ACTIVATIONS.index(activation), residual, out, scratch,
+            x, rows, layer.fields, _ACTIVATIONS.index(activation), residual, out, scratch,
             rows * row_bytes,
         )  # fmt: skip
         if layer.rescoring_fields:
             if activation or residual is not None:
                 raise ValueError("a layer that gives logits takes no activation and no residual")
-            self._program.add("rescore", x, rows, *layer.rescoring_fields, None, None, out)
+            self._program.add("rescore", x, rows, layer.rescoring_fields, None, None, out)
         return out
 
     def attention(self, queries_keys_and_values: Buffer, heads: int, log_weights: Buffer) -> Buffer:
@@ -152,13 +151,12 @@ class NativeOperations(Operations):
         has_distances = score_fields[0][2] is not None
         distance_bytes = has_distances * (self._layout.panel + 2 * slots) * (4 + depth)
         scratch_bytes = heads * (8 * (slots + depth) + 2 * slots * depth + distance_bytes)
-        scratch = self._program.new(scratch_bytes, dtype=BYTES)
-        stops = itertools.accumulate(lengths)
-        for length, stop, fields in zip(lengths, stops, score_fields, strict=True):
-            own = slice(stop - length, stop)
+        scratch = self._program.scratch(scratch_bytes)
+        windows = zip(packed.split(lengths), out.split(lengths), lengths, score_fields, strict=True)
+        for own, own_out, length, fields in windows:
             self._program.add(
-                "attention", packed.part(own), length, heads, head_width, *fields, out.part(own),
-                scratch, scratch_bytes,
+                "attention", own, length, heads, head_width, *fields, own_out, scratch,
+                scratch_bytes,
             )  # fmt: skip
         return out
 
@@ -223,8 +221,8 @@ class NativeOperations(Operations):
         checked(taps_and_bias, taps + 1, width)
         out = self._program.new(rows, width)
         self._program.add(
-            "convolve", x, x_rows, width, Buffer(indices.astype(np.int32, order="C")), rows, taps,
-            taps_and_bias, _ACTIVATIONS.index(activation), out,
+            "convolve", x, x_rows, width, Buffer(np.ascontiguousarray(indices, np.int32)), rows,
+            taps, taps_and_bias, _ACTIVATIONS.index(activation), out,
         )  # fmt: skip
         return out
 

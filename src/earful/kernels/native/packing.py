@@ -8,7 +8,7 @@ from earful.errors import ModelError
 from earful.host.products import in_fixed_point
 from earful.kernels.interface import Linear
 from earful.kernels.native.library import Layout
-from earful.kernels.native.program import Buffer, padded
+from earful.kernels.native.program import Buffer, Fields, padded
 from earful.kernels.storage import Arrays
 from earful.window import Floats
 
@@ -30,12 +30,12 @@ class PackedLinear:
         self.depth = len(arrays["gains"]) // self.groups
         parts = ("gains", "shifts", "panels", "scales", "factor_sums", "bias")
         buffers = [Buffer(arrays[part]) if part in arrays else None for part in parts]
-        self.fields = (self.groups, inputs, outputs, self.depth, is_normalised, *buffers)
-        self.rescoring_fields: tuple[Buffer | int | None, ...] = ()
+        self.fields = Fields(self.groups, inputs, outputs, self.depth, is_normalised, *buffers)
+        self.rescoring_fields: Fields | None = None
         if "plain_weights" in arrays:
             plain = [Buffer(arrays[f"plain_{part}"]) for part in ("gains", "shifts", "weights")]
             sizes = (1, inputs, outputs, len(arrays["plain_gains"]), is_normalised)
-            self.rescoring_fields = (*sizes, *plain, None, None, Buffer(arrays["bias"]))
+            self.rescoring_fields = Fields(*sizes, *plain, None, None, Buffer(arrays["bias"]))
 
 
 def pack_linear(layer: Linear, layout: Layout) -> Arrays:

@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from earful.kernels.native.library import Library, Team
 
-BYTES, _FLOATS = np.dtype(np.uint8), np.dtype(np.float32)
+_FLOATS = np.dtype(np.float32)
 _CACHE_LINE_BYTES = 64
 _MAX_RECORDED_ROWS = 32  # longer passes are rare, and take so long that Python's share is small
 
@@ -34,6 +34,25 @@ class Buffer:
     def part(self, *index: int | slice) -> "Buffer":
         return Buffer(self.array[index])
 
+    def split(self, lengths: Sequence[int]) -> list["Buffer"]:
+        """Into parts of so many rows."""
+        if len(lengths) == 1:
+            return [self]
+        return list(map(Buffer, np.split(self.array, np.cumsum(lengths)[:-1])))
+
+
+Argument = Buffer | int | None
+
+
+class Fields:
+    """Arguments that many instructions have in common, made ready once."""
+
+    __slots__ = ("buffers", "words")
+
+    def __init__(self, *arguments: Argument) -> None:
+        self.buffers = [each for each in arguments if isinstance(each, Buffer)]
+        self.words = [each.address if isinstance(each, Buffer) else each or 0 for each in arguments]
+
 
 _Slabs = defaultdict[int, list[Buffer]]  # by their size in bytes
 
@@ -46,11 +65,9 @@ class _Loan(Buffer):
 
     __slots__ = ("_free_slabs", "_slab")
 
-    def __init__(
-        self, shape: tuple[int, ...], dtype: np.dtype[Any], slab: Buffer, free_slabs: list[Buffer]
-    ) -> None:
+    def __init__(self, shape: tuple[int, ...], slab: Buffer, free_slabs: list[Buffer]) -> None:
         self._slab, self._free_slabs = slab, free_slabs
-        self.shape, self.dtype, self.address = shape, dtype, slab.address
+        self.shape, self.dtype, self.address = shape, _FLOATS, slab.address
 
     @property
     def array(self) -> NDArray[Any]:
@@ -67,30 +84,32 @@ class Program:
         self.instructions: list[bytes] = []
         self.kept: list[object] = []  # whatever the instructions point into
         self._free_slabs = _Slabs(list)
-        self._instruction = struct.Struct(f"={1 + library.layout.max_arguments}q")
+        self._zeros = (0,) * (1 + library.layout.max_arguments)
+        self._instruction = struct.Struct(f"={len(self._zeros)}q")
 
-    def new(self, *shape: int, dtype: np.dtype[Any] = _FLOATS) -> Buffer:
+    def new(self, *shape: int) -> Buffer:
         """Uninitialised. Memory is reused, since the system is slow to supply fresh pages."""
-        # Sizes are powers of two, so that a few slabs serve windows of every length.
-        size_bytes = 1 << (math.prod(shape) * dtype.itemsize - 1).bit_length()
-        free = self._free_slabs[size_bytes]
-        if not free:
-            fitting = [size for size, own in self._free_slabs.items() if own and size > size_bytes]
-            free = self._free_slabs[min(fitting, default=size_bytes)]
-        slab = free.pop() if free else _new_slab(size_bytes)
-        self.kept.append(slab)
-        return _Loan(shape, dtype, slab, free)
+        free = self._fitting_slabs(math.prod(shape) * _FLOATS.itemsize)
+        self.kept.append(slab := free.pop())
+        return _Loan(shape, slab, free)
 
-    def add(self, operation: str, *arguments: Buffer | int | None) -> None:
+    def scratch(self, size_bytes: int) -> Buffer:
+        """Room that stays free, so it serves only until the next call of `new`."""
+        return self._fitting_slabs(size_bytes)[-1]
+
+    def add(self, operation: str, *arguments: Argument | Fields) -> None:
         """The arguments are the fields of the operation's struct, in order."""
-        words = [0] * self.library.layout.max_arguments
-        for at, argument in enumerate(arguments):
+        words, kept = [self.library.address_of(operation)], self.kept
+        for argument in arguments:
             if isinstance(argument, Buffer):
-                self.kept.append(argument._slab if isinstance(argument, _Loan) else argument)
-                words[at] = argument.address
-            elif argument:
-                words[at] = argument
-        self.instructions.append(self._instruction.pack(self.library.address_of(operation), *words))
+                kept.append(argument._slab if type(argument) is _Loan else argument)
+                words.append(argument.address)
+            elif isinstance(argument, Fields):
+                kept += argument.buffers
+                words += argument.words
+            else:
+                words.append(argument or 0)
+        self.instructions.append(self._instruction.pack(*words, *self._zeros[len(words) :]))
 
     def run(self) -> None:
         try:
@@ -171,6 +190,17 @@ class Program:
             return copies, self.instructions, self.kept, result
         finally:
             self.instructions, self.kept, self._free_slabs = [], [], shared
+
+    def _fitting_slabs(self, least_bytes: int) -> list[Buffer]:
+        """Free ones, and at least one."""
+        # Sizes are powers of two, so that a few slabs serve windows of every length.
+        size_bytes = 1 << (least_bytes - 1).bit_length()
+        if not (free := self._free_slabs[size_bytes]):
+            fitting = [size for size, own in self._free_slabs.items() if own and size > size_bytes]
+            free = self._free_slabs[min(fitting, default=size_bytes)]
+        if not free:
+            free.append(_new_slab(size_bytes))
+        return free
 
     def _execute(self) -> int:
         code, count = b"".join(self.instructions), len(self.instructions)
