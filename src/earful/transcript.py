@@ -1,5 +1,6 @@
 """What a transcription gives back. Times are seconds in the original recording."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,8 @@ TextFormat = Literal[
 ]
 Format = Literal[TextFormat, "docx"]
 
+_ALPHANUMERIC = re.compile(r"[^\W_]")
+
 
 class Token(NamedTuple):
     id: int
@@ -18,7 +21,7 @@ class Token(NamedTuple):
 
     @property
     def is_spoken(self) -> bool:
-        return any(map(str.isalnum, self.piece.decode(errors="ignore")))
+        return _ALPHANUMERIC.search(self.piece.decode(errors="ignore")) is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,7 @@ class Segment:
         def moved(time_s: float) -> float:
             return round(time_s + by_s, 3)
 
-        words = tuple(replace(w, start=moved(w.start), end=moved(w.end)) for w in self.words)
+        words = tuple(Word(w.text, moved(w.start), moved(w.end), w.probability) for w in self.words)
         return replace(self, start=moved(self.start), end=moved(self.end), words=words)
 
 

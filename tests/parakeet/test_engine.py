@@ -16,7 +16,7 @@ from earful.engines.families import load_model
 from earful.errors import EngineError, ModelError
 from earful.request.options import Options
 from earful.request.settings import EngineSettings
-from earful.window import Window, WindowResult
+from earful.window import Priority, Window, WindowResult
 from harness import spoken
 from tests import programs
 from tests.parakeet.checkpoints import save_random_parakeet
@@ -84,6 +84,25 @@ def test_short_windows_share_their_steps_and_a_long_one_takes_many(model):
     short = spoken.samples("garden")
     assert steps(short, short, short) == steps(short)
     assert steps(np.resize(short, 30 * 16000)) > steps(short) + 5
+
+
+def test_only_a_backlog_of_bulk_windows_holds_a_search_back(model):
+    def steps_to_first_result(count, priority):
+        engine = model.new_engine(0)
+        for key in range(count):
+            engine.admit(key, replace(window_of(long), priority=priority))
+        steps, outcomes = 0, {}
+        while not outcomes:
+            steps, outcomes = steps + 1, engine.step(range(count))
+        assert list(outcomes.values()) == [expected] * len(outcomes)
+        return steps
+
+    long = np.resize(spoken.samples("garden"), 16 * 16000)  # two do not fit one stack
+    expected = alone(model.new_engine(0), window_of(long))
+    at_once = steps_to_first_result(1, Priority.BULK)
+    assert steps_to_first_result(2, Priority.BULK) == at_once
+    assert steps_to_first_result(4, Priority.INTERACTIVE) == at_once
+    assert steps_to_first_result(4, Priority.BULK) > at_once
 
 
 @pytest.mark.parametrize("count", [0, 1, 319, 320, 1281])

@@ -37,3 +37,23 @@ def test_windows_pass_a_slow_one_up_to_a_limit_and_keep_their_order():
 
     texts = [segment.text for segment in asyncio.run(run()).segments]
     assert texts == [f" Sentence {number}." for number in range(1, 8)]
+
+
+def test_a_recording_is_read_on_while_its_first_window_settles_the_language():
+    pool = Scripted("whisper", lambda window: pool.windows[1:] and heard)
+    heard = WindowResult((sentence(" A sentence."),), "en", {"en": 1.0})
+    file = io.BytesIO(wav(np.tile(np.pad(spoken.samples("garden"), (0, 30 * RATE)), 7)))
+    request = settle(Options(), pool.capabilities)
+
+    async def run():
+        transcription = Transcription(Lineup(pool), file, request, EngineSettings())
+        running = asyncio.create_task(transcription.run())
+        async with asyncio.timeout(60):
+            while not transcription._unsent:
+                await asyncio.sleep(0.01)
+        await asyncio.sleep(0.3)
+        assert (len(pool.windows), len(transcription._unsent)) == (1, pool.read_ahead - 1)
+        pool.futures[0].set_result(heard)
+        return await running
+
+    assert len(asyncio.run(run()).segments) == 7

@@ -19,13 +19,22 @@ def dots(rows: Matrix, others: Matrix) -> NDArray[np.float32]:
     return np.asarray(np.einsum("id,jd->ij", rows, others))
 
 
-def band_energies(power: Matrix, filters: Matrix) -> NDArray[np.float32]:
-    """`power @ filters.T`, without BLAS. It is as fast, since each filter covers few bins."""
-    by_bin, bands = power.T.copy(), []
-    for group in np.array_split(filters, _FILTER_GROUPS):
-        bins = np.flatnonzero(group.any(axis=0))
-        bands.append(np.einsum("bf,ft->bt", group[:, bins], by_bin[bins]))
-    return np.concatenate(bands).T.copy()
+class FilterBank:
+    """Multiplies by filters without BLAS. It is as fast, since each filter covers few bins."""
+
+    def __init__(self, filters: Matrix) -> None:
+        """`filters` has shape (bands, bins)."""
+        self._groups: list[tuple[slice, Matrix]] = []
+        for group in np.array_split(filters, _FILTER_GROUPS):
+            used = np.flatnonzero(group.any(axis=0)).tolist()
+            bins = slice(min(used, default=0), max(used, default=0) + 1)
+            self._groups.append((bins, np.ascontiguousarray(group[:, bins])))
+
+    def energies(self, power: Matrix) -> NDArray[np.float32]:
+        """`power @ filters.T`"""
+        by_bin = power.T.copy()
+        bands = [np.einsum("bf,ft->bt", group, by_bin[bins]) for bins, group in self._groups]
+        return np.concatenate(bands).T.copy()
 
 
 def in_fixed_point(rows: Matrix, bits: int) -> Matrix:

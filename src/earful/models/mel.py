@@ -5,11 +5,12 @@ import functools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from earful.host.products import band_energies
+from earful.host.products import FilterBank
 from earful.window import SAMPLE_RATE, Floats
 
 FFT_SAMPLES = 400
 HOP_SAMPLES = 160
+_FRAMES_AT_ONCE = 512  # the spectra of a whole window would take 30 MB on the way
 # Slaney's scale: linear up to 1 kHz, which is 15 mels, and logarithmic above.
 _KNEE_HZ, _KNEE_MELS = 1000.0, 15.0
 _LOG_STEP = np.log(6.4) / 27
@@ -22,8 +23,15 @@ def hann_window() -> Floats:
 def mel_energies(padded: Floats, taper: Floats, mel_bins: int) -> Floats:
     """Shape (frames, mel_bins). The samples must be padded by half of the taper at each end."""
     frames = sliding_window_view(padded, len(taper))[::HOP_SAMPLES][:-1]
-    spectrum = np.fft.rfft(frames * taper)
-    return band_energies(spectrum.real**2 + spectrum.imag**2, mel_filters(mel_bins, len(taper)))
+    bank = _filter_bank(mel_bins, len(taper))
+    parts = np.array_split(frames, len(frames) // _FRAMES_AT_ONCE + 1)
+    spectra = (np.fft.rfft(part * taper) for part in parts)
+    return np.concatenate([bank.energies(each.real**2 + each.imag**2) for each in spectra])
+
+
+@functools.cache
+def _filter_bank(mel_bins: int, fft_samples: int) -> FilterBank:
+    return FilterBank(mel_filters(mel_bins, fft_samples))
 
 
 @functools.cache

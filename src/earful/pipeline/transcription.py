@@ -222,36 +222,42 @@ class Transcription:
 
     async def _fill(self) -> bool:
         """Sends windows up to the read-ahead, and tells whether any are under way."""
-        while self._has_room():
-            if self._unsent:
+        while True:
+            if self._unsent and self._has_room(0, self._most_at_once()):
                 self._send(self._unsent.popleft())
             elif self._source.has_ended or (self._in_flight and self._in_flight[0][1].done()):
                 break
-            else:
+            elif self._has_room(len(self._unsent), self._read_ahead()):
                 await self._read()
+            else:
+                break
         return bool(self._in_flight)
 
     def _unfinished(self) -> list[asyncio.Task[Recognised]]:
         return [task for _, task in self._in_flight if not task.done()]
 
-    def _has_room(self) -> bool:
+    def _has_room(self, unsent: int, most: int) -> bool:
         """A window that ends before an earlier one gives up its place, so the batch stays full."""
-        most, count = self._read_ahead(), len(self._in_flight)
-        if count and not self._in_flight[0][1].done():
-            return len(self._unfinished()) < most and count < _HELD_READ_AHEADS * most
+        count = len(self._in_flight) + unsent
+        if self._in_flight and not self._in_flight[0][1].done():
+            return len(self._unfinished()) + unsent < most and count < _HELD_READ_AHEADS * most
         return count < most
 
     def _read_ahead(self) -> int:
-        options, lineup = self._options, self._lineup
-        awaits_language = (
-            self._assembly.tracker.settled is None
-            and not options.multilingual
-            and lineup.capabilities.detects_language
-        )
-        # With a backlog, more windows would only wait in memory.
-        if awaits_language or options.max_context or lineup.waiting >= lineup.read_ahead:
+        lineup = self._lineup
+        # With a backlog, more windows would only wait in memory. A poll may need no more.
+        if self._poll or lineup.waiting >= lineup.read_ahead:
             return 1
         return min(lineup.read_ahead, self._most_in_flight)
+
+    def _most_at_once(self) -> int:
+        """A window may need the language or the text of the one before it."""
+        awaits_language = (
+            self._assembly.tracker.settled is None
+            and not self._options.multilingual
+            and self._lineup.capabilities.detects_language
+        )
+        return 1 if awaits_language or self._options.max_context else self._read_ahead()
 
     def _send(self, piece: Piece) -> None:
         is_awaited = self._source.duration_s <= _SHORT_RECORDING_S and not self._journal

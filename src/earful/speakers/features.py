@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from earful.host.products import band_energies
+from earful.host.products import FilterBank
 from earful.window import SAMPLE_RATE, Floats
 
 BINS = 80
@@ -27,7 +27,7 @@ def _mel_triangles() -> Floats:
     return np.asarray(np.maximum(0, 1 - distances), np.float32)
 
 
-_TRIANGLES = _mel_triangles()
+_FILTERS = FilterBank(_mel_triangles().T)
 
 
 def filter_bank(samples: Floats) -> Floats:
@@ -36,7 +36,7 @@ def filter_bank(samples: Floats) -> Floats:
     frames = frames - frames.mean(axis=1, keepdims=True)
     frames -= _PRE_EMPHASIS * np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
     power = np.abs(np.fft.rfft(frames * _POVEY_WINDOW, _FFT_SAMPLES)) ** 2
-    energies = band_energies(power, _TRIANGLES.T)
+    energies = _FILTERS.energies(power)
     return np.asarray(np.log(np.maximum(energies, np.finfo(np.float32).eps)), np.float32)
 
 

@@ -105,4 +105,4 @@ def _neighbours_in_time(lengths: Sequence[int], taps: int) -> Indices:
     stops = np.repeat(np.cumsum(lengths), lengths)[:, None]
     starts = stops - np.repeat(lengths, lengths)[:, None]
     rows = np.arange(len(stops))[:, None] + np.arange(taps) - taps // 2
-    return np.where((rows >= starts) & (rows < stops), rows, NO_ROW)
+    return np.where((rows >= starts) & (rows < stops), rows, NO_ROW).astype(np.int32)

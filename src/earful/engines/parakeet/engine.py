@@ -13,12 +13,14 @@ from earful.engines.parakeet.transducer import transducer_of
 from earful.engines.parakeet.words import result_of
 from earful.kernels.interface import Backend, Operations, Start, Weights
 from earful.models.parakeet.checkpoint import Checkpoint
-from earful.window import Floats, Window, WindowResult
+from earful.window import Floats, Priority, Window, WindowResult
 
 # For each window that the device likes to encode at once. A step of a full stack then takes no
 # longer than a step of the longest window.
 _STACKED_FRAMES = MAX_FRAMES
 _SEARCH_ROUNDS_A_STEP = 16
+# A round of the search mostly waits for its weights, so several windows cost little more than one.
+_BULK_SEARCHES_AT_ONCE = 4
 _VALUES_PER_WINDOW = 16 << 20  # about the most that encoding one takes, for sizing the batch
 
 
@@ -95,22 +97,25 @@ class ParakeetEngine:
     def step(self, keys: Sequence[int]) -> Outcomes:
         """Encodes one stack by a layer, and takes every search a few tokens further."""
         self._forget_dropped()
-        tasks = {key: self._tasks[key] for key in keys if key in self._tasks}
-        outcomes: Outcomes = {
-            key: WindowResult()
-            for key, task in tasks.items()
-            if len(task.window.samples) < MIN_SAMPLES
-        }
-        if not outcomes:
-            outcomes |= self._search({key: task for key, task in tasks.items() if task.searching})
+        encoded: dict[int, _Task] = {}
+        unencoded: dict[int, _Task] = {}
+        for key in keys:
+            if task := self._tasks.get(key):
+                (encoded if task.searching else unencoded)[key] = task
+        outcomes = {} if _may_wait(encoded, unencoded) else self._search(encoded)
         if not outcomes:  # a result that is ready does not wait for the encoder
-            outcomes |= self._encode({k: task for k, task in tasks.items() if not task.searching})
+            outcomes = self._encode(unencoded)
         return {key: outcome for key, outcome in outcomes.items() if self._tasks.pop(key, None)}
 
     def _encode(self, tasks: dict[int, _Task]) -> Outcomes:
         if not tasks:
             return {}
-        stack = next(iter(tasks.values())).stack or self._new_stack(tasks)
+        if not (stack := next(iter(tasks.values())).stack):
+            if slivers := [
+                k for k, task in tasks.items() if len(task.window.samples) < MIN_SAMPLES
+            ]:
+                return dict.fromkeys(slivers, WindowResult())
+            stack = self._new_stack(tasks)
         try:
             next(stack.encoding)
             return {}
@@ -175,3 +180,12 @@ class ParakeetEngine:
             task = self._tasks.pop(self._dropped.popleft(), None)
             if task:
                 task.stack = None  # so that a stack's memory is freed with its last window
+
+
+def _may_wait(encoded: dict[int, _Task], unencoded: dict[int, _Task]) -> bool:
+    """With a backlog of long recordings, searches wait until there are enough for a batch."""
+    return (
+        len(encoded) < _BULK_SEARCHES_AT_ONCE
+        and len(unencoded) > 1
+        and all(task.window.priority == Priority.BULK for task in encoded.values())
+    )
