@@ -45,14 +45,16 @@ def log_probabilities(checkpoint, runtime, samples, fold, timestamps, forced=Non
     return np.array(rows), tokens
 
 
-def divergences(model, clips, variants, timestamps):
+def divergences(model, clips, variants, timestamps, kernels):
     """The mean for each variant; with timestamps, also over text and timestamp tokens apart."""
     checkpoint = read_whisper_folder(path := locate(model))
+    settings = {
+        "float32": EngineSettings(precision="float32"),
+        "int8": EngineSettings(kernels=kernels),
+    }
     runtimes = {
-        precision: load_whisper(path, checkpoint, EngineSettings(precision=precision)).new_runtime(
-            0
-        )
-        for precision in ("float32", "int8")
+        precision: load_whisper(path, checkpoint, own).new_runtime(0)
+        for precision, own in settings.items()
     }
     found, is_time = {name: [] for name in variants}, []
     for clip in clips:
@@ -82,9 +84,12 @@ if __name__ == "__main__":
     parser.add_argument("--clips", type=int, default=20)
     parser.add_argument("--variants", nargs="+", default=list(VARIANTS))
     parser.add_argument("--timestamps", action="store_true", help="decode with timestamp tokens")
+    parser.add_argument("--kernels", default="auto")
     arguments = parser.parse_args()
     clips = corpus.clips("clips", arguments.clips)
-    found = divergences(arguments.model, clips, arguments.variants, arguments.timestamps)
+    found = divergences(
+        arguments.model, clips, arguments.variants, arguments.timestamps, arguments.kernels
+    )
     for name, value in found.items():
         report(f"{arguments.model}, {name}: nats per token", f"{value:.5f}")
         if name in VARIANTS:
