@@ -21,6 +21,7 @@ import numpy as np
 from websockets.sync.client import connect
 
 from benchmarks.common.measure import expect, run_parts, timed
+from earful.pools.local import REST_AFTER_IDLE_S
 from harness import corpus, floods, realtime, spoken
 from harness.audio import pcm16, read_samples, silence, wav
 from harness.raw_client import open_upload
@@ -28,7 +29,7 @@ from harness.server import TRANSCRIPTIONS, Server, wait_until
 
 MAX_SLOWDOWN = 3
 MAX_ADDED_MIB = 100
-REST_S = 6  # past the moment when idle workers give their memory back
+REST_S = REST_AFTER_IDLE_S + 1  # past the moment when idle workers give their memory back
 LOAD_GAUGES = ("uploads", "queue_depth", "requests_running", "jobs_running", "live_connections")
 
 

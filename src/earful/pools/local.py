@@ -19,7 +19,7 @@ from earful.window import Window, WindowResult
 
 log = logging.getLogger(__name__)
 
-_REST_AFTER_IDLE_S = 30.0  # longer than a caller's turn, since fresh memory is slow to get
+REST_AFTER_IDLE_S = 30.0  # longer than a caller's turn, since fresh memory is slow to get
 _GROW_AFTER_S = 300.0  # not sooner, since a worker must first finish all its windows
 
 
@@ -143,7 +143,7 @@ class LocalPool:
         """From `until_s` on, the worker takes no more windows, and ends with its last one."""
         has_rested = True
         while self._stop_reason is None:
-            if self._step(worker, until_s, None if has_rested else _REST_AFTER_IDLE_S):
+            if self._step(worker, until_s, None if has_rested else REST_AFTER_IDLE_S):
                 has_rested = False
             elif time.monotonic() >= until_s:
                 return
