@@ -1,6 +1,5 @@
 """Run by test_isolated.py. The tests share one cluster, and build on each other."""
 
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -87,14 +86,9 @@ def test_jobs_and_swaps(server, tmp_path):
 
 
 def test_health_is_503_while_there_is_no_replica(server):
-    def says_so_after_a_kill():
-        for replica in replicas():
-            replica.kill()
-        with contextlib.suppress(TimeoutError):
-            return wait_until(lambda: "no running replica" in server.http.get("/health").text, 20)
-
-    # The server counts replicas every 2 s, and a fast CPU can start a new one in between.
-    wait_until(says_so_after_a_kill)
+    for replica in replicas():
+        replica.kill()
+    wait_until(lambda: "no running replica" in server.http.get("/health").text)
     wait_until(lambda: server.http.get("/health").is_success)
     assert "welcome" in server.transcribe(HELLO)["text"]
 

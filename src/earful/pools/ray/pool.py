@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _TRIES = 4
 _RETRY_AFTER_S = 1.0  # Ray needs a moment to stop routing to a dead replica
-_COUNT_EVERY_S = 2.0
+_COUNT_EVERY_S = 0.5  # or a replica could die and be replaced between two counts
 
 
 class RayPool:
