@@ -101,6 +101,7 @@ MISFITS = {
     "token": lambda o: o.pick(o.send(ones(1, 9)), [Pick(range(10))]),
     "banned token": lambda o: o.pick(o.send(ones(1, 9)), [Pick(range(9), banned=[9])]),
     "groups": lambda o: o.prepare(Linear(ones(2, 3, 4), is_exact=True)),
+    "watched head": lambda o: o.new_memory(MemoryShape(1, 4, 8, 1, ((0, -1),), 3)),
     "memory row": lambda o: small_memory(o).fill([2], o.send(ones(3, 8)), o.send(ones(1, 3))),
     "memory length": lambda o: small_memory(o).fill([0], o.send(ones(5, 8)), o.send(ones(1, 5))),
     "places": lambda o: small_memory(o).attend(0, o.send(ones(2, 8)), o.places([0], [0])),

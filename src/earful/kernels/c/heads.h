@@ -12,10 +12,8 @@ typedef struct {
     Size stride, width;
 } Head;
 
-// Channels past the head's width read as zero.
 INLINE Floats channels_of(Head head, Size position, Size channel) {
-    if (channel >= head.width) return all(0);
-    return load_some(head.first + position * head.stride + channel, head.width - channel, 0);
+    return channels_in(head.first + position * head.stride, head.width, channel);
 }
 
 // Fills `depth` channels. Centred values lose less to rounding. Softmax ignores a shift of all

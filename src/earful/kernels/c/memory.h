@@ -51,11 +51,6 @@ INLINE uint8_t *quads_at(const States *states, Size position, Size channel) {
            (channel - in_panel) * STRIP_POSITIONS + in_strip * PANEL + 4 * in_panel;
 }
 
-// Channels past `width` read as zero.
-INLINE Floats channels_in(const float *values, Size width, Size channel) {
-    return channel < width ? load_some(values + channel, width - channel, 0) : all(0);
-}
-
 // Spreads the values in place. Returns the step at which the largest is `peak` steps from zero.
 INLINE float spread_for_rounding(float *values, Size depth, float peak) {
     Floats peaks = all(1e-30f), checksum = {0};

@@ -52,6 +52,11 @@ INLINE Floats load_some(const float *from, Size available, float filler) {
     return load(lanes);
 }
 
+// Channels past `width` read as zero.
+INLINE Floats channels_in(const float *values, Size width, Size channel) {
+    return channel < width ? load_some(values + channel, width - channel, 0) : all(0);
+}
+
 // Stores at most `room` values.
 INLINE void store_some(float *to, Size room, Floats values) {
     if (room >= LANES) {

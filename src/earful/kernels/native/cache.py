@@ -36,13 +36,7 @@ class NativeCache:
         self._values = lazy_zeros((rows, heads, depth // panel, slots, panel), np.uint8)
         self._steps = lazy_zeros((rows, heads, 2, slots), np.float32)
         arrays = self._keys, self._values, self._steps
-        self._fields = Fields(
-            rows,
-            heads,
-            shape.head_width,
-            slots,
-            *map(Buffer, arrays),
-        )
+        self._fields = Fields(rows, heads, shape.head_width, slots, *map(Buffer, arrays))
 
     def extend(self, queries_keys_and_values: Buffer, places: Buffer) -> Buffer:
         group, reach = self._shape.group, self._shape.reach or self._shape.slots

@@ -21,6 +21,8 @@ class NativeMemory:
                 f"its encoder has {shape.width} channels, and int8 allows {most}: "
                 "use --precision float32"
             )
+        if not all(0 <= head < shape.heads for _, head in shape.watched_heads):
+            raise ValueError(f"{shape} watches a head that it lacks")
         self._program, self._shape = program, shape
         rows, depth = shape.rows, padded(shape.width, SPREAD_BLOCK)
         slots = padded(shape.slots, _BLOCK_POSITIONS)

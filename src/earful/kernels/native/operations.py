@@ -116,7 +116,7 @@ class NativeOperations(Operations):
 
     def attention(self, queries_keys_and_values: Buffer, heads: int, log_weights: Buffer) -> Buffer:
         windows, positions = checked(log_weights, None, None)
-        fields = [(log_weights.part(window), None, None, 0) for window in range(windows)]
+        fields = [(own, None, None, 0) for own in log_weights.split([1] * windows)]
         return self._attend(queries_keys_and_values, heads, [positions] * windows, fields)
 
     def relative_attention(

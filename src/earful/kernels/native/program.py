@@ -31,9 +31,6 @@ class Buffer:
     def array(self) -> NDArray[Any]:
         return self._array
 
-    def part(self, *index: int | slice) -> "Buffer":
-        return Buffer(self.array[index])
-
     def split(self, lengths: Sequence[int]) -> list["Buffer"]:
         """Into parts of so many rows."""
         if len(lengths) == 1:
