@@ -51,6 +51,7 @@ class Server:
             client or {}
         )
         self.http = httpx.Client(base_url=self.url, **self._client)
+        self._model_count = sum(flag in ("-m", "--model") for flag in flags)
         try:
             if wait:
                 wait_until(self._is_ready, 900)
@@ -63,7 +64,12 @@ class Server:
         if self.process.poll() is not None:
             raise RuntimeError(f"the server exited: {self.log}")
         with contextlib.suppress(httpx.TransportError):
-            return self.http.get("/health").status_code == 200
+            return self.http.get("/health").status_code == 200 and self._serves_every_model()
+
+    def _serves_every_model(self):
+        """The server is healthy as soon as its first model is ready."""
+        count = self._model_count
+        return count < 2 or len(self.http.get("/v1/models").json()["data"]) >= count
 
     @property
     def log(self):

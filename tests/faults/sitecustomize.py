@@ -1,7 +1,7 @@
 """On a server's PYTHONPATH, lets a test provoke faults in the real server.
 
 A request's prompt provokes a fault in its own window. A file in the folder SWITCHES provokes one
-for as long as the file exists.
+for as long as the file exists. Windows from the second HELD_FROM_S on never end.
 """
 
 import os
@@ -15,7 +15,7 @@ from earful.jobs.store import Store
 
 _admit, _step = WhisperEngine.admit, WhisperEngine.step
 _new_engine, _sweep = WhisperModel.new_engine, Store.sweep
-_kills, _lost_checkpoints = [], []
+_kills, _lost_checkpoints, _held_keys = [], [], set()
 
 
 def is_on(switch):
@@ -28,6 +28,8 @@ def admit(engine, key, window):
     if "ADMISSIONS_FILE" in os.environ:
         with open(os.environ["ADMISSIONS_FILE"], "a") as file:
             print(window.offset_s, file=file)
+    if window.offset_s >= float(os.environ.get("HELD_FROM_S", "inf")):
+        _held_keys.add(key)
     if fault == "kill the process":
         os._exit(9)
     if is_on("lose the device"):  # for good, until the model is loaded again
@@ -52,7 +54,8 @@ def new_engine(model, *arguments):
 def step(engine, keys):
     if getattr(engine, "is_doomed", False):
         raise RuntimeError("provoked")
-    if is_on("stand still"):
+    keys = [key for key in keys if key not in _held_keys]
+    if is_on("stand still") or not keys:
         time.sleep(0.02)
         return {}
     return _step(engine, keys)

@@ -9,7 +9,7 @@ import numpy as np
 import pysubs2
 
 from harness import spoken
-from harness.audio import wav
+from harness.audio import RATE, wav
 from harness.raw_client import open_upload
 from harness.server import TRANSCRIPTIONS, Server, wait_until
 from tests.server.helpers import (
@@ -32,6 +32,11 @@ def many_windows():
 
 def serving(folder, *flags, **options):
     return Server("--model", "tiny", "--data-dir", folder, *flags, **options)
+
+
+def held_from(share, audio):
+    """With this `env`, the job cannot end before the test has looked, however fast the machine."""
+    return FAULTS | {"HELD_FROM_S": str(share * len(audio) / 2 / RATE)}
 
 
 def submit(server, audio, **fields):
@@ -84,11 +89,12 @@ def test_a_killed_job_resumes_without_redoing_windows(tmp_path):
             server, submit(server, many_windows()), response_format="verbose_json"
         ).json()
     assert spoken.landmarks_in(expected["text"]) == NAMES
-    with serving(tmp_path) as server:
+    with serving(tmp_path, env=held_from(0.1, many_windows())) as server:
         job = submit(server, many_windows())  # and is killed at once
-    for count, stop in ((2, signal.SIGKILL), (8, signal.SIGTERM), (14, signal.SIGKILL)):
+    stages = (2, 0.3, signal.SIGKILL), (8, 0.6, signal.SIGTERM), (14, 0.9, signal.SIGKILL)
+    for count, share, stop in stages:
         before = stored(tmp_path, "SELECT rowid, * FROM windows")
-        with serving(tmp_path) as server:
+        with serving(tmp_path, env=held_from(share, many_windows())) as server:
             wanted = max(count, len(before) + 1)
             wait_until(lambda n=wanted: len(stored(tmp_path, "SELECT 1 FROM windows")) >= n)
             server.process.send_signal(stop)
@@ -119,7 +125,8 @@ def test_a_file_that_keeps_killing_the_server_fails_alone(tmp_path):
 
 
 def test_progress_yielding_cancelling_and_the_quota(tmp_path):
-    with serving(tmp_path, "--job-quota", len(long_recording()) + 1000) as server:
+    quota = ("--job-quota", len(long_recording()) + 1000)
+    with serving(tmp_path, *quota, env=held_from(0.9, long_recording())) as server:
         assert "not audio" in error_of(server.post(b"text" * 99, route="/v1/jobs"), 400)["message"]
         job = submit(server, long_recording())
         assert "--job-quota" in error_of(server.post(HELLO, route="/v1/jobs"), 507)["message"]
@@ -174,7 +181,7 @@ def test_owners_pages_and_retention(tmp_path):
 
 
 def test_two_servers_share_a_folder_but_never_a_job(tmp_path):
-    with serving(tmp_path) as first:
+    with serving(tmp_path, env=held_from(0.9, many_windows())) as first:
         job = submit(first, many_windows())
         wait_until(lambda: first.http.get(job).json()["progress"])
         first.process.send_signal(signal.SIGSTOP)

@@ -8,7 +8,7 @@ import pytest
 from earful.models.store.locate import locate
 from harness import spoken
 from harness.audio import wav
-from harness.server import TRANSCRIPTIONS, Server, wait_until
+from harness.server import TRANSCRIPTIONS, Server
 from tests.server.helpers import HELLO, THREE, error_of, three_windows
 
 CLOCK = r"\d\d:\d\d:\d\d[,.]\d{3}"
@@ -117,7 +117,7 @@ def test_an_existing_command_line_starts_and_sets_the_defaults(migrated):
 
 
 def test_several_models(migrated):
-    wait_until(lambda: len(migrated.http.get("/v1/models").json()["data"]) == 2)
+    assert len(migrated.http.get("/v1/models").json()["data"]) == 2
     assert migrated.http.get("/v1/models/tuned").json()["id"] == "tuned"
     assert "welcome" in migrated.transcribe(HELLO, model="tuned")["text"]
     assert error_of(migrated.post(HELLO, model="large"), 404)["code"] == "model_not_found"
