@@ -46,7 +46,7 @@ def random_model(folder, is_small):
 
 def worst_error(model, checkpoint, network):
     """The oracle gets our features, since its own need a library that a GPU's machine may lack."""
-    features = [log_mel(clip, checkpoint.dimensions.mel_bins) for clip in utterances(3)]
+    features = [log_mel(network[0], clip, checkpoint.dimensions.mel_bins) for clip in utterances(3)]
     encoding = Encoder(checkpoint.dimensions, *network).encode(features)
     try:
         while True:

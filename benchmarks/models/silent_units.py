@@ -59,7 +59,8 @@ def measured(encoder, lengths, all_sounds, table):
 
     encoder.watch = watch
     for samples in all_sounds:
-        run_to_end(encoder.encode([log_mel(samples, encoder._sizes.mel_bins)]), lambda _: None)
+        features = log_mel(encoder._operations, samples, encoder._sizes.mel_bins)
+        run_to_end(encoder.encode([features]), lambda _: None)
     shares = {name: peaks[name] / np.sqrt(powers[name] / frames[name]) for name in peaks}
     return shares, max(np.sqrt(lost[name] / powers[name]) for name in peaks)
 

@@ -45,12 +45,13 @@ class Ours:
         backend = open_backend("Parakeet", source_of(checkpoint), EngineSettings(**settings))
         device = backend.new_worker(0, 1, lambda operations, weights, _: (operations, weights))
         self._encoder = Encoder(checkpoint.dimensions, *device)
-        self._follow = partial(device[0].follow, transducer_of(checkpoint, *device), most_rounds=8)
+        follow = device[0].new_follower(transducer_of(checkpoint, *device))
+        self._follow = partial(follow, most_rounds=8)
+        self._log_mel = partial(log_mel, device[0], mel_bins=checkpoint.dimensions.mel_bins)
 
     def run(self, *clips):
         """As the oracle's, for each of the clips, which are encoded in one stack."""
-        features = [log_mel(samples, self._checkpoint.dimensions.mel_bins) for samples in clips]
-        stack = run_to_end(self._encoder.encode(features), lambda _: None)
+        stack = run_to_end(self._encoder.encode(list(map(self._log_mel, clips))), lambda _: None)
         return [(frames, self._tokens(frames)) for frames in stack]
 
     def _tokens(self, frames):

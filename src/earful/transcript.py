@@ -1,5 +1,6 @@
 """What a transcription gives back. Times are seconds in the original recording."""
 
+import functools
 import re
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +22,12 @@ class Token(NamedTuple):
 
     @property
     def is_spoken(self) -> bool:
-        return _ALPHANUMERIC.search(self.piece.decode(errors="ignore")) is not None
+        return _is_spoken(self.piece)
+
+
+@functools.lru_cache(maxsize=8192)
+def _is_spoken(piece: bytes) -> bool:
+    return _ALPHANUMERIC.search(piece.decode(errors="ignore")) is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earful.kernels.following import follow_once
+from earful.kernels.following import single_round_follower
 from earful.kernels.interface import Linear, Start, Transducer
 from earful.kernels.native.program import Buffer
 from harness.models.parakeet_oracle import run_to_end
@@ -51,19 +51,23 @@ def test_running_ahead_gives_the_steps_of_one_round_after_another(native, length
 
     network = random_transducer(native, noise, embedding_type)
     starts = [Start(noise(length, WIDTH), 1, noise(2, WIDTH)) for length in lengths]
-    paths = native.follow(network, starts, most_rounds=12)
-    assert 1 <= len(paths[0]) <= 12
-    assert min(lengths) == 1 or len(paths[0]) > 2
+    follow, follow_once = native.new_follower(network), single_round_follower(native, network)
+    paths = follow(starts, most_rounds=12)
+    follow([start._replace(token=3) for start in starts], 5)  # this must not write over them
+    assert follow(starts, 12)[0].choices == paths[0].choices
+    assert 1 <= len(paths[0].choices) <= 12
+    assert min(lengths) == 1 or len(paths[0].choices) > 2
     for start, path in zip(starts, paths, strict=True):
-        for step in path:
-            ((expected,),) = follow_once(native, network, [start])
-            assert (step.token, step.duration) == (expected.token, expected.duration)
-            assert step.logprob == pytest.approx(expected.logprob, abs=1e-4)
-            np.testing.assert_array_equal(step.logits, expected.logits)
-            if step.token == BLANK:
-                start = start._replace(frames=start.frames[max(1, step.duration) :])
+        for (token, logprob, duration), logits, states in zip(*path, strict=True):
+            (expected,) = follow_once([start], 1)
+            assert expected.choices == [(token, pytest.approx(logprob, abs=1e-4), duration)]
+            np.testing.assert_array_equal(logits, expected.logits[0])
+            if token == BLANK:
+                start = start._replace(frames=start.frames[max(1, duration) :])
             else:
-                start = Start(start.frames[step.duration :], step.token, step.states)
+                start = Start(start.frames[duration:], token, states)
+    with pytest.raises(IndexError, match="out of range"):
+        follow([starts[0]._replace(token=TOKENS)], 1)
 
 
 def test_other_work_in_the_pauses_of_planned_work_changes_neither():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from earful.engines.parakeet.search import Search
-from earful.kernels.interface import Step
+from earful.kernels.interface import Steps
 from earful.models.parakeet.vocabulary import Vocabulary
 from earful.request.options import Options
 from harness.models.parakeet_oracle import run_to_end
@@ -25,12 +25,13 @@ def searched(frames, *keywords, duration=1, asked=None, **options):
     checkpoint = SimpleNamespace(dimensions=sizes, vocabulary=VOCABULARY)
     logits = np.float32([[frame.get(piece, -30) for piece in PIECES] for frame in frames])
 
-    def step(own):
-        return Step(own.argmax(), own.max() - np.logaddexp.reduce(own), duration, own, None)
+    def steps(rows):
+        choices = [(own.argmax(), own.max() - np.logaddexp.reduce(own), duration) for own in rows]
+        return Steps(choices, rows, rows)
 
     def answer(starts):
         (asked if asked is not None else []).extend(starts)
-        return [[step(start.frames[0])] for start in starts]
+        return [steps(start.frames[:1]) for start in starts]
 
     emissions = run_to_end(
         Search(checkpoint, Options(keywords=keywords, **options)).run(logits), answer

@@ -53,7 +53,8 @@ def uncovered(
     """Which speech gave no text: the gaps between `covered` spans that hold enough of it."""
     edges = [(0.0, 0.0), *sorted(covered), (duration_s, duration_s)]
     gaps = ((before[1], after[0]) for before, after in itertools.pairwise(edges))
-    return tuple(gap for gap in gaps if seconds_within(speech, *gap) >= min_speech_s)
+    wide = ((start, end) for start, end in gaps if max(0.0, end - start) >= min_speech_s)
+    return tuple(gap for gap in wide if seconds_within(speech, *gap) >= min_speech_s)
 
 
 def could_be_stock_phrase(token_count: int) -> bool:

@@ -1,43 +1,37 @@
-"""What the suppliers of `Operations.follow` share."""
+"""What the suppliers of a `Follower` share."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from earful.kernels.interface import Operations, Start, Step, Tensor, Transducer
+from earful.kernels.interface import Follower, Operations, Start, Steps, Transducer
 from earful.window import Floats
 
-
-def first_inputs(
-    operations: Operations, network: Transducer, starts: Sequence[Start]
-) -> tuple[Tensor, Tensor, list[Tensor]]:
-    tokens = operations.embed((network.embedding, np.array([start.token for start in starts])))
-    frames = operations.send([start.frames[0] for start in starts])
-    by_kind = np.array([start.states for start in starts]).swapaxes(0, 1)
-    return tokens, frames, list(map(operations.send, by_kind))
+CHOICE = np.dtype([("token", np.int32), ("logprob", np.float32), ("duration", np.int32)])
 
 
-def follow_once(
-    operations: Operations, network: Transducer, starts: Sequence[Start]
-) -> list[list[Step]]:
-    """A single round, for a supplier that cannot feed its results back by itself."""
-    scores, new_states = network.one_round(*first_inputs(operations, network, starts))
-    scores, *new_states = operations.fetch([scores, *new_states])
-    logits, of_durations = np.hsplit(scores, [network.tokens])
-    logprobs = -np.log(np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1))
-    durations = np.take(network.durations, of_durations.argmax(axis=1))
-    choices = np.stack([logits.argmax(axis=1), logprobs, durations], axis=1)
-    return steps_of(choices[None], logits[None], np.stack(new_states, axis=1)[None])
+def single_round_follower(operations: Operations, network: Transducer) -> Follower:
+    """For a supplier that cannot feed its results back by itself."""
+
+    def follow(starts: Sequence[Start], most_rounds: int) -> list[Steps]:
+        tokens = operations.embed((network.embedding, np.array([own.token for own in starts])))
+        frames = operations.send([own.frames[0] for own in starts])
+        by_kind = np.array([own.states for own in starts]).swapaxes(0, 1)
+        scores, states = network.one_round(tokens, frames, list(map(operations.send, by_kind)))
+        scores, *states = operations.fetch([scores, *states])
+        logits, of_durations = np.hsplit(scores, [network.tokens])
+        choices = np.empty(len(starts), CHOICE)
+        choices["token"] = logits.argmax(axis=1)
+        choices["logprob"] = -np.log(np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1))
+        choices["duration"] = np.take(network.durations, of_durations.argmax(axis=1))
+        return steps_of(choices[None], logits[None], np.stack(states, axis=1)[None])
+
+    return follow
 
 
-def steps_of(choices: Floats, logits: Floats, states: Floats) -> list[list[Step]]:
-    """The arrays go by round and then by row. A choice is a token, its logprob and its duration."""
+def steps_of(choices: NDArray[np.void], logits: Floats, states: Floats) -> list[Steps]:
+    """The arrays go by round and then by row."""
     return [
-        [
-            Step(int(token), logprob, int(duration), own_logits, own_states)
-            for (token, logprob, duration), own_logits, own_states in zip(
-                choices[:, row].tolist(), logits[:, row], states[:, row], strict=True
-            )
-        ]
-        for row in range(choices.shape[1])
+        Steps(own, logits[:, row], states[:, row]) for row, own in enumerate(choices.T.tolist())
     ]

@@ -110,14 +110,30 @@ class Start(NamedTuple):
     states: Floats  # from before that token; a row for each
 
 
-class Step(NamedTuple):
-    """The likeliest token and duration of one round."""
+class Steps(NamedTuple):
+    """What one start leads to. Each field has an entry for each round."""
 
-    token: int
-    logprob: float
-    duration: int
+    choices: list[tuple[int, float, int]]  # the likeliest token, its logprob and its duration
     logits: Floats  # of all tokens
     states: Floats
+
+    def after(self, count: int) -> "Steps | None":
+        rest = self.choices[count:]
+        return Steps(rest, self.logits[count:], self.states[count:]) if rest else None
+
+
+class Follower(Protocol):
+    def __call__(self, starts: Sequence[Start], most_rounds: int) -> list[Steps]:
+        """From each start, takes the likeliest steps: at least one, and as many as is cheap."""
+
+
+class Analysis(NamedTuple):
+    """How to make a spectrogram."""
+
+    taper: Floats  # as long as a frame
+    mel_bins: int
+    least_energy: float  # this is added to each energy, and the next to each band's deviation
+    least_deviation: float
 
 
 class Cache(Protocol):
@@ -195,10 +211,13 @@ class Operations(Protocol):
         """Speeds up work that fetches nothing, and does each part of it before the next pause."""
         return work
 
-    def follow(
-        self, network: Transducer, starts: Sequence[Start], most_rounds: int
-    ) -> list[list[Step]]:
-        """From each start, takes the likeliest steps: at least one, and as many as is cheap."""
+    def new_follower(self, network: Transducer) -> Follower: ...
+
+    def spectrogram(self, padded: Floats, analysis: Analysis) -> Floats:
+        """Log mel energies, with a row for each frame. Each band has mean 0 and deviation 1.
+
+        The samples are padded by half of the taper at each end.
+        """
 
     def embed(self, *look_ups: tuple[Tensor, Indices]) -> Tensor:
         """The sum of rows from tables of `Weights`."""

@@ -8,22 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earful.host.memory import lazy_zeros
-from earful.kernels.following import follow_once
+from earful.kernels.following import single_round_follower
 from earful.kernels.interface import (
     NO_ROW,
     NORM_EPSILON,
     Activation,
+    Analysis,
     CacheShape,
+    Follower,
     Indices,
     Linear,
     MemoryShape,
     Operations,
     Parameter,
     Pick,
-    Start,
-    Step,
     Transducer,
 )
+from earful.kernels.spectrogram import spectrogram
 from earful.kernels.storage import Arrays
 from earful.window import Floats
 
@@ -61,10 +62,11 @@ class NumpyOperations(Operations):
     def fetch(self, tensors: Sequence[Floats]) -> list[Floats]:
         return list(tensors)
 
-    def follow(
-        self, network: Transducer, starts: Sequence[Start], most_rounds: int
-    ) -> list[list[Step]]:
-        return follow_once(self, network, starts)
+    def new_follower(self, network: Transducer) -> Follower:
+        return single_round_follower(self, network)
+
+    def spectrogram(self, padded: Floats, analysis: Analysis) -> Floats:
+        return spectrogram(padded, analysis)
 
     def embed(self, *look_ups: tuple[Floats, Indices]) -> Floats:
         total: Floats = np.sum([table[indices] for table, indices in look_ups], axis=0)

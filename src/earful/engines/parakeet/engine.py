@@ -76,7 +76,7 @@ class ParakeetEngine:
         self.capacity = rows
         self._checkpoint, self._operations = checkpoint, operations
         self._encoder = Encoder(checkpoint.dimensions, operations, weights)
-        self._transducer = transducer_of(checkpoint, operations, weights)
+        self._follow = operations.new_follower(transducer_of(checkpoint, operations, weights))
         self._tasks: dict[int, _Task] = {}
         self._dropped: deque[int] = deque()
 
@@ -95,16 +95,15 @@ class ParakeetEngine:
         self._operations.rest()
 
     def step(self, keys: Sequence[int]) -> Outcomes:
-        """Encodes one stack by a layer, and takes every search a few tokens further."""
+        """Takes every search a few tokens further. If none is due, it encodes by a layer."""
         self._forget_dropped()
         encoded: dict[int, _Task] = {}
         unencoded: dict[int, _Task] = {}
         for key in keys:
             if task := self._tasks.get(key):
                 (encoded if task.searching else unencoded)[key] = task
-        outcomes = {} if _may_wait(encoded, unencoded) else self._search(encoded)
-        if not outcomes:  # a result that is ready does not wait for the encoder
-            outcomes = self._encode(unencoded)
+        is_due = encoded and not _may_wait(encoded, unencoded)
+        outcomes = self._search(encoded) if is_due else self._encode(unencoded)
         return {key: outcome for key, outcome in outcomes.items() if self._tasks.pop(key, None)}
 
     def _encode(self, tasks: dict[int, _Task]) -> Outcomes:
@@ -144,7 +143,8 @@ class ParakeetEngine:
 
     def _encoding(self, windows: list[Window]) -> Generator[None, None, list[Floats]]:
         mel_bins = self._checkpoint.dimensions.mel_bins
-        return (yield from self._encoder.encode([log_mel(w.samples, mel_bins) for w in windows]))
+        features = [log_mel(self._operations, window.samples, mel_bins) for window in windows]
+        return (yield from self._encoder.encode(features))
 
     def _search(self, tasks: dict[int, _Task]) -> Outcomes:
         outcomes: Outcomes = {}
@@ -152,10 +152,10 @@ class ParakeetEngine:
         while tasks and rounds_left and not outcomes:
             starts = [start for task in tasks.values() for start in task.starts]
             try:
-                paths = self._operations.follow(self._transducer, starts, rounds_left)
+                paths = self._follow(starts, rounds_left)
             except Exception as error:
                 return self._failed(tasks, error)
-            answers, rounds_left = iter(paths), rounds_left - len(paths[0])
+            answers, rounds_left = iter(paths), rounds_left - len(paths[0].choices)
             for key, task in tasks.items():
                 assert task.searching
                 try:

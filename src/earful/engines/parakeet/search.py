@@ -15,7 +15,7 @@ from earful.engines.parakeet.keywords import Matches, keywords_of, promised
 from earful.engines.parakeet.letters import may_take_sigma
 from earful.engines.parakeet.transducer import first_states
 from earful.errors import EngineError
-from earful.kernels.interface import Start, Step
+from earful.kernels.interface import Start, Steps
 from earful.models.parakeet.checkpoint import Checkpoint
 from earful.request.options import Options
 from earful.window import Floats
@@ -46,10 +46,10 @@ class _Hypothesis(NamedTuple):
     states: Floats  # the predictor's, from before its last token
     token: int
     tokens_on_frame: int = 0
-    foreseen: Sequence[Step] = ()  # its next steps, if the model has run ahead
+    foreseen: Steps | None = None  # its next steps, if the model has run ahead
 
 
-Searching = Generator[list[Start], list[list[Step]], tuple[Emission, ...]]
+Searching = Generator[list[Start], list[Steps], tuple[Emission, ...]]
 
 
 class Search:
@@ -92,31 +92,62 @@ class Search:
         beam = [_Hypothesis(0, (), 0.0, (), first_states(self._sizes), self._vocabulary.blank)]
         while (frame := min(each.frame for each in beam)) < len(frames):
             due = [each for each in beam if each.frame == frame]
-            paths = [each.foreseen for each in due]
+            found: Iterator[Steps] = iter(())
             if unknown := [each for each in due if not each.foreseen]:
                 # Beside other hypotheses most soon end, so their later steps would be wasted.
                 coming = frames[frame:] if len(beam) == 1 else frames[frame : frame + 1]
                 found = iter((yield [Start(coming, each.token, each.states) for each in unknown]))
-                paths = [path or next(found) for path in paths]
-            grown = [new for pair in zip(due, paths, strict=True) for new in self._grown(*pair)]
+            grown = [new for old in due for new in self._grown(old, old.foreseen or next(found))]
             beam = _pruned([each for each in beam if each.frame > frame] + grown)
         return max(
             beam, key=lambda each: each.score + self._keywords.earned(each.matches)
         ).emissions
 
-    def _grown(self, old: _Hypothesis, path: Sequence[Step]) -> Iterator[_Hypothesis]:
+    def _grown(self, old: _Hypothesis, path: Steps) -> Iterable[_Hypothesis]:
         """`path` has its next step, and those that follow if the likeliest tokens are taken."""
-        step, keywords = path[0], self._keywords
-        if math.isnan(step.logprob):
+        new = None if self._keywords else self._after_plain_steps(old, path)
+        return [new] if new else self._after_step(old, path)
+
+    def _after_plain_steps(self, old: _Hypothesis, path: Steps) -> _Hypothesis | None:
+        """Takes all steps up to the first at which a rule has a say. With no rival, none scores."""
+        frame, last, on_frame = old.frame, old.token, old.tokens_on_frame
+        blank, most_on_frame = self._vocabulary.blank, self._sizes.max_tokens_per_frame
+        emissions, count, last_step = [], 0, 0
+        for token, logprob, duration in path.choices:
+            if (
+                self._is_banned[token]
+                or frame in self._lowered_frames
+                or self._takes_sigma(last)
+                or on_frame + 1 >= most_on_frame
+                or math.isnan(logprob)
+            ):
+                break
+            if token == blank:
+                frame, on_frame = frame + (duration or 1), 0
+            else:
+                emissions.append(Emission(token, frame, duration, min(0.0, logprob)))
+                frame, on_frame = frame + duration, 0 if duration else on_frame + 1
+                last, last_step = token, count
+            count += 1
+        if not count:
+            return None
+        states = path.states[last_step] if emissions else old.states
+        said = (*old.emissions, *emissions)
+        return _Hypothesis(frame, said, old.score, (), states, last, on_frame, path.after(count))
+
+    def _after_step(self, old: _Hypothesis, path: Steps) -> Iterator[_Hypothesis]:
+        (likeliest, logprob, duration), keywords = path.choices[0], self._keywords
+        if math.isnan(logprob):
             raise EngineError("the model's output is not a number")
-        (best, logprob), *rivals = self._choices(old, step)
-        rest = path[1:] if best == step.token else ()
+        total = float(path.logits[0, likeliest]) - logprob
+        (best, logprob), *rivals = self._choices(old, path.logits[0], total)
+        rest = path.after(1) if best == likeliest else None
         if best == self._vocabulary.blank:  # then nothing is boosted, so silence stays silence
-            frame, score = old.frame + max(1, step.duration), old.score + logprob
+            frame, score = old.frame + max(1, duration), old.score + logprob
             yield old._replace(frame=frame, score=score, tokens_on_frame=0, foreseen=rest)
             return
         is_full = old.tokens_on_frame + 1 >= self._sizes.max_tokens_per_frame
-        advance = max(step.duration, int(is_full))
+        advance = max(duration, int(is_full))
         for token, own_logprob in ((best, logprob), *rivals):
             piece, matches, score = self._vocabulary.pieces[token], old.matches, old.score
             if keywords:
@@ -125,31 +156,32 @@ class Search:
             if token == best or (matches and piece):
                 yield _Hypothesis(
                     old.frame + advance,
-                    (*old.emissions, Emission(token, old.frame, step.duration, own_logprob)),
+                    (*old.emissions, Emission(token, old.frame, duration, own_logprob)),
                     score + own_logprob,
                     matches,
-                    step.states,
+                    path.states[0],
                     token,
                     0 if advance else old.tokens_on_frame + 1,
-                    rest if token == best and advance == step.duration else (),
+                    rest if token == best and advance == duration else None,
                 )
 
-    def _choices(self, old: _Hypothesis, step: Step) -> list[tuple[int, float]]:
-        """The best token by our own rules and then its rivals, with their log-probabilities."""
-        vocabulary, is_lowered = self._vocabulary, old.frame in self._lowered_frames
-        takes_sigma = vocabulary.unknown is not None and may_take_sigma(
-            vocabulary.pieces[old.token]
-        )
-        if not (self._keywords or is_lowered or takes_sigma or self._is_banned[step.token]):
-            return [(step.token, min(0.0, step.logprob))]
-        logits = np.where(self._is_banned, -np.inf, step.logits)
-        if takes_sigma:
+    def _takes_sigma(self, token: int) -> bool:
+        vocabulary = self._vocabulary
+        return vocabulary.unknown is not None and may_take_sigma(vocabulary.pieces[token])
+
+    def _choices(self, old: _Hypothesis, logits: Floats, total: float) -> list[tuple[int, float]]:
+        """The best token by our own rules and then its rivals, with their log-probabilities.
+
+        `total` is the log of the sum that turns these logits into probabilities.
+        """
+        vocabulary = self._vocabulary
+        logits = np.where(self._is_banned, -np.inf, logits)
+        if self._takes_sigma(old.token):
             logits[vocabulary.unknown] += _SIGMA_BONUS
         best = int(logits.argmax())
-        if is_lowered:
+        if old.frame in self._lowered_frames:
             lower = vocabulary.lower_case.get(best, best)
             best = lower if logits[lower] > logits[best] - _LOWER_CASE_MARGIN else best
-        total = float(step.logits[step.token]) - step.logprob
         tokens = (best, *self._rivals(logits, best))
         return [(token, min(0.0, float(logits[token]) - total)) for token in tokens]
 

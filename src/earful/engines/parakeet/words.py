@@ -1,7 +1,6 @@
 """Groups a window's tokens into timed words, and the words into sentences."""
 
 import math
-import statistics
 from collections.abc import Sequence
 
 from earful.engines.parakeet.features import SECONDS_PER_FRAME
@@ -46,8 +45,8 @@ def _words_of(
         end_s = (spoken[-1].frame + max(1, spoken[-1].duration)) * SECONDS_PER_FRAME
         end_s = min(end_s, words[-1][0].start if words else duration_s)
         start_s = min(end_s, group[0][0].frame * SECONDS_PER_FRAME)
-        probability = statistics.fmean(math.exp(emission.logprob) for emission in spoken)
+        probability = math.fsum([math.exp(emission.logprob) for emission in spoken]) / len(spoken)
         tokens = [token for _, token in group]
-        if (text := b"".join(token.piece for token in tokens).decode()).strip():
+        if (text := b"".join([token.piece for token in tokens]).decode()).strip():
             words.append((Word(text, round(start_s, 3), round(end_s, 3), probability), tokens))
     return words[::-1]

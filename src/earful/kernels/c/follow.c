@@ -1,102 +1,97 @@
 // Feeds a transducer's best tokens back into it, so that many rounds run with no Python between.
 //
-// Each round ends with `choose_best`, one `keep_state` for each of its states, and `move_on`.
+// A round is `begin_round`, the network's own operations, and `end_round`.
 #include "logits.h"
 
+// Where a row stands: its last token, its next frame, and how many frames it has.
 typedef struct {
-    float token, logprob, duration;  // floats hold these integers exactly
-} Step;
+    int32_t token, frame, frame_count;
+} Walker;
 
 typedef struct {
-    const float *logits;  // for each row: those of the tokens, then those of the durations
-    Size rows, tokens;
-    const int32_t *durations;
-    Size duration_count;
-    int32_t *round;
-    Step *steps;  // by round and row
-    float *kept_logits;
-} Choosing;
+    int32_t token;
+    float logprob;
+    int32_t duration;
+} Choice;
 
 typedef struct {
-    const int32_t *round;  // the next one
-    const Step *steps;
-    Size rows, blank, width;
+    Walker *walkers;
+    Size rows, width, tokens;
 } Walk;
-
-typedef struct {
-    Walk walk;
-    const float *new_state;
-    float *state, *kept_states;  // the second is by round, row and state
-    Size index, count;           // among the states
-} Keeping;
 
 typedef struct {
     Walk walk;
     const void *embedding;
     Size is_float16;
-    const float *coming_frames;  // those of one row after another
-    int32_t *places;             // of the rows among them
-    const int32_t *stops;
+    const float *frames;  // by row and frame
+    Size most_frames;
     float *token_rows, *frame_rows;
-} Moving;
+} Beginning;
 
-EXPORT bool choose_best(Team *team, const void *arguments) {
+typedef struct {
+    Walk walk;
+    Size blank;
+    const int32_t *durations;
+    Size duration_count, state_count;
+    const float *logits;      // for each row: those of the tokens, then those of the durations
+    const float *new_states;  // by state and row
+    float *states;
+    int32_t *rounds_done;
+    Choice *choices;  // this and the next two are by round and row
+    float *kept_logits, *kept_states;
+} Ending;
+
+static void embed(const Beginning *op, Size token, float *to) {
+    Size width = op->walk.width;
+    for (Size at = 0, from = token * width; at < width; at += LANES, from += LANES) {
+        Floats values = op->is_float16
+                            ? load_float16s((const uint16_t *)op->embedding + from, width - at)
+                            : load_some((const float *)op->embedding + from, width - at, 0);
+        store_some(to + at, width - at, values);
+    }
+}
+
+// Writes the network's inputs. It ends the program once any row has passed its last frame.
+EXPORT bool begin_round(Team *team, const void *arguments) {
     (void)team;
-    const Choosing *op = arguments;
-    Size width = op->tokens + op->duration_count, first = (*op->round)++ * op->rows;
-    memcpy(op->kept_logits + first * width, op->logits, op->rows * width * sizeof(float));
-    for (Size row = 0; row < op->rows; row++) {
-        const float *logits = op->logits + row * width;
-        Range tokens = {0, op->tokens};
-        Size token = best_of(logits, tokens);
-        op->steps[first + row] = (Step){
-            token,
-            logits[token] - log_sum_exp(logits, tokens),
-            op->durations[best_of(logits, (Range){op->tokens, width}) - op->tokens],
-        };
+    const Beginning *op = arguments;
+    Size width = op->walk.width;
+    for (Size row = 0; row < op->walk.rows; row++) {
+        Walker walker = op->walk.walkers[row];
+        if (walker.frame >= walker.frame_count) return false;
+        if (walker.token < 0 || walker.token >= op->walk.tokens) return false;
+        const float *frame = op->frames + (row * op->most_frames + walker.frame) * width;
+        memcpy(op->frame_rows + row * width, frame, width * sizeof *frame);
+        embed(op, walker.token, op->token_rows + row * width);
     }
     return true;
 }
 
-INLINE Size last_step(Walk walk, Size row) { return (*walk.round - 1) * walk.rows + row; }
-
-// A blank leaves a row's state as it was.
-EXPORT bool keep_state(Team *team, const void *arguments) {
-    (void)team;
-    const Keeping *op = arguments;
-    Size width = op->walk.width;
-    for (Size row = 0; row < op->walk.rows; row++) {
-        Size step = last_step(op->walk, row);
-        const float *own = op->new_state + row * width;
-        memcpy(op->kept_states + (step * op->count + op->index) * width, own, width * sizeof *own);
-        if (op->walk.steps[step].token == op->walk.blank) continue;
-        memcpy(op->state + row * width, own, width * sizeof *own);
-    }
-    return true;
+static Choice choice_in(const Ending *op, const float *logits) {
+    Range tokens = {0, op->walk.tokens}, lengths = {tokens.stop, tokens.stop + op->duration_count};
+    Size token = best_of(logits, tokens);
+    float logprob = logits[token] - log_sum_exp(logits, tokens);
+    return (Choice){token, logprob, op->durations[best_of(logits, lengths) - lengths.start]};
 }
 
-static float embedded(const Moving *op, Size at) {
-    if (!op->is_float16) return ((const float *)op->embedding)[at];
-    uint32_t half = ((const uint16_t *)op->embedding)[at], bits = (half & 0x7fff) << 13;
-    float size;
-    memcpy(&size, &bits, sizeof size);
-    return size * (half & 0x8000 ? -0x1p112f : 0x1p112f);  // the exponents' biases differ
-}
-
-// Writes the next round's inputs. It ends the program once any row has passed its last frame.
-EXPORT bool move_on(Team *team, const void *arguments) {
+// Keeps what the network gave, and moves each row on. A blank leaves its token and its states.
+EXPORT bool end_round(Team *team, const void *arguments) {
     (void)team;
-    const Moving *op = arguments;
-    Size width = op->walk.width;
-    for (Size row = 0; row < op->walk.rows; row++) {
-        Step step = op->walk.steps[last_step(op->walk, row)];
-        bool is_blank = step.token == op->walk.blank;
-        Size place = op->places[row] += is_blank && step.duration == 0 ? 1 : (Size)step.duration;
-        if (place >= op->stops[row]) return false;
-        memcpy(op->frame_rows + row * width, op->coming_frames + place * width,
-               width * sizeof(float));
-        for (Size at = 0; at < width && !is_blank; at++) {
-            op->token_rows[row * width + at] = embedded(op, (Size)step.token * width + at);
+    const Ending *op = arguments;
+    Size rows = op->walk.rows, width = op->walk.width, tokens = op->walk.tokens;
+    for (Size row = 0, step = (*op->rounds_done)++ * rows; row < rows; row++, step++) {
+        const float *logits = op->logits + row * (tokens + op->duration_count);
+        memcpy(op->kept_logits + step * tokens, logits, tokens * sizeof *logits);
+        Choice choice = op->choices[step] = choice_in(op, logits);
+        bool is_blank = choice.token == op->blank;
+        Walker *walker = &op->walk.walkers[row];
+        walker->frame += is_blank && choice.duration == 0 ? 1 : choice.duration;
+        if (!is_blank) walker->token = choice.token;
+        for (Size state = 0; state < op->state_count; state++) {
+            Size at = (state * rows + row) * width, bytes = width * sizeof(float);
+            float *kept = op->kept_states + (step * op->state_count + state) * width;
+            memcpy(kept, op->new_states + at, bytes);
+            if (!is_blank) memcpy(op->states + at, kept, bytes);
         }
     }
     return true;

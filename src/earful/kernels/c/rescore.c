@@ -7,16 +7,6 @@
 #define MARGIN 6          // a logit this far below the best has a 400th of its probability
 #define MOST_OUTPUTS 512  // in a flat distribution, the margin shrinks until no more are left
 
-typedef uint16_t Float16s __attribute__((vector_size(2 * LANES)));
-
-INLINE Floats load_float16s(const uint8_t *from) {
-    Float16s halves;
-    memcpy(&halves, from, sizeof halves);
-    Bits bits = __builtin_convertvector(halves, Bits);
-    Floats size = (Floats)((bits & 0x7fff) << 13) * 0x1p112f;  // the exponents' biases differ
-    return (Floats)((Bits)size | (bits & 0x8000) << 16);
-}
-
 // Lists the outputs that reach `floor`. Returns -1 if there are too many.
 static Size find_above(const float *out, Size outputs, float floor, Size found[MOST_OUTPUTS]) {
     Size count = 0;
@@ -45,7 +35,7 @@ static void rescore_row(const void *arguments, Size row) {
         const uint8_t *weights = layer->panels + 2 * found[index] * layer->depth;
         Floats sums = {0};
         for (Size at = 0; at < layer->depth; at += LANES) {
-            sums = multiply_add(load(x + at), load_float16s(weights + 2 * at), sums);
+            sums = multiply_add(load(x + at), load_float16s(weights + 2 * at, LANES), sums);
         }
         out[found[index]] = sum_of(sums) + layer->bias[found[index]];
     }

@@ -52,6 +52,15 @@ INLINE Floats load_some(const float *from, Size available, float filler) {
     return load(lanes);
 }
 
+// Loads at most `available` values. The other lanes get zero.
+INLINE Floats load_float16s(const void *from, Size available) {
+    uint16_t halves __attribute__((vector_size(2 * LANES))) = {0};
+    memcpy(&halves, from, least(available, LANES) * sizeof(uint16_t));
+    Bits bits = __builtin_convertvector(halves, Bits);
+    Floats size = (Floats)((bits & 0x7fff) << 13) * 0x1p112f;  // the exponents' biases differ
+    return (Floats)((Bits)size | (bits & 0x8000) << 16);
+}
+
 // Channels past `width` read as zero.
 INLINE Floats channels_in(const float *values, Size width, Size channel) {
     return channel < width ? load_some(values + channel, width - channel, 0) : all(0);

@@ -1,59 +1,80 @@
-"""`Operations.follow` on our kernels: one round's instructions, run again and again."""
+"""A `Follower` on our kernels: one round's instructions, run again and again."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from earful.kernels.following import first_inputs, steps_of
-from earful.kernels.interface import Operations, Start, Step, Transducer
+from earful.kernels.following import CHOICE, steps_of
+from earful.kernels.interface import Start, Steps, Transducer
 from earful.kernels.native.program import Buffer, Fields, Program, checked
 
-_FRAMES_A_ROUND = 3  # more than speech takes. In a pause, the rounds then end early.
+_MOST_FRAMES = 48  # of a row, in one call. In a pause, the rounds then end early.
+_KEPT_ROUNDS = 4  # each is recorded for one number of rows
 
 
-def follow(
-    operations: Operations,
-    program: Program,
-    network: Transducer,
-    starts: Sequence[Start],
-    most_rounds: int,
-) -> list[list[Step]]:
-    """follow.c describes the instructions that are added here."""
-    program.run()
-    tokens, frames, states = first_inputs(operations, network, starts)
-    logits, new_states = network.one_round(tokens, frames, states)
-    rows, width = checked(tokens, None, None)
-    _, columns = checked(logits, rows, network.tokens + len(network.durations))
-    for each in (frames, *states, *new_states):
-        checked(each, rows, width)
-    if network.embedding.shape[0] < network.tokens:
-        raise ValueError(f"the embedding has fewer than {network.tokens} tokens")
+class NativeFollower:
+    def __init__(self, program: Program, network: Transducer) -> None:
+        if network.embedding.shape[0] < network.tokens:
+            raise ValueError(f"the embedding has fewer than {network.tokens} tokens")
+        self._program, self._network = program, network
+        self._rounds: dict[int, _Round] = {}  # the one that was used last stands last
 
-    def for_each_step(*shape: int) -> Buffer:
-        return Buffer(np.empty((most_rounds, rows, *shape), np.float32))
+    def __call__(self, starts: Sequence[Start], most_rounds: int) -> list[Steps]:
+        rows, rounds = len(starts), self._rounds
+        own = rounds.pop(rows, None) or _Round(self._program, self._network, starts)
+        rounds[rows] = own
+        if len(rounds) > _KEPT_ROUNDS:
+            del rounds[next(iter(rounds))]
+        return own.repeated(starts, most_rounds)
 
-    def integers(values: Sequence[int]) -> Buffer:
-        return Buffer(np.array(values, np.int32))
 
-    rounds, choices, kept_logits = integers([0]), for_each_step(3), for_each_step(columns)
-    program.add(
-        "choose_best", logits, rows, network.tokens, integers(network.durations),
-        len(network.durations), rounds, choices, kept_logits,
-    )  # fmt: skip
-    walk = Fields(rounds, choices, rows, network.blank, width)
-    kept_states = for_each_step(len(states), width)
-    for index, (state, new_state) in enumerate(zip(states, new_states, strict=True)):
-        program.add("keep_state", walk, new_state, state, kept_states, index, len(states))
-    coming = [start.frames[: _FRAMES_A_ROUND * most_rounds] for start in starts]
-    stops = list(itertools.accumulate(map(len, coming)))
-    program.add(
-        "move_on", walk, network.embedding, network.embedding.dtype == np.float16,
-        Buffer(np.concatenate(coming, dtype=np.float32)), integers([0, *stops[:-1]]),
-        integers(stops), tokens, frames,
-    )  # fmt: skip
-    program.repeat(most_rounds)
-    done = slice(rounds.array[0])
-    return steps_of(
-        choices.array[done], kept_logits.array[done, :, : network.tokens], kept_states.array[done]
-    )
+class _Round:
+    """For as many rows as there are starts. follow.c describes its instructions."""
+
+    def __init__(self, program: Program, network: Transducer, starts: Sequence[Start]) -> None:
+        self._program, self._tokens = program, network.tokens
+        rows, (state_count, width) = len(starts), starts[0].states.shape
+        if network.embedding.shape[1] != width:
+            raise ValueError(f"the embedding is not as wide as the states, which have {width}")
+        self._walkers = np.zeros((rows, 3), np.int32)
+        self._frames = np.empty((rows, _MOST_FRAMES, width), np.float32)
+        self._states, staged = np.zeros((2, state_count, rows, width), np.float32)
+        self._rounds_done = np.zeros(1, np.int32)
+        walk = Buffer(self._walkers), rows, width, network.tokens
+        with program.recording() as self._recording:
+            tokens, frames = program.new(rows, width), program.new(rows, width)
+            program.add(
+                "begin_round", *walk, network.embedding, network.embedding.dtype == np.float16,
+                Buffer(self._frames), _MOST_FRAMES, tokens, frames,
+            )  # fmt: skip
+            logits, new_states = network.one_round(tokens, frames, list(map(Buffer, self._states)))
+            checked(logits, rows, network.tokens + len(network.durations))
+            every_row = Buffer(np.arange(rows, dtype=np.int32))
+            for new_state, copy in zip(new_states, staged, strict=True):
+                checked(new_state, rows, width)
+                program.add("take_rows", new_state, rows, width, every_row, rows, Buffer(copy))
+        self._ending = Fields(
+            *walk, network.blank, Buffer(np.array(network.durations, np.int32)),
+            len(network.durations), state_count, logits, Buffer(staged), Buffer(self._states),
+            Buffer(self._rounds_done),
+        )  # fmt: skip
+
+    def repeated(self, starts: Sequence[Start], most_rounds: int) -> list[Steps]:
+        program, (state_count, rows, width) = self._program, self._states.shape
+        for row, start in enumerate(starts):
+            coming = start.frames[:_MOST_FRAMES]
+            self._frames[row, : len(coming)], self._states[:, row] = coming, start.states
+            self._walkers[row] = start.token, 0, len(coming)
+        self._rounds_done[0] = 0
+        kept = (
+            np.empty((most_rounds, rows), CHOICE),
+            np.empty((most_rounds, rows, self._tokens), np.float32),
+            np.empty((most_rounds, rows, state_count, width), np.float32),
+        )
+        program.run()
+        program.replay(self._recording)
+        program.add("end_round", self._ending, *map(Buffer, kept))
+        program.repeat(most_rounds)
+        if not (done := self._rounds_done.item()):
+            raise IndexError("a start has no frame, or a token that is out of range")
+        return steps_of(*(each[:done] for each in kept))

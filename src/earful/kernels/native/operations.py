@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from earful.kernels.interface import (
     Activation,
+    Analysis,
     CacheShape,
     Indices,
     Linear,
@@ -15,15 +16,14 @@ from earful.kernels.interface import (
     Operations,
     Parameter,
     Pick,
-    Start,
-    Step,
     Transducer,
 )
 from earful.kernels.native.cache import NativeCache, check_head_width
-from earful.kernels.native.following import follow
+from earful.kernels.native.following import NativeFollower
 from earful.kernels.native.memory import NativeMemory
 from earful.kernels.native.packing import PackedLinear, pack_linear
 from earful.kernels.native.program import Buffer, Program, checked, padded
+from earful.kernels.native.spectrogram import spectrogram
 from earful.kernels.storage import Arrays
 from earful.window import Floats
 
@@ -72,10 +72,11 @@ class NativeOperations(Operations):
     def planned(self, work: Generator[None, None, Buffer]) -> Generator[None, None, Buffer]:
         return self._program.planned(work)
 
-    def follow(
-        self, network: Transducer, starts: Sequence[Start], most_rounds: int
-    ) -> list[list[Step]]:
-        return follow(self, self._program, network, starts, most_rounds)
+    def new_follower(self, network: Transducer) -> NativeFollower:
+        return NativeFollower(self._program, network)
+
+    def spectrogram(self, padded: Floats, analysis: Analysis) -> Floats:
+        return self.fetch([spectrogram(self._program, padded, analysis)])[0]
 
     def embed(self, *look_ups: tuple[Buffer, Indices]) -> Buffer:
         total, *others = (table.array[indices].astype(np.float32) for table, indices in look_ups)

@@ -1,10 +1,11 @@
 """Collects operations, so that one call into C runs many of them."""
 
+import contextlib
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +74,11 @@ class _Loan(Buffer):
 
     def __del__(self) -> None:
         self._free_slabs.append(self._slab)
+
+
+class Recording(NamedTuple):
+    instructions: list[bytes]
+    kept: list[object]
 
 
 class Program:
@@ -158,7 +164,7 @@ class Program:
 
     def recorded(self, function: Callable[..., Buffer]) -> Callable[..., Buffer]:
         """Keeps the instructions that `function` adds for each shape of inputs, to add again."""
-        recordings: dict[object, tuple[list[Buffer], list[bytes], list[object], Buffer]] = {}
+        recordings: dict[object, tuple[list[Buffer], Recording, Buffer]] = {}
 
         def replay(*inputs: Buffer) -> Buffer:
             if inputs[0].shape[0] > _MAX_RECORDED_ROWS:
@@ -166,27 +172,31 @@ class Program:
             self.run()
             shapes = tuple(own.shape for own in inputs)
             if shapes not in recordings:
-                recordings[shapes] = self._record(function, inputs)
-            copies, instructions, kept, result = recordings[shapes]
+                copies = [Buffer(own.array.copy()) for own in inputs]
+                with self.recording() as recording:
+                    recordings[shapes] = copies, recording, function(*copies)
+            copies, recording, result = recordings[shapes]
             for copy, own in zip(copies, inputs, strict=True):
                 copy.array[:] = own.array
-            self.instructions += instructions
-            self.kept += kept
+            self.replay(recording)
             return result
 
         return replay
 
-    def _record(
-        self, function: Callable[..., Buffer], inputs: tuple[Buffer, ...]
-    ) -> tuple[list[Buffer], list[bytes], list[object], Buffer]:
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[Recording]:
+        """The instructions that are added meanwhile do not run, until they are replayed."""
+        self.run()
         # A recording writes to its slabs at every replay, so it shares them with nothing else.
         shared, self._free_slabs = self._free_slabs, _Slabs(list)
         try:
-            copies = [Buffer(own.array.copy()) for own in inputs]
-            result = function(*copies)
-            return copies, self.instructions, self.kept, result
+            yield Recording(self.instructions, self.kept)
         finally:
             self.instructions, self.kept, self._free_slabs = [], [], shared
+
+    def replay(self, recording: Recording) -> None:
+        self.instructions += recording.instructions
+        self.kept += recording.kept
 
     def _fitting_slabs(self, least_bytes: int) -> list[Buffer]:
         """Free ones, and at least one."""

@@ -10,22 +10,23 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
-from earful.kernels.following import follow_once
+from earful.kernels.following import single_round_follower
 from earful.kernels.interface import (
     NORM_EPSILON,
     Activation,
+    Analysis,
     CacheShape,
+    Follower,
     Indices,
     Linear,
     MemoryShape,
     Operations,
     Parameter,
     Pick,
-    Start,
-    Step,
     Transducer,
     bucketed,
 )
+from earful.kernels.spectrogram import spectrogram
 from earful.kernels.torch.cache import Grid, TorchCache, on_grid
 from earful.kernels.torch.devices import holding_device_lock, moved
 from earful.kernels.torch.memory import TorchMemory
@@ -74,10 +75,11 @@ class TorchOperations(Operations):
         says_so = isinstance(error, RuntimeError) and "out of memory" in str(error)
         return says_so or isinstance(error, torch.OutOfMemoryError)
 
-    def follow(
-        self, network: Transducer, starts: Sequence[Start], most_rounds: int
-    ) -> list[list[Step]]:
-        return follow_once(self, network, starts)
+    def new_follower(self, network: Transducer) -> Follower:
+        return single_round_follower(self, network)
+
+    def spectrogram(self, padded: Floats, analysis: Analysis) -> Floats:
+        return spectrogram(padded, analysis)
 
     def embed(self, *look_ups: tuple[Tensor, Indices]) -> Tensor:
         return functools.reduce(torch.add, (table[self._moved(ids)] for table, ids in look_ups))
