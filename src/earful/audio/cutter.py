@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from earful.audio.vad import FRAME_S, FRAME_SAMPLES, in_frames
+from earful.audio.vad import FRAME_S, FRAME_SAMPLES, in_frames, runs_of
 from earful.request.options import Options
 from earful.window import MAX_WINDOW_S, SAMPLE_RATE, Floats, Span
 
@@ -163,10 +163,12 @@ class Cutter:
     def _cut(self, stop: int) -> Cut:
         samples = self._samples[: stop * FRAME_SAMPLES].copy()
         is_speech = np.array(self._is_speech[:stop])
-        edges = np.flatnonzero(np.diff(is_speech, prepend=False, append=False)) * FRAME_S
-        edges = np.minimum(edges, len(samples) / SAMPLE_RATE).reshape(-1, 2)
+        end_s = len(samples) / SAMPLE_RATE
         heard = np.array(self._probabilities[:stop])[is_speech]
-        speech = tuple((float(start), float(end)) for start, end in edges)
+        speech = tuple(
+            (min(first * FRAME_S, end_s), min(last * FRAME_S, end_s))
+            for first, last in runs_of(is_speech)
+        )
         start, probability = self.held_from_sample, float(heard.mean()) if speech else 0.0
         return Cut(start, samples, speech, probability, overlaps=start < self._overlapped_until)
 

@@ -28,7 +28,7 @@ _HIGHEST_SCALE = 2.0**32  # some programs write floats at the scale of their int
 def gain_for(peak: Floats) -> Floats:
     """1 for ordinary levels. Raises very quiet audio, and lowers what is past full scale."""
     peak = np.maximum(peak, _QUIET_PEAK / _MAX_GAIN)
-    return np.asarray(np.clip(peak, _QUIET_PEAK, 1.0) / peak, np.float32)
+    return np.asarray(np.minimum(np.maximum(peak, _QUIET_PEAK), 1.0) / peak, np.float32)
 
 
 class SpikeFilter:
@@ -94,6 +94,8 @@ def _has_harmful_offset(samples: Floats) -> bool:
     steps = samples[:, samples.shape[1] % step :].reshape(len(samples), -1, step)
     lows, highs = steps.min(axis=2), steps.max(axis=2)
     offsets = np.maximum(lows.max(axis=1), -highs.min(axis=1))
+    if offsets.max() <= _LEAST_OFFSET:
+        return False
     swings = highs.max(axis=1) - lows.min(axis=1)
     limits = np.clip(_LARGE_SHARE_OF_SWING * swings, _LEAST_OFFSET, _LARGE_OFFSET)
     return bool((offsets > limits).any())

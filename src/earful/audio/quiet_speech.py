@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from earful.audio.vad import FRAME_S, FRAME_SAMPLES, SpeechDetector, in_frames
+from earful.audio.vad import FRAME_S, FRAME_SAMPLES, SpeechDetector, in_frames, runs_of
 from earful.host.onnx import Session
 from earful.window import Floats
 
@@ -77,9 +77,9 @@ class QuietSpeechRaiser:
         self, frames: Floats, peaks: Floats, start: int, stop: int, loudest: float, ceiling: float
     ) -> None:
         """Tries the stretch as a whole, and then the still quieter stretches within it."""
-        inner = peaks[start + _EDGE_FRAMES : stop - _EDGE_FRAMES]
-        level = float(inner.max())
-        if level <= loudest * _FAINTEST_LEVEL or level < _LEAST_SWING * np.quantile(inner, 0.1):
+        inner = np.sort(peaks[start + _EDGE_FRAMES : stop - _EDGE_FRAMES])
+        level, lowest_tenth = float(inner[-1]), float(inner[(len(inner) - 1) // 10])
+        if level <= loudest * _FAINTEST_LEVEL or level < _LEAST_SWING * lowest_tenth:
             return
         is_long = stop - start >= _LONG_STRETCH_FRAMES
         if level < loudest * (_QUIET_VOICE_LEVEL if is_long else ceiling * _SHORT_STRETCH_HEADROOM):
@@ -107,11 +107,9 @@ class QuietSpeechRaiser:
 
 def _stretches(peaks: Floats, start: int, stop: int, ceiling: float) -> Iterator[tuple[int, int]]:
     """The long runs of frames that stay below the ceiling."""
-    edges = start + np.flatnonzero(
-        np.diff(peaks[start:stop] < ceiling, prepend=False, append=False)
-    )
-    runs = edges.reshape(-1, 2).tolist()
-    return ((first, last) for first, last in runs if last - first >= _SHORTEST_STRETCH_FRAMES)
+    for first, last in runs_of(peaks[start:stop] < ceiling):
+        if last - first >= _SHORTEST_STRETCH_FRAMES:
+            yield start + first, start + last
 
 
 def _raise(frames: Floats, gain: float) -> None:

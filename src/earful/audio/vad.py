@@ -75,7 +75,7 @@ class SpeechDetector:
         self._session = session
         self._silero = _Silero(session)
         self._has_just_forgotten = False
-        self._step: list[tuple[Floats, Floats]] = []  # its frames so far, with their probabilities
+        self._begun: tuple[Floats, Floats] | None = None  # a step's frames and probabilities
         self._frames_seen = 0
         self._recent_peaks = np.zeros(_LEVEL_MEMORY_FRAMES - 1, np.float32)
 
@@ -100,14 +100,17 @@ class SpeechDetector:
         probabilities = np.zeros(len(frames), np.float32)
         start = known = 0
         while start < len(frames):
-            stop = min(len(frames), start + _STEP_FRAMES - sum(len(p) for _, p in self._step))
+            begun, self._begun = self._begun, None
+            stop = min(len(frames), start + _STEP_FRAMES - (len(begun[0]) if begun else 0))
             if known < stop:  # one long run is cheaper than many, unless it must be redone
                 known = stop if self._has_just_forgotten else start + _LONGEST_RUN_FRAMES
                 probabilities[start:known] = self._silero.run(frames[start:known])
-            self._step.append((frames[start:stop].copy(), probabilities[start:stop]))
-            if sum(len(p) for _, p in self._step) == _STEP_FRAMES:
-                step, heard = (np.concatenate(side) for side in zip(*self._step, strict=True))
-                self._step = []
+            step, heard = frames[start:stop], probabilities[start:stop]
+            if begun:
+                step, heard = np.concatenate([begun[0], step]), np.concatenate([begun[1], heard])
+            if len(step) < _STEP_FRAMES:
+                self._begun = step.copy(), heard
+            else:
                 self._has_just_forgotten = self._should_forget(step, heard, peaks[stop - 1])
                 if self._has_just_forgotten:
                     self._silero, known = _Silero(self._session), stop
@@ -119,7 +122,7 @@ class SpeechDetector:
 
         It then misses the sentence that follows, too. Without its memory, it hears both.
         """
-        heard = int((probabilities >= 0.5).sum())
+        heard = int(np.count_nonzero(probabilities >= 0.5))
         if 2 * heard > _STEP_FRAMES and not self._has_just_forgotten:
             return False
         peaks = np.sort(np.abs(frames).max(axis=1))
@@ -143,6 +146,14 @@ def in_frames(samples: Floats) -> Floats:
     if missing := -samples.shape[-1] % FRAME_SAMPLES:
         samples = np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, missing)])
     return samples.reshape(*samples.shape[:-1], samples.shape[-1] // FRAME_SAMPLES, FRAME_SAMPLES)
+
+
+def runs_of(flags: Flags) -> list[list[int]]:
+    """The start and the stop of each run of true frames."""
+    framed = np.zeros(len(flags) + 2, np.bool_)
+    framed[1:-1] = flags
+    runs: list[list[int]] = (framed[1:] != framed[:-1]).nonzero()[0].reshape(-1, 2).tolist()
+    return runs
 
 
 def widened(flags: Flags, before: int, after: int) -> Flags:

@@ -86,3 +86,19 @@ def computing(is_computing: bool = True) -> Iterator[None]:
     finally:
         with _busy_lock:
             busy_threads.value -= change
+
+
+class _OwnFlags(threading.local):
+    def __init__(self) -> None:
+        self.may_skip_pauses = ctypes.c_bool()
+
+
+_own_flags = _OwnFlags()
+
+
+def own_leave_to_skip_pauses() -> ctypes.c_bool:
+    """While it is set, this thread's kernels run through the pauses of planned work.
+
+    They read it with no lock, so another thread can clear it to get this one back soon.
+    """
+    return _own_flags.may_skip_pauses

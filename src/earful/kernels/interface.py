@@ -208,7 +208,7 @@ class Operations(Protocol):
         return function
 
     def planned(self, work: Generator[None, None, Tensor]) -> Generator[None, None, Tensor]:
-        """Speeds up work that fetches nothing, and does each part of it before the next pause."""
+        """Speeds up work that fetches nothing. It pauses less if the thread has leave to."""
         return work
 
     def new_follower(self, network: Transducer) -> Follower: ...

@@ -65,7 +65,7 @@ class LocalPool:
         with self._changed:
             if self._stop_reason is None:
                 self._queue.add(ticket)
-                self._note_change()
+                self._note_change(ticket)
             else:
                 ticket.settle(UnavailableError(self._stop_reason))
         return ticket.future
@@ -80,8 +80,10 @@ class LocalPool:
         del model  # its vocabulary is large too
         return_free_memory()
 
-    def _note_change(self) -> None:
+    def _note_change(self, cause: Ticket | None = None) -> None:
         self._change_count += 1
+        for worker in self._workers:
+            worker.interrupt(cause)
         self._changed.notify_all()
 
     def _stop(self, reason: str) -> None:
@@ -103,7 +105,7 @@ class LocalPool:
             self._queue.remove(ticket)
             for worker in self._workers:
                 worker.drop(ticket.key)
-            self._note_change()
+            self._note_change(ticket)
 
     def _supervise(self, index: int) -> None:
         """Running out of memory halves a worker's rows. They double again after a while."""
@@ -173,6 +175,7 @@ class LocalPool:
             }
             has_its_core = len(batch) == len(worker.tickets) and not self._pause_s(worker)
             changes = self._change_count
+            worker.allow_long_steps(has_its_core and len(competing) == 1)
         outcomes = worker.step(
             lane, batch, competing, lambda: has_its_core and self._change_count == changes
         )
@@ -203,7 +206,7 @@ class LocalPool:
         while ticket := worker.pick(self._offers_to(worker)):
             self._queue.remove(ticket)
             worker.admit(ticket)
-            self._note_change()
+            self._note_change(ticket)
         return bool(worker.tickets)
 
     def _offers_to(self, worker: Worker) -> list[Ticket]:

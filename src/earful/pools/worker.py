@@ -1,10 +1,13 @@
 """One worker's batch: what it has room for, and which windows its next step advances."""
 
+import ctypes
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
+from math import inf
 
 from earful.engines.base import Engine, Outcomes
+from earful.host.threads import own_leave_to_skip_pauses
 from earful.pools.probe import probe_window
 from earful.pools.queue import TIME_SHARES, Lane, Ticket, TimeShares
 from earful.window import Priority
@@ -26,6 +29,7 @@ class Worker:
         self.last_step_s = 0.0
         self._observe_step = observe_step
         self._shares = TimeShares()
+        self._may_skip_pauses = ctypes.c_bool()
 
     @property
     def time_share(self) -> float:
@@ -72,6 +76,17 @@ class Worker:
     def drop(self, key: int) -> None:
         if self.tickets.pop(key, None):
             self.engine.drop(key)
+            self.interrupt()
+
+    def allow_long_steps(self, is_allowed: bool) -> None:
+        """Until the next `interrupt`. The worker's own thread must call this."""
+        self._may_skip_pauses = own_leave_to_skip_pauses()
+        self._may_skip_pauses.value = is_allowed
+
+    def interrupt(self, cause: Ticket | None = None) -> None:
+        """Ends a long step soon, unless the cause is one more window of the only client here."""
+        if not cause or any(own.holder != cause.holder for own in self.tickets.values()):
+            self._may_skip_pauses.value = False
 
     def next_batch(self) -> tuple[Lane, list[Ticket]]:
         """The lane whose turn it is, and its windows. The other windows pause."""
@@ -97,9 +112,11 @@ class Worker:
         keys, outcomes = [ticket.key for ticket in batch], Outcomes()
         began_s, spent_s = time.perf_counter(), 0.0
         while not spent_s or (not outcomes and spent_s < _LONGEST_RUN_S and may_go_on()):
+            # A long step began when nobody else wanted the core, so it earns no long pause.
+            most_s = _LONGEST_RUN_S if self._may_skip_pauses else inf
             outcomes = self.engine.step(keys)
-            self.last_step_s = time.perf_counter() - began_s - spent_s
-            spent_s += self.last_step_s
+            step_s = time.perf_counter() - began_s - spent_s
+            self.last_step_s, spent_s = min(step_s, most_s), spent_s + step_s
         self._shares.charge(lane.priority, spent_s, competing, lane.is_heavy)
         for ticket in batch:
             ticket.account.compute_s += spent_s / len(batch)

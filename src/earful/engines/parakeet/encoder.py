@@ -1,7 +1,8 @@
 """Parakeet's encoder, written once for every device. It needs no padding."""
 
 import functools
-from collections.abc import Generator, Sequence
+import itertools
+from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from earful.window import Floats
 # The first convolution gives 3 MB for each second of audio. On a CPU it is done in parts of this
 # many frames, which stay in the cache.
 _SUBSAMPLED_AT_ONCE = 30
+_PATCH_TIMES_STEP = 256  # other lengths are cut from the next multiple, which is quicker
 
 
 class Encoder:
@@ -29,7 +31,7 @@ class Encoder:
         lengths = [len(own) for own in windows]
         layers = self._layers(operations.send(np.concatenate(windows)), lengths)
         (frames,) = operations.fetch([(yield from operations.planned(layers))])
-        return np.split(frames, np.cumsum(lengths)[:-1])
+        return [frames[start:stop] for start, stop in _spans(lengths)]
 
     def _layers(self, x: Tensor, lengths: list[int]) -> Generator[None, None, Tensor]:
         operations, weights = self._operations, self._weights
@@ -80,29 +82,40 @@ class Encoder:
         """Three convolutions halve both time and the bands. A row is one band at one time."""
         operations, weights = self._operations, self._weights
         times, bands = features.shape
-        with_zero_last = np.append(features, np.float32(0))  # which is where NO_ROW points
-        patches = operations.send(with_zero_last[_patches(times, bands)])
+        x = operations.send(features.reshape(-1, 1))
+        patches = operations.take_rows(x, _patches(times, bands))
         x = operations.linear(patches, weights["subsampling.first"], "relu")
         for name in (f"subsampling.{index}" for index in SEPARABLE_CONVOLUTIONS):
             times, bands = (times + 1) // 2, bands // 2
             x = operations.convolve(x, _patches(times, bands), weights[f"{name}.depthwise"])
             x = operations.linear(x, weights[f"{name}.pointwise"], "relu")
         times, bands = (times + 1) // 2, bands // 2
-        side_by_side = operations.take_rows(x, np.arange(times * bands).reshape(times, bands))
+        side_by_side = operations.take_rows(x, _rows(times, bands))
         return operations.linear(side_by_side, weights["subsampling.out"])
 
 
-@functools.lru_cache(maxsize=12)
+def _rows(times: int, bands: int) -> Indices:
+    return np.arange(times * bands, dtype=np.int32).reshape(times, bands)
+
+
+@functools.lru_cache(maxsize=16)
 def _patches(times: int, bands: int) -> Indices:
     """The 3 by 3 rows around every second band at every second time."""
-    rows = np.arange(times * bands, dtype=np.int32).reshape(times, bands)
-    framed = np.pad(rows, 1, constant_values=NO_ROW)
+    if missing := -times % _PATCH_TIMES_STEP:
+        longer = _patches(times + missing, bands)[: (times + 1) // 2 * ((bands + 1) // 2)]
+        return np.where(longer < times * bands, longer, NO_ROW)
+    framed = np.pad(_rows(times, bands), 1, constant_values=NO_ROW)
     return np.lib.stride_tricks.sliding_window_view(framed, (3, 3))[::2, ::2].reshape(-1, 9).copy()
 
 
 def _neighbours_in_time(lengths: Sequence[int], taps: int) -> Indices:
     """The rows around each frame. They never reach into another window."""
-    stops = np.repeat(np.cumsum(lengths), lengths)[:, None]
-    starts = stops - np.repeat(lengths, lengths)[:, None]
-    rows = np.arange(len(stops))[:, None] + np.arange(taps) - taps // 2
-    return np.where((rows >= starts) & (rows < stops), rows, NO_ROW).astype(np.int32)
+    rows = _rows(sum(lengths), 1) + (_rows(1, taps) - taps // 2)
+    for start, stop in _spans(lengths):
+        own = rows[start:stop]
+        own[(own < start) | (own >= stop)] = NO_ROW
+    return rows
+
+
+def _spans(lengths: Sequence[int]) -> Iterator[tuple[int, int]]:
+    return itertools.pairwise(itertools.accumulate(lengths, initial=0))

@@ -18,7 +18,7 @@ from earful.window import Floats, Priority, Window, WindowResult
 # For each window that the device likes to encode at once. A step of a full stack then takes no
 # longer than a step of the longest window.
 _STACKED_FRAMES = MAX_FRAMES
-_SEARCH_ROUNDS_A_STEP = 16
+_SEARCH_ROUNDS_A_STEP, _BULK_SEARCH_ROUNDS_A_STEP = 16, 32
 # A round of the search mostly waits for its weights, so several windows cost little more than one.
 _BULK_SEARCHES_AT_ONCE = 4
 _VALUES_PER_WINDOW = 16 << 20  # about the most that encoding one takes, for sizing the batch
@@ -148,7 +148,10 @@ class ParakeetEngine:
 
     def _search(self, tasks: dict[int, _Task]) -> Outcomes:
         outcomes: Outcomes = {}
+        is_few = len(tasks) <= _BULK_SEARCHES_AT_ONCE  # each round keeps all logits of each row
         rounds_left = _SEARCH_ROUNDS_A_STEP
+        if is_few and _are_bulk(tasks):
+            rounds_left = _BULK_SEARCH_ROUNDS_A_STEP
         while tasks and rounds_left and not outcomes:
             starts = [start for task in tasks.values() for start in task.starts]
             try:
@@ -184,8 +187,8 @@ class ParakeetEngine:
 
 def _may_wait(encoded: dict[int, _Task], unencoded: dict[int, _Task]) -> bool:
     """With a backlog of long recordings, searches wait until there are enough for a batch."""
-    return (
-        len(encoded) < _BULK_SEARCHES_AT_ONCE
-        and len(unencoded) > 1
-        and all(task.window.priority == Priority.BULK for task in encoded.values())
-    )
+    return len(encoded) < _BULK_SEARCHES_AT_ONCE and len(unencoded) > 1 and _are_bulk(encoded)
+
+
+def _are_bulk(tasks: dict[int, _Task]) -> bool:
+    return all(task.window.priority == Priority.BULK for task in tasks.values())

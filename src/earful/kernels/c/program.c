@@ -32,6 +32,12 @@ EXPORT Size run_program(Team *team, const Instruction *program, Size count) {
     return done;
 }
 
+// Ends the program unless the flag is set. Another thread may clear it at any time.
+EXPORT bool go_on_if(Team *team, const void *arguments) {
+    (void)team;
+    return __atomic_load_n(*(const bool *const *)arguments, __ATOMIC_RELAXED);
+}
+
 // In the order of `Layout` in library.py.
 EXPORT const Size layout[] = {
     PANEL,     CHAIN,          SUMS_IN_16_BITS ? CHAIN_PEAK(LINEAR_LEVELS) : 0,

@@ -1,7 +1,7 @@
 // Copies chosen rows of a matrix. The index -1 gives a row of zeros.
 #include "kernels.h"
 
-#define ROWS_PER_TASK 256
+#define VALUES_PER_TASK 16384
 
 typedef struct {
     const float *x;
@@ -11,13 +11,18 @@ typedef struct {
     float *out;
 } Take;
 
+static Size rows_per_task(const Take *take) { return steps_in(VALUES_PER_TASK, take->width); }
+
 static void copy_rows(const void *arguments, Size index) {
     const Take *take = arguments;
     size_t bytes = take->width * sizeof(float);
-    Size stop = least(take->count, (index + 1) * ROWS_PER_TASK);
-    for (Size at = index * ROWS_PER_TASK; at < stop; at++) {
+    Size first = index * rows_per_task(take),
+         stop = least(take->count, first + rows_per_task(take));
+    for (Size at = first; at < stop; at++) {
         float *to = take->out + at * take->width;
-        if (take->indices[at] < 0) {
+        if (take->width == 1) {  // a call would cost many times as much
+            *to = take->indices[at] < 0 ? 0 : take->x[take->indices[at]];
+        } else if (take->indices[at] < 0) {
             memset(to, 0, bytes);
         } else {
             memcpy(to, take->x + take->indices[at] * take->width, bytes);
@@ -30,6 +35,6 @@ EXPORT bool take_rows(Team *team, const void *arguments) {
     for (Size at = 0; at < take->count; at++) {
         if (take->indices[at] < -1 || take->indices[at] >= take->rows) return false;
     }
-    share_out(team, copy_rows, take, steps_in(take->count, ROWS_PER_TASK));
+    share_out(team, copy_rows, take, steps_in(take->count, rows_per_task(take)));
     return true;
 }

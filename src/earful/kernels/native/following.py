@@ -8,7 +8,7 @@ from earful.kernels.following import CHOICE, steps_of
 from earful.kernels.interface import Start, Steps, Transducer
 from earful.kernels.native.program import Buffer, Fields, Program, checked
 
-_MOST_FRAMES = 48  # of a row, in one call. In a pause, the rounds then end early.
+_MOST_FRAMES = 96  # of a row, in one call. In a pause, the rounds then end early.
 _KEPT_ROUNDS = 4  # each is recorded for one number of rows
 
 

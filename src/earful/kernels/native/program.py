@@ -3,17 +3,18 @@
 import contextlib
 import math
 import struct
-from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from earful.host.threads import own_leave_to_skip_pauses
 from earful.kernels.native.library import Library, Team
 
 _FLOATS = np.dtype(np.float32)
 _CACHE_LINE_BYTES = 64
+_SLAB_SIZES = 40
 _MAX_RECORDED_ROWS = 32  # longer passes are rare, and take so long that Python's share is small
 
 
@@ -40,6 +41,7 @@ class Buffer:
 
 
 Argument = Buffer | int | None
+_NEVER = Buffer(np.zeros(1, np.bool_))
 
 
 class Fields:
@@ -52,7 +54,9 @@ class Fields:
         self.words = [each.address if isinstance(each, Buffer) else each or 0 for each in arguments]
 
 
-_Slabs = defaultdict[int, list[Buffer]]  # by their size in bytes
+def _no_slabs() -> list[list[Buffer]]:
+    """A list for each power of two, which is their size in bytes."""
+    return [[] for _ in range(_SLAB_SIZES)]
 
 
 class _Loan(Buffer):
@@ -86,9 +90,9 @@ class Program:
         self.library, self.team = library, team
         self.instructions: list[bytes] = []
         self.kept: list[object] = []  # whatever the instructions point into
-        self._free_slabs = _Slabs(list)
-        self._zeros = (0,) * (1 + library.layout.max_arguments)
-        self._instruction = struct.Struct(f"={len(self._zeros)}q")
+        self._free_slabs = _no_slabs()
+        size = 1 + library.layout.max_arguments  # in words; zeros fill up the unused ones
+        self._packers = [struct.Struct(f"={n}q{8 * (size - n)}x").pack for n in range(size + 1)]
 
     def new(self, *shape: int) -> Buffer:
         """Uninitialised. Memory is reused, since the system is slow to supply fresh pages."""
@@ -104,7 +108,9 @@ class Program:
         """The arguments are the fields of the operation's struct, in order."""
         words, kept = [self.library.address_of(operation)], self.kept
         for argument in arguments:
-            if isinstance(argument, Buffer):
+            if type(argument) is int:
+                words.append(argument)
+            elif isinstance(argument, Buffer):
                 kept.append(argument._slab if type(argument) is _Loan else argument)
                 words.append(argument.address)
             elif isinstance(argument, Fields):
@@ -112,22 +118,17 @@ class Program:
                 words += argument.words
             else:
                 words.append(argument or 0)
-        self.instructions.append(self._instruction.pack(*words, *self._zeros[len(words) :]))
+        self.instructions.append(self._packers[len(words)](*words))
 
     def run(self) -> None:
-        try:
-            if self.instructions and (done := self._execute()) < len(self.instructions):
-                raise IndexError(f"operation {done} of a program got an index out of range")
-        finally:
-            self.instructions, self.kept = [], []
+        instructions, kept, self.instructions, self.kept = self.instructions, self.kept, [], []
+        if instructions and (done := self._execute(instructions, kept)) < len(instructions):
+            raise IndexError(f"operation {done} of a program got an index out of range")
 
     def repeat(self, most_times: int) -> None:
         """Runs the instructions again and again, until one of them ends the program."""
-        try:
-            self.instructions *= most_times
-            self._execute()
-        finally:
-            self.instructions, self.kept = [], []
+        instructions, kept, self.instructions, self.kept = self.instructions, self.kept, [], []
+        self._execute(instructions * most_times, kept)
 
     def planned(self, work: Generator[None, None, Buffer]) -> Generator[None, None, Buffer]:
         """Collects all instructions at once, and runs them in the parts between the pauses.
@@ -135,32 +136,35 @@ class Program:
         Each part pushes Python out of the CPU's caches, so that it would be slow between them.
         """
         self.run()
-        parts: list[tuple[list[bytes], list[object]]] = []
-        result: Buffer | None = None
+        may_skip_pauses = Buffer(np.frombuffer(own_leave_to_skip_pauses(), np.bool_))
+        plan, result, pauses = Recording(self.instructions, self.kept), None, set()
         try:
             while result is None:
                 try:
                     next(work)
+                    self.add("go_on_if", may_skip_pauses)
                 except StopIteration as finished:
                     result = finished.value
-                parts.append((self.instructions, self.kept))
-                self.instructions, self.kept = [], []
+                    self.add("go_on_if", _NEVER)
+                pauses.add(len(self.instructions))
         finally:
             self.instructions, self.kept = [], []
         # Other work runs in the pauses, and must keep out of the slabs that the parts write to.
-        lent, self._free_slabs = self._free_slabs, _Slabs(list)
-        for part in parts:
+        lent, self._free_slabs = self._free_slabs, _no_slabs()
+        done = 0
+        while done < len(plan.instructions):
             yield
             self.run()
-            self.instructions, self.kept = part
-            self.run()
-        for size_bytes, own in self._free_slabs.items():
-            lent[size_bytes] += own
+            done += self._execute(plan.instructions[done:], plan.kept) + 1
+            if done not in pauses:
+                raise IndexError(f"operation {done - 1} of a plan got an index out of range")
+        for free, own in zip(lent, self._free_slabs, strict=True):
+            free += own
         self._free_slabs = lent
         return result
 
     def rest(self) -> None:
-        self._free_slabs = _Slabs(list)
+        self._free_slabs = _no_slabs()
 
     def recorded(self, function: Callable[..., Buffer]) -> Callable[..., Buffer]:
         """Keeps the instructions that `function` adds for each shape of inputs, to add again."""
@@ -188,7 +192,7 @@ class Program:
         """The instructions that are added meanwhile do not run, until they are replayed."""
         self.run()
         # A recording writes to its slabs at every replay, so it shares them with nothing else.
-        shared, self._free_slabs = self._free_slabs, _Slabs(list)
+        shared, self._free_slabs = self._free_slabs, _no_slabs()
         try:
             yield Recording(self.instructions, self.kept)
         finally:
@@ -201,16 +205,16 @@ class Program:
     def _fitting_slabs(self, least_bytes: int) -> list[Buffer]:
         """Free ones, and at least one."""
         # Sizes are powers of two, so that a few slabs serve windows of every length.
-        size_bytes = 1 << (least_bytes - 1).bit_length()
-        if not (free := self._free_slabs[size_bytes]):
-            fitting = [size for size, own in self._free_slabs.items() if own and size > size_bytes]
-            free = self._free_slabs[min(fitting, default=size_bytes)]
-        if not free:
-            free.append(_new_slab(size_bytes))
+        power = (least_bytes - 1).bit_length()
+        for free in self._free_slabs[power:]:
+            if free:
+                return free
+        (free := self._free_slabs[power]).append(_new_slab(1 << power))
         return free
 
-    def _execute(self) -> int:
-        code, count = b"".join(self.instructions), len(self.instructions)
+    def _execute(self, instructions: list[bytes], kept: list[object]) -> int:
+        """How many of them ran before one ended the program."""
+        code, count = b"".join(instructions), len(instructions)
         done: int = self.library.functions.run_program(self.team.address, code, count)
         return done
 

@@ -56,17 +56,13 @@ def anchors_among(late_states: Floats) -> tuple[int, ...]:
 
 def plan_fold(sample_count: int, enabled: bool, anchors: Sequence[int] = ()) -> Fold:
     audio = max(1, math.ceil(sample_count / SAMPLES_PER_POSITION))
-    exact = audio + _EXACT_AFTER_AUDIO
-    left = AUDIO_POSITIONS - _EXACT_AT_END - exact
-    runs = [1] * AUDIO_POSITIONS
-    if enabled and left > 0:
-        folded: list[int] = []
-        growing = iter(_GROWING_RUNS)
-        while left:
-            folded.append(min(left, next(growing, _LONGEST_RUN)))
-            left -= folded[-1]
-        runs = [1] * exact + folded + [1] * _EXACT_AT_END
-    edges = np.unique([0, *np.cumsum(runs), *anchors, *(at + 1 for at in anchors)])
+    start, folded_stop = audio + _EXACT_AFTER_AUDIO, AUDIO_POSITIONS - _EXACT_AT_END
+    is_edge, growing = np.ones(AUDIO_POSITIONS + 1, np.bool_), iter(_GROWING_RUNS)
+    while enabled and start < folded_stop:
+        stop = min(folded_stop, start + next(growing, _LONGEST_RUN))
+        is_edge[start + 1 : stop], start = False, stop
+    is_edge[[*anchors, *(at + 1 for at in anchors)]] = True
+    edges = np.flatnonzero(is_edge)
     lengths = np.diff(edges)
     positions = edges[:-1] + lengths // 2
     convolved = min(AUDIO_POSITIONS, audio + _CONVOLVED_AFTER_AUDIO)
