@@ -21,7 +21,7 @@ from harness import corpus
 from harness.server import Server
 
 CORES = sorted(os.sched_getaffinity(0))
-SAMPLES_A_SECOND = 500
+SAMPLES_A_SECOND = 1000
 
 
 def pinned(cores, takes_turns=True):
@@ -97,7 +97,7 @@ def serial(arguments):
         for label, own, clients in (
             ("one client", paths, 1),
             ("8 clients", paths, 8),
-            ("long", [long], 1),
+            ("long", [long] * arguments.runs, 1),
         ):
             share, wall_s = share_under_pythons_lock(
                 server,
@@ -106,8 +106,9 @@ def serial(arguments):
             report_share(f"{label}: under Python's lock", share)
         expect(share <= 0.02, "at most 2% of a long recording is serial")
         reading_s = min(asyncio.run(reading_cpu_s(long)) for _ in range(3))
-    report("long: the cores that its one reader can feed", f"{wall_s / reading_s:.0f}")
-    expect(wall_s / reading_s > 16, "reading does not cap 16 cores")
+    fed_cores = wall_s / arguments.runs / reading_s
+    report("long: the cores that its one reader can feed", f"{fed_cores:.0f}")
+    expect(fed_cores > 16, "reading does not cap 16 cores")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,9 @@ class OutsideLibrary:
     def __init__(self, *command):
         self.command = command
         self.layout = Layout(*np.frombuffer(self.run("layout", len(Layout._fields)), int).tolist())
-        self.address_of = OPERATIONS.index
+
+    def head_of(self, operation):
+        return struct.pack("q", OPERATIONS.index(operation))
 
     def run(self, *arguments, fed=b""):
         done = subprocess.run([*self.command, *map(str, arguments)], input=fed, capture_output=True)
@@ -47,7 +49,7 @@ class OutsideProgram(Program):
         return Buffer(np.full(size_bytes, 0xAB, np.uint8))
 
     def _execute(self, instructions, kept):
-        arrays = _outermost(kept)
+        arrays = _outermost(own for each in kept for own in getattr(each, "buffers", [each]))
         fed = [struct.pack("q", len(arrays))]
         fed += [struct.pack("q", own.array.nbytes) + own.array.tobytes() for own in arrays]
         words = np.frombuffer(b"".join(instructions), int).reshape(len(instructions), -1)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earful.host.threads import own_leave_to_skip_pauses
 from earful.kernels.following import single_round_follower
 from earful.kernels.interface import Linear, Start, Transducer
 from earful.kernels.native.program import Buffer
@@ -89,3 +90,38 @@ def test_other_work_in_the_pauses_of_planned_work_changes_neither():
     )
     np.testing.assert_array_equal(found, expected[0])
     np.testing.assert_array_equal(between, [expected[1]] * 4)
+
+
+def test_planned_work_pauses_only_while_its_thread_has_no_leave(request):
+    own, leave, pauses = in_process("portable"), own_leave_to_skip_pauses(), []
+    request.addfinalizer(lambda: setattr(leave, "value", False))
+
+    def work():
+        x = own.send([[1.0]])
+        for _ in range(6):
+            x = own.stack([x, x])
+            yield
+        return x
+
+    def give_leave_at_the_third(_):
+        pauses.append(leave.value)
+        leave.value = len(pauses) == 3
+
+    (doubled,) = own.fetch([run_to_end(own.planned(work()), give_leave_at_the_third)])
+    assert (doubled.tolist(), len(pauses)) == ([[1.0]] * 64, 3)
+
+
+@pytest.mark.parametrize("fault", [IndexError, RuntimeError])
+def test_planned_work_with_a_bad_index_or_a_fetch_fails(fault):
+    own = in_process("portable")
+
+    def work():
+        x = own.send([[1.0]])
+        yield
+        x = own.take_rows(x, np.array([fault is IndexError], int))
+        if fault is RuntimeError:
+            own.fetch([x])
+        return x
+
+    with pytest.raises(fault):
+        run_to_end(own.planned(work()), lambda _: None)

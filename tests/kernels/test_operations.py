@@ -230,7 +230,8 @@ def test_taking_rows(supplier, seed, count, width, side_by_side):
     def compute(own, noise):
         table = own.prepare(noise(9, width))
         embedded = own.embed((table, indices[:, 0] % 9), (table, indices[:, -1] % 9))
-        return [own.take_rows(own.send(noise(9, width)), indices), embedded]
+        taken = own.take_rows(own.send(noise(9, width)), indices)
+        return [taken, embedded, own.stack([own.send(noise(n, width)) for n in (1, 4, 2)])]
 
     assert_like_numpy(supplier, compute, seed)
 

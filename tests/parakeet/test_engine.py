@@ -101,8 +101,9 @@ def test_only_a_backlog_of_bulk_windows_holds_a_search_back(model):
     expected = alone(model.new_engine(0), window_of(long))
     at_once = steps_to_first_result(1, Priority.BULK)
     assert steps_to_first_result(2, Priority.BULK) == at_once
-    assert steps_to_first_result(4, Priority.INTERACTIVE) == at_once
     assert steps_to_first_result(4, Priority.BULK) > at_once
+    at_once = steps_to_first_result(1, Priority.INTERACTIVE)
+    assert steps_to_first_result(4, Priority.INTERACTIVE) == at_once
 
 
 @pytest.mark.parametrize("count", [0, 1, 319, 320, 1281])

@@ -4,6 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from earful.engines.parakeet.search import Search
 from earful.kernels.interface import Steps
@@ -83,3 +85,33 @@ def test_a_named_language_keeps_other_alphabets_out():
     frames = [{" ту": 0, " του": -1, " to": -2}]
     assert searched(frames) == searched(frames, languages=["en", "uk"]) == " ту"
     assert (searched(frames, language="el"), searched(frames, language="en")) == (" του", " to")
+
+
+@given(st.integers(0, 1 << 30), st.integers(1, 9), st.sampled_from([None, "en", "el"]))
+def test_steps_taken_in_one_go_give_what_single_steps_give(seed, most_rounds, language):
+    """A keyword that no piece begins makes the search weigh every step by itself."""
+    names = {piece: id_ for id_, piece in enumerate([*PIECES, "<unk>"])}
+    sizes = SimpleNamespace(max_tokens_per_frame=3, predictor_layers=1, predictor_width=1)
+    checkpoint = SimpleNamespace(dimensions=sizes, vocabulary=Vocabulary(names, len(names), 0))
+
+    def steps(start):
+        """A made-up model whose scores depend on the frame and on all tokens so far."""
+        frame, token, states, found = 0, start.token, start.states, []
+        while frame < len(start.frames) and len(found) < most_rounds:
+            new_states = (states * 31 + token) % 1009
+            random = np.random.default_rng([seed, start.frames[frame], int(new_states[0, 0])])
+            logits, duration = 2 * random.standard_normal(len(names)), int(random.integers(3))
+            best = int(logits.argmax())
+            logprob = logits[best] - np.logaddexp.reduce(logits)
+            found.append(((best, logprob, duration), logits, new_states))
+            frame += duration if best else max(1, duration)
+            token, states = (best, new_states) if best else (token, states)
+        choices, logits, states = zip(*found, strict=True)
+        return Steps(list(choices), np.array(logits), np.array(states))
+
+    def emissions(*keywords):
+        search = Search(checkpoint, Options(keywords=keywords, language=language))
+        found = run_to_end(search.run(np.arange(30)), lambda starts: list(map(steps, starts)))
+        return [each._replace(logprob=round(each.logprob, 6)) for each in found]
+
+    assert emissions() == emissions("qqq")

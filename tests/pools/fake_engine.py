@@ -7,6 +7,7 @@ import numpy as np
 
 from earful import Options
 from earful.engines.base import Capabilities
+from earful.host.threads import own_leave_to_skip_pauses
 from earful.window import Priority, Window, WindowResult
 
 
@@ -41,6 +42,7 @@ class FakeEngine:
     def __init__(self, model, capacity):
         self.model, self.capacity = model, capacity
         self.held, self.steps, self.is_dead = {}, 0, False
+        self.leave = None  # that of its thread, once it has begun a step
 
     def rows_for(self, window):
         return min(self.capacity, window.options.beam_size)
@@ -57,6 +59,7 @@ class FakeEngine:
         pass
 
     def step(self, keys):
+        self.leave = own_leave_to_skip_pauses()
         self.model.may_run.wait()
         time.sleep(self.model.step_s)
         self.steps += 1

@@ -126,6 +126,22 @@ def test_bulk_work_leaves_its_core_to_a_short_request_on_another_worker(share_co
     assert 2 < bulk_steps < 30 if share_cores else bulk_steps > 30
 
 
+@pytest.mark.parametrize("event", ["other client", "urgent window", "cancelling"])
+def test_a_long_step_ends_for_anything_but_more_of_the_same(event):
+    with held_pool() as (model, pool):
+        first = pool.submit(window("first", 5, Priority.BULK), Account("Ann"))
+        wait_until(lambda: model.engines[0].leave)
+        pool.submit(window("second", 5, Priority.BULK), Account("Ann"))
+        assert model.engines[0].leave.value
+        if event == "cancelling":
+            first.cancel()
+        elif event == "other client":
+            pool.submit(window("third", 5, Priority.BULK), Account("Bob"))
+        else:
+            pool.submit(window("third"), Account("Ann"))
+        assert not model.engines[0].leave.value
+
+
 def test_a_window_that_kills_its_worker_does_not_take_others_along():
     with held_pool() as (model, pool):
         pool.submit(window("first"), Account())

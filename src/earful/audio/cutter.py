@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from earful.audio.vad import FRAME_S, FRAME_SAMPLES, in_frames, runs_of
 from earful.request.options import Options
@@ -28,6 +27,8 @@ _FAINT_FRAMES, _OF_LAST_FRAMES = 20, 31
 # and the two are joined where their words agree.
 _SEAM_FRAMES = round(3.0 / FRAME_S)
 _CLEAR_FRAMES = 3  # without speech on each side of a cut, which then needs no overlap
+
+_LEAST_BATCH_FRAMES = round(12 / FRAME_S)  # each call of the detector costs time in Python
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ class Cutter:
         self._samples = np.concatenate([self._samples, samples])
         start = len(self._probabilities) * FRAME_SAMPLES
         stop = len(self._samples) // FRAME_SAMPLES * FRAME_SAMPLES
-        return self._take_frames(self._samples[start:stop])
+        is_enough = stop - start >= _LEAST_BATCH_FRAMES * FRAME_SAMPLES
+        return self._take_frames(self._samples[start:stop]) if is_enough else []
 
     def finish(self) -> list[Cut]:
         rest = self._samples[len(self._probabilities) * FRAME_SAMPLES :]
@@ -140,8 +142,9 @@ class Cutter:
         loudness = np.sqrt(np.square(frames, dtype=np.float64).mean(axis=1))
         loudness /= loudness.mean() + 1e-12
         busy = np.array(self._probabilities[: self._max_frames]) + loudness
-        padded = np.pad(busy, _PAUSE_FRAMES // 2, constant_values=busy.mean())
-        around = sliding_window_view(padded, _PAUSE_FRAMES).mean(axis=1)
+        padding = np.full(_PAUSE_FRAMES // 2, busy.mean())
+        near = np.arange(len(busy))[:, None] + np.arange(_PAUSE_FRAMES)
+        around = np.concatenate([padding, busy, padding])[near].mean(axis=1)
         # `around` finds the longest pause, and `busy` picks a quiet frame within it.
         costs = (around + 0.5 * busy)[earliest:latest]
         return latest - 1 - int(costs[::-1].argmin())

@@ -21,6 +21,8 @@ from earful.window import SAMPLE_RATE, Floats
 # About four seconds, in whole frames of the speech detector. It is slower on smaller blocks.
 BLOCK_SAMPLES = 128 * FRAME_SAMPLES
 _MAX_BLOCK_FRAMES = 8 * 128  # of all channels together, so that many channels take no more memory
+# The resampler gathers so much audio for one call. A drift is taken up only once in each batch.
+_BATCH_S, _DRIFTING_BATCH_S = 8, 1
 SEEMS_TRUNCATED = "the file seems to be truncated"
 _TRUNCATION_SLACK_S = 0.5
 # A gap takes no room in a file, but its silence costs time for each channel. So a file may have
@@ -41,7 +43,7 @@ class Recording:
         """`track` is a number that overrides the one in `options`."""
         self._file = file
         self._parts = Parts(file, options)
-        self._resampler = Resampler(batches=True, note_damage=self._note_damage)
+        self._resampler = Resampler(self._note_damage)
         self._first_damage_s: float | None = None
         self._truncations: list[str] = []
         self._gaps_s = 0.0
@@ -152,7 +154,8 @@ class Recording:
                 self._count_gap(gap_s, frame.layout.nb_channels)
                 yield from self._finished(self._resampler.flush())
                 yield from _silence(frame.layout.nb_channels, gap_s)
-            yield from self._finished(self._resampler.push(frame))
+            batch_s = _DRIFTING_BATCH_S if self._clock.is_drifting else _BATCH_S
+            yield from self._finished(self._resampler.push(frame, batch_s))
         stated_s = self._trusted_duration_s()
         if stated_s and self.position_s < start_s + stated_s - _TRUNCATION_SLACK_S:
             self._truncations.append(

@@ -13,23 +13,15 @@ from earful.audio.levels import SpikeFilter
 from earful.window import SAMPLE_RATE, Floats
 
 _ANY_TIME_BASE = Fraction(1, SAMPLE_RATE)
-_BATCH_S = 4
 _MOST_BATCH_VALUES = 1 << 19  # of all channels together, so that many take no more memory
 
 
 class Resampler:
-    """Follows a stream whose rate, format or layout changes on the way.
+    """Follows a stream whose rate, format or layout changes on the way."""
 
-    With `batches`, it gathers seconds of audio for each call to FFmpeg, which is much cheaper than
-    a call for each frame. The samples are the same.
-    """
-
-    def __init__(
-        self, batches: bool = False, note_damage: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, note_damage: Callable[[], None] = lambda: None) -> None:
         self._spikes = SpikeFilter(note_damage)
-        self._batches = batches
-        self._batch_samples = 0
+        self._most_samples = 0
         self._shape: tuple[str, av.AudioLayout, int] | None = None
         self._waiting = av.AudioFifo()
         self._resampler = av.AudioResampler()
@@ -39,19 +31,20 @@ class Resampler:
         """The layout of the block that was yielded last."""
         return self._shape[1] if self._shape else None
 
-    def push(self, frame: av.AudioFrame) -> Iterator[Floats]:
+    def push(self, frame: av.AudioFrame, batch_s: int = 0) -> Iterator[Floats]:
+        """A call to FFmpeg for each `batch_s` of audio is cheaper, and gives the same samples."""
         shape = (frame.format.name, frame.layout, frame.sample_rate)
         if shape != self._shape:
             yield from self.flush()
             check_format(frame.sample_rate, frame.layout.nb_channels)
             self._shape = shape
-            most_samples = _MOST_BATCH_VALUES // max(1, frame.layout.nb_channels)
-            self._batch_samples = min(_BATCH_S * frame.sample_rate, most_samples)
+            self._most_samples = _MOST_BATCH_VALUES // max(1, frame.layout.nb_channels)
             # By default, FFmpeg would start a thread for each core that it never uses.
             self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, threads=1)
         frame.pts, frame.time_base = None, _ANY_TIME_BASE  # the queue refuses times that change
         self._waiting.write(frame)
-        while batch := self._waiting.read(self._batch_samples, partial=not self._batches):
+        count = min(max(1, batch_s) * shape[2], self._most_samples)
+        while batch := self._waiting.read(count, partial=not batch_s):
             yield from self._resampled(batch)
 
     def flush(self) -> Iterator[Floats]:

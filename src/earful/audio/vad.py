@@ -5,7 +5,6 @@ import logging
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from earful.audio.levels import gain_for
@@ -137,8 +136,8 @@ class SpeechDetector:
         """For each frame, the highest peak in it or in the seconds before it."""
         peaks = np.concatenate([self._recent_peaks, np.abs(frames).max(axis=1)])
         self._recent_peaks = peaks[len(frames) :]
-        highest: Floats = sliding_window_view(peaks, _LEVEL_MEMORY_FRAMES).max(axis=1)
-        return highest
+        edges = np.arange(len(frames))[:, None] + (0, _LEVEL_MEMORY_FRAMES)
+        return np.maximum.reduceat(peaks, edges.ravel()[:-1])[::2]
 
 
 def in_frames(samples: Floats) -> Floats:

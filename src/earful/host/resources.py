@@ -67,7 +67,7 @@ def use_one_heap() -> None:
 
 
 def return_free_memory() -> None:
-    """Its search for garbage stops every thread for about 0.1 s."""
+    """Its search for garbage stops every thread for up to 0.1 s."""
     gc.collect()
     trim_heap()
 

@@ -225,6 +225,9 @@ class Operations(Protocol):
     def take_rows(self, x: Tensor, indices: Indices) -> Tensor:
         """Each row of `indices` names the rows of `x` that stand side by side in the result."""
 
+    def stack(self, parts: Sequence[Tensor]) -> Tensor:
+        """One below the other."""
+
     def linear(
         self, x: Tensor, layer: Any, activation: Activation | None = None, residual: Tensor = None
     ) -> Tensor:

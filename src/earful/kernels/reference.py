@@ -77,6 +77,9 @@ class NumpyOperations(Operations):
         taken[indices == NO_ROW] = 0
         return taken.reshape(len(indices), -1)
 
+    def stack(self, parts: Sequence[Floats]) -> Floats:
+        return np.concatenate(parts)
+
     def linear(
         self,
         x: Floats,

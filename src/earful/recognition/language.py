@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from earful.engines import judgements
 from earful.text.fillers import language_clues
-from earful.text.identifying import identify
-from earful.transcript import text_of
+from earful.text.identifying import identify_sentences
 from earful.window import Span, Window, WindowResult
 
 _MAX_PARTS = 5
@@ -29,10 +28,10 @@ def read_from_text(window: Window, result: WindowResult, known: Sequence[str]) -
         return replace(result, language=window.language)
     given = window.options.language
     among = [code for code in window.options.languages if code in known] or known
-    heard, probability = identify(language_clues(text_of(result.segments)), among, window.language)
+    clues = [f" {language_clues(each.text).strip()}" for each in result.segments]
+    heard, probability, codes = identify_sentences(clues, among, window.language)
     segments = tuple(
-        replace(each, language=identify(language_clues(each.text), among, heard)[0])
-        for each in result.segments
+        replace(each, language=code) for each, code in zip(result.segments, codes, strict=True)
     )
     chances = {given or heard: probability if given in (None, heard) else 0.0}
     return replace(

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import socket
 import sys
@@ -115,6 +116,9 @@ def serve(
         log.warning(
             "listening beyond this machine with no --api-key: anyone who can reach it may use it"
         )
+    # A full search for garbage stops every thread, and would spend most of its time on the
+    # imported modules, which stay anyway. No model is loaded yet, so each can still be freed.
+    gc.freeze()
     server = _Server(config, listener, service, sidecars, signals)
     server.run()
     if server.loading.done() and not signals:

@@ -42,7 +42,7 @@ class Clock:
         self._last_timestamp_s = first_s + (container.duration or np.inf) / av.time_base
         self._zero_s = first_s - start_s  # the timestamp of the recording's start
         self._lag_s = 0.0  # how far the audio is behind the timestamps
-        self._is_drifting = False
+        self._was_drifting = False
         self._ahead: deque[Decoded] = deque()
         self._mistimed_frames = 0
 
@@ -61,12 +61,16 @@ class Clock:
             self.position_s += gap_s + frame.samples / frame.sample_rate
             yield frame, gap_s
 
+    @property
+    def is_drifting(self) -> bool:
+        return abs(self._lag_s) > (_IN_STEP_S if self._was_drifting else _JITTER_S)
+
     def stretched(self, samples: Floats) -> Floats:
         """The latest audio, made longer or shorter if it has drifted from the clock."""
-        self._is_drifting = abs(self._lag_s) > (_IN_STEP_S if self._is_drifting else _JITTER_S)
+        self._was_drifting = self.is_drifting
         count = samples.shape[1]
         most = count * _MAX_STRETCH
-        added = int(np.clip(self._lag_s * SAMPLE_RATE, -most, most)) if self._is_drifting else 0
+        added = int(np.clip(self._lag_s * SAMPLE_RATE, -most, most)) if self._was_drifting else 0
         if not added:
             return samples
         self.position_s += added / SAMPLE_RATE

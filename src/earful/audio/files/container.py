@@ -25,9 +25,10 @@ SELF_CONTAINED_ONLY = {
     "protocol_whitelist": "none",
 }
 _PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat")
+_READ_BYTES = 1 << 16
 # Fewer, larger packets cost less time in Python. FFmpeg searches the first ones for compressed
 # audio disguised as PCM. That is slow, so it gets no more bytes for it than it would by default.
-_LARGE_WAV_PACKETS = {"max_size": str(1 << 15), "max_probe_packets": "2"}
+_LARGE_WAV_PACKETS = {"max_size": str(_READ_BYTES), "max_probe_packets": "1"}
 
 
 class _View:
@@ -77,7 +78,7 @@ def open_container(file: BinaryIO, part: Part) -> InputContainer:
     try:
         container = av.open(
             view, "r", part.raw.encoding if part.raw else None, DECODER_LIMITS,
-            container_options=settings, metadata_errors="replace",
+            container_options=settings, metadata_errors="replace", buffer_size=_READ_BYTES,
         )  # fmt: skip
     except av.FFmpegError:
         view.seek(0)

@@ -26,15 +26,17 @@ class Encoder:
 
         The windows are stacked, so that they share one read of the weights.
         """
-        operations = self._operations
-        windows = [self._subsampled(own) for own in features]
-        lengths = [len(own) for own in windows]
-        layers = self._layers(operations.send(np.concatenate(windows)), lengths)
-        (frames,) = operations.fetch([(yield from operations.planned(layers))])
-        return [frames[start:stop] for start, stop in _spans(lengths)]
+        operations, lengths = self._operations, [-(-len(own) // SUBSAMPLING) for own in features]
+        frames = yield from operations.planned(self._layers(features, lengths))
+        (fetched,) = operations.fetch([frames])
+        return [fetched[start:stop] for start, stop in _spans(lengths)]
 
-    def _layers(self, x: Tensor, lengths: list[int]) -> Generator[None, None, Tensor]:
+    def _layers(
+        self, features: Sequence[Floats], lengths: list[int]
+    ) -> Generator[None, None, Tensor]:
         operations, weights = self._operations, self._weights
+        x = operations.stack([part for own in features for part in self._subsampled(own)])
+        yield
         neighbours = _neighbours_in_time(lengths, self._sizes.taps)
         for layer in (f"encoder.layers.{index}" for index in range(self._sizes.layers)):
             x = self._feed_forward(f"{layer}.feed_forward1", x)
@@ -66,19 +68,15 @@ class Encoder:
         mixed = operations.convolve(gated, neighbours, weights[f"{name}.taps"], "silu")
         return operations.linear(mixed, weights[f"{name}.out"], residual=x)
 
-    def _subsampled(self, features: Floats) -> Floats:
+    def _subsampled(self, features: Floats) -> Iterator[Tensor]:
         """A frame also needs the features of the one before it, so parts overlap by a frame."""
         frames = MAX_FRAMES if self._operations.wants_fixed_shapes else _SUBSAMPLED_AT_ONCE
-        step = frames * SUBSAMPLING
-        first, *others = self._operations.fetch(
-            [
-                self._subsampled_part(features[max(0, start - SUBSAMPLING) : start + step])
-                for start in range(0, len(features), step)
-            ]
-        )
-        return np.concatenate([first, *(part[1:] for part in others)])
+        for start in range(0, len(features), step := frames * SUBSAMPLING):
+            overlap = min(start, SUBSAMPLING)
+            part = features[start - overlap : start + step]
+            yield self._subsampled_part(part, first_frame=overlap // SUBSAMPLING)
 
-    def _subsampled_part(self, features: Floats) -> Tensor:
+    def _subsampled_part(self, features: Floats, first_frame: int) -> Tensor:
         """Three convolutions halve both time and the bands. A row is one band at one time."""
         operations, weights = self._operations, self._weights
         times, bands = features.shape
@@ -90,7 +88,7 @@ class Encoder:
             x = operations.convolve(x, _patches(times, bands), weights[f"{name}.depthwise"])
             x = operations.linear(x, weights[f"{name}.pointwise"], "relu")
         times, bands = (times + 1) // 2, bands // 2
-        side_by_side = operations.take_rows(x, _rows(times, bands))
+        side_by_side = operations.take_rows(x, _rows(times, bands)[first_frame:])
         return operations.linear(side_by_side, weights["subsampling.out"])
 
 

@@ -59,7 +59,8 @@ class Search:
         # The model can take a short English phrase for Russian. A named language rules that out.
         named = set(self._vocabulary.languages) & {options.language, *options.languages}
         self._is_banned = np.zeros(len(self._vocabulary.pieces), bool)
-        self._is_banned[self._vocabulary.foreign_to(named) if named else []] = True
+        if named:
+            self._is_banned[self._vocabulary.foreign_to(named)] = True
         self._lowered_frames: set[int] = set()
 
     def run(self, frames: Floats) -> Searching:
@@ -76,12 +77,12 @@ class Search:
         return found
 
     def _text_of(self, emissions: Iterable[Emission]) -> str:
-        return "".join(self._vocabulary.pieces[each.token] for each in emissions)
+        return "".join([self._vocabulary.pieces[each.token] for each in emissions])
 
     def _frames_in_titles(self, emissions: Sequence[Emission]) -> Iterator[int]:
-        start = 0
+        start, pieces = 0, self._vocabulary.pieces
         for stop, last in enumerate(emissions, 1):
-            if stop == len(emissions) or self._text_of([last]) in (".", "?", "!"):
+            if stop == len(emissions) or pieces[last.token] in (".", "?", "!"):
                 words = self._text_of(emissions[start:stop]).split()
                 if len(words) > 1 and all(word[0].isupper() for word in words):
                     yield from range(emissions[start].frame + 1, last.frame + 1)

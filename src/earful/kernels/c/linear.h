@@ -10,8 +10,6 @@ enum { NO_ACTIVATION, GELU, SILU, RELU };
 
 // out = activation(x @ weights + bias) + residual, where x may first get a layer norm.
 typedef struct {
-    const float *x;
-    Size rows;
     // Groups are layers side by side. Their parts of each array stand one after the other, and in
     // a row of `x` or `out` side by side. The next three sizes are those of one group.
     Size groups, inputs, outputs;
@@ -20,7 +18,8 @@ typedef struct {
     const float *gains, *shifts;  // then applied to each input
     const uint8_t *panels;        // the weights, in the order in which the inner loop reads them
     const float *scales, *factor_sums, *bias;  // for each output, padded to whole panels
-    Size activation;
+    const float *x;
+    Size rows, activation;
     const float *residual;  // or NULL
     float *out;
     uint8_t *scratch;    // the prepared rows

@@ -19,14 +19,14 @@ typedef struct {
 } Band;
 
 typedef struct {
-    const float *samples;
-    Size frames, hop;
-    const float *taper;
     const Turn *turns;        // by 0 to POINTS steps of a circle that has FFT_SAMPLES, clockwise
     const int32_t *reversed;  // each index below POINTS, with its bits in reverse order
     const float *filters;     // by band and bin
     const Band *bands;
     Size band_count;
+    const float *samples;
+    Size frames, hop;
+    const float *taper;
     const float *floors;  // they are added to each energy, and to each deviation
     float *out;
 } Spectrogram;

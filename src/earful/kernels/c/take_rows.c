@@ -1,4 +1,4 @@
-// Copies chosen rows of a matrix. The index -1 gives a row of zeros.
+// Copies rows of a matrix: chosen ones, where the index -1 gives zeros, or all of them.
 #include "kernels.h"
 
 #define VALUES_PER_TASK 16384
@@ -36,5 +36,19 @@ EXPORT bool take_rows(Team *team, const void *arguments) {
         if (take->indices[at] < -1 || take->indices[at] >= take->rows) return false;
     }
     share_out(team, copy_rows, take, steps_in(take->count, rows_per_task(take)));
+    return true;
+}
+
+typedef struct {
+    const float *x;
+    Size rows, width;
+    float *out;
+    Size first_row;  // of `out`
+} Put;
+
+EXPORT bool put_rows(Team *team, const void *arguments) {
+    (void)team;
+    const Put *put = arguments;
+    memcpy(put->out + put->first_row * put->width, put->x, put->rows * put->width * sizeof(float));
     return true;
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from earful.kernels.following import CHOICE, steps_of
 from earful.kernels.interface import Start, Steps, Transducer
-from earful.kernels.native.program import Buffer, Fields, Program, checked
+from earful.kernels.native.program import Buffer, Fields, Program, checked, stack
 
 _MOST_FRAMES = 96  # of a row, in one call. In a pause, the rounds then end early.
 _KEPT_ROUNDS = 4  # each is recorded for one number of rows
@@ -38,7 +38,7 @@ class _Round:
             raise ValueError(f"the embedding is not as wide as the states, which have {width}")
         self._walkers = np.zeros((rows, 3), np.int32)
         self._frames = np.empty((rows, _MOST_FRAMES, width), np.float32)
-        self._states, staged = np.zeros((2, state_count, rows, width), np.float32)
+        self._states = np.zeros((state_count, rows, width), np.float32)
         self._rounds_done = np.zeros(1, np.int32)
         walk = Buffer(self._walkers), rows, width, network.tokens
         with program.recording() as self._recording:
@@ -49,13 +49,11 @@ class _Round:
             )  # fmt: skip
             logits, new_states = network.one_round(tokens, frames, list(map(Buffer, self._states)))
             checked(logits, rows, network.tokens + len(network.durations))
-            every_row = Buffer(np.arange(rows, dtype=np.int32))
-            for new_state, copy in zip(new_states, staged, strict=True):
-                checked(new_state, rows, width)
-                program.add("take_rows", new_state, rows, width, every_row, rows, Buffer(copy))
+            stacked = stack(program, new_states)
+            checked(stacked, state_count * rows, width)
         self._ending = Fields(
             *walk, network.blank, Buffer(np.array(network.durations, np.int32)),
-            len(network.durations), state_count, logits, Buffer(staged), Buffer(self._states),
+            len(network.durations), state_count, logits, stacked, Buffer(self._states),
             Buffer(self._rounds_done),
         )  # fmt: skip
 
@@ -66,15 +64,13 @@ class _Round:
             self._frames[row, : len(coming)], self._states[:, row] = coming, start.states
             self._walkers[row] = start.token, 0, len(coming)
         self._rounds_done[0] = 0
-        kept = (
-            np.empty((most_rounds, rows), CHOICE),
-            np.empty((most_rounds, rows, self._tokens), np.float32),
-            np.empty((most_rounds, rows, state_count, width), np.float32),
-        )
+        choices = np.empty((most_rounds, rows), CHOICE)
+        logits = np.empty((most_rounds, rows, self._tokens), np.float32)
+        states = np.empty((most_rounds, rows, state_count, width), np.float32)
         program.run()
         program.replay(self._recording)
-        program.add("end_round", self._ending, *map(Buffer, kept))
+        program.add("end_round", self._ending, Buffer(choices), Buffer(logits), Buffer(states))
         program.repeat(most_rounds)
         if not (done := self._rounds_done.item()):
             raise IndexError("a start has no frame, or a token that is out of range")
-        return steps_of(*(each[:done] for each in kept))
+        return steps_of(choices[:done], logits[:done], states[:done])

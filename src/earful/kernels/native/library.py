@@ -46,10 +46,11 @@ class Library:
         ):
             function = getattr(functions, name)
             function.restype, function.argtypes = result, arguments
-        self.address_of = functools.cache(self._address_of)
+        self.head_of = functools.cache(self._head_of)
 
-    def _address_of(self, operation: str) -> int:
-        return ctypes.cast(getattr(self.functions, operation), ctypes.c_void_p).value or 0
+    def _head_of(self, operation: str) -> bytes:
+        """The first word of an instruction, which is the operation's address."""
+        return bytes(ctypes.cast(getattr(self.functions, operation), ctypes.c_void_p))
 
 
 @functools.cache

@@ -22,7 +22,7 @@ from earful.kernels.native.cache import NativeCache, check_head_width
 from earful.kernels.native.following import NativeFollower
 from earful.kernels.native.memory import NativeMemory
 from earful.kernels.native.packing import PackedLinear, pack_linear
-from earful.kernels.native.program import Buffer, Program, checked, padded
+from earful.kernels.native.program import Buffer, Program, checked, padded, stack
 from earful.kernels.native.spectrogram import spectrogram
 from earful.kernels.storage import Arrays
 from earful.window import Floats
@@ -91,6 +91,9 @@ class NativeOperations(Operations):
         self._program.add("take_rows", x, rows, width, chosen, indices.size, out)
         return out
 
+    def stack(self, parts: Sequence[Buffer]) -> Buffer:
+        return stack(self._program, parts)
+
     def linear(
         self,
         x: Buffer,
@@ -106,13 +109,13 @@ class NativeOperations(Operations):
         scratch = self._program.scratch(layer.groups * rows * row_bytes)
         self._program.add(
             "linear_float" if layer.is_exact else "linear_int8",
-            x, rows, layer.fields, _ACTIVATIONS.index(activation), residual, out, scratch,
+            layer.fields, x, rows, _ACTIVATIONS.index(activation), residual, out, scratch,
             rows * row_bytes,
         )  # fmt: skip
         if layer.rescoring_fields:
             if activation or residual is not None:
                 raise ValueError("a layer that gives logits takes no activation and no residual")
-            self._program.add("rescore", x, rows, layer.rescoring_fields, None, None, out)
+            self._program.add("rescore", layer.rescoring_fields, x, rows, None, None, out)
         return out
 
     def attention(self, queries_keys_and_values: Buffer, heads: int, log_weights: Buffer) -> Buffer:

@@ -14,7 +14,11 @@ from earful.kernels.native.library import Library, Team
 
 _FLOATS = np.dtype(np.float32)
 _CACHE_LINE_BYTES = 64
+_WORD_BYTES = 8
+_PACKERS = [struct.Struct(f"={count}q").pack for count in range(24)]
 _SLAB_SIZES = 40
+# Small results that are held for long must not take the slabs of the large ones.
+_FITTING_SIZES = 3
 _MAX_RECORDED_ROWS = 32  # longer passes are rare, and take so long that Python's share is small
 
 
@@ -45,13 +49,14 @@ _NEVER = Buffer(np.zeros(1, np.bool_))
 
 
 class Fields:
-    """Arguments that many instructions have in common, made ready once."""
+    """The first arguments of many instructions, made ready once."""
 
-    __slots__ = ("buffers", "words")
+    __slots__ = ("buffers", "packed")
 
     def __init__(self, *arguments: Argument) -> None:
         self.buffers = [each for each in arguments if isinstance(each, Buffer)]
-        self.words = [each.address if isinstance(each, Buffer) else each or 0 for each in arguments]
+        words = [each.address if isinstance(each, Buffer) else each or 0 for each in arguments]
+        self.packed = _PACKERS[len(words)](*words)
 
 
 def _no_slabs() -> list[list[Buffer]]:
@@ -91,14 +96,12 @@ class Program:
         self.instructions: list[bytes] = []
         self.kept: list[object] = []  # whatever the instructions point into
         self._free_slabs = _no_slabs()
-        size = 1 + library.layout.max_arguments  # in words; zeros fill up the unused ones
-        self._packers = [struct.Struct(f"={n}q{8 * (size - n)}x").pack for n in range(size + 1)]
+        self._instruction_bytes = _WORD_BYTES * (1 + library.layout.max_arguments)
 
     def new(self, *shape: int) -> Buffer:
         """Uninitialised. Memory is reused, since the system is slow to supply fresh pages."""
         free = self._fitting_slabs(math.prod(shape) * _FLOATS.itemsize)
-        self.kept.append(slab := free.pop())
-        return _Loan(shape, slab, free)
+        return _Loan(shape, free.pop(), free)
 
     def scratch(self, size_bytes: int) -> Buffer:
         """Room that stays free, so it serves only until the next call of `new`."""
@@ -106,19 +109,25 @@ class Program:
 
     def add(self, operation: str, *arguments: Argument | Fields) -> None:
         """The arguments are the fields of the operation's struct, in order."""
-        words, kept = [self.library.address_of(operation)], self.kept
+        head, words, kept = self.library.head_of(operation), [], self.kept
         for argument in arguments:
-            if type(argument) is int:
+            if type(argument) is int:  # the exact types come first, since they are quick to tell
                 words.append(argument)
+            elif type(argument) is _Loan:
+                kept.append(argument._slab)
+                words.append(argument.address)
+            elif argument is None:
+                words.append(0)
             elif isinstance(argument, Buffer):
-                kept.append(argument._slab if type(argument) is _Loan else argument)
+                kept.append(argument)
                 words.append(argument.address)
             elif isinstance(argument, Fields):
-                kept += argument.buffers
-                words += argument.words
+                kept.append(argument)
+                head += argument.packed
             else:
-                words.append(argument or 0)
-        self.instructions.append(self._packers[len(words)](*words))
+                words.append(argument)
+        instruction = head + _PACKERS[len(words)](*words)
+        self.instructions.append(instruction.ljust(self._instruction_bytes, b"\0"))
 
     def run(self) -> None:
         instructions, kept, self.instructions, self.kept = self.instructions, self.kept, [], []
@@ -136,8 +145,9 @@ class Program:
         Each part pushes Python out of the CPU's caches, so that it would be slow between them.
         """
         self.run()
-        may_skip_pauses = Buffer(np.frombuffer(own_leave_to_skip_pauses(), np.bool_))
-        plan, result, pauses = Recording(self.instructions, self.kept), None, set()
+        may_skip_pauses = Buffer(np.ctypeslib.as_array(own_leave_to_skip_pauses()))
+        plan, pauses = Recording(self.instructions, self.kept), set()
+        result: Buffer | None = None
         try:
             while result is None:
                 try:
@@ -146,6 +156,8 @@ class Program:
                 except StopIteration as finished:
                     result = finished.value
                     self.add("go_on_if", _NEVER)
+                if self.instructions is not plan.instructions:
+                    raise RuntimeError("planned work must not wait for a result")
                 pauses.add(len(self.instructions))
         finally:
             self.instructions, self.kept = [], []
@@ -206,7 +218,7 @@ class Program:
         """Free ones, and at least one."""
         # Sizes are powers of two, so that a few slabs serve windows of every length.
         power = (least_bytes - 1).bit_length()
-        for free in self._free_slabs[power:]:
+        for free in self._free_slabs[power : power + _FITTING_SIZES]:
             if free:
                 return free
         (free := self._free_slabs[power]).append(_new_slab(1 << power))
@@ -231,6 +243,16 @@ def checked(buffer: Buffer, rows: int | None, columns: int | None) -> tuple[int,
     ):
         raise ValueError(f"a tensor is {buffer.dtype} {shape}, not float32 {rows, columns}")
     return shape
+
+
+def stack(program: Program, parts: Sequence[Buffer]) -> Buffer:
+    width = parts[0].shape[1]
+    out, first_row = program.new(sum(part.shape[0] for part in parts), width), 0
+    for part in parts:
+        rows, _ = checked(part, None, width)
+        program.add("put_rows", part, rows, width, out, first_row)
+        first_row += rows
+    return out
 
 
 def padded(count: int, step: int) -> int:

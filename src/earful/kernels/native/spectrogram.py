@@ -21,7 +21,7 @@ def spectrogram(program: Program, padded: Floats, analysis: Analysis) -> Buffer:
         for values in (padded, analysis.taper, (analysis.least_energy, analysis.least_deviation))
     )
     out, tables = program.new(frames, analysis.mel_bins), _tables(analysis.mel_bins)
-    program.add("spectrogram", samples, frames, HOP_SAMPLES, taper, tables, floors, out)
+    program.add("spectrogram", tables, samples, frames, HOP_SAMPLES, taper, floors, out)
     return out
 
 

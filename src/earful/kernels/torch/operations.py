@@ -88,6 +88,9 @@ class TorchOperations(Operations):
         with_zeros_last = functional.pad(x, (0, 0, 0, 1))
         return with_zeros_last[self._moved(indices)].reshape(len(indices), -1)
 
+    def stack(self, parts: Sequence[Tensor]) -> Tensor:
+        return torch.cat(list(parts))
+
     def linear(
         self,
         x: Tensor,
