@@ -116,12 +116,11 @@ def test_planned_work_with_a_bad_index_or_a_fetch_fails(fault):
     own = in_process("portable")
 
     def work():
-        x = own.send([[1.0]])
-        yield
-        x = own.take_rows(x, np.array([fault is IndexError], int))
+        x = own.rectify(own.send([[1.0]]))
         if fault is RuntimeError:
             own.fetch([x])
-        return x
+        yield
+        return own.take_rows(x, np.array([1]))
 
     with pytest.raises(fault):
         run_to_end(own.planned(work()), lambda _: None)
