@@ -6,6 +6,7 @@ python -m benchmarks.speakers growth meetings conversations --conversations FOLD
 import argparse
 import asyncio
 import functools
+import io
 import os
 import tempfile
 import time
@@ -25,11 +26,12 @@ from earful.pipeline.survey import Survey
 from earful.pools.base import Account
 from earful.request.settings import EngineSettings
 from harness import corpus
-from harness.audio import RATE, pcm16, read_samples
+from harness.audio import RATE, pcm16, read_samples, wav
 from harness.models.voice_model import embedding_model
 from harness.server import peak_memory_mib
 
 _COLLAR_S = 0.5  # pyannote.metrics counts both sides of a boundary
+_STARTS_S = (0, 0.6, 1.3, 1.9, 2.6, 3.2, 3.9, 4.5)  # spread over the 5 s between two views
 
 
 @functools.cache
@@ -111,6 +113,24 @@ def meetings(arguments):
     folder = corpus.corpus_folder()
     error, _ = _score("meetings", folder and folder / "meetings", arguments)
     expect(error <= 0.21, "a diarization error of at most 21% on meetings")
+    errors = [_error_from(folder / "meetings", start_s, arguments) for start_s in _STARTS_S]
+    report(
+        f"meetings: the mean from {len(errors)} different starts",
+        f"{np.mean(errors):.1%} ({min(errors):.1%} to {max(errors):.1%})",
+    )
+
+
+def _error_from(folder, start_s, arguments):
+    """A later start moves every view. On so little audio, that alone changes the error."""
+    metric = DiarizationErrorRate(collar=_COLLAR_S)
+    for path in _recordings(folder):
+        samples = read_samples(path)
+        file = io.BytesIO(wav(samples[int(start_s * RATE) :]))
+        turns = asyncio.run(_surveyed(file, _speaker_model(arguments))).turns
+        found = _annotation((start_s + start, start_s + end, who) for start, end, who in turns)
+        heard = Timeline([Segment(start_s, len(samples) / RATE)])
+        metric(_annotation(_true_turns(path)), found, uem=heard)
+    return abs(metric)
 
 
 def conversations(arguments):

@@ -126,6 +126,14 @@ def test_voices_that_a_telephone_makes_alike_stay_apart():
     assert found_in(planted(order, likeness=0.65)[1]) == [0]
 
 
+@pytest.mark.parametrize(("overlapped_s", "count"), [(0.0, 1), (3.0, 2)])
+def test_talk_over_another_voice_helps_a_brief_speaker_to_count(overlapped_s, count):
+    (_, voice), stretches = planted([0] * 6 + [1])
+    end_s = stretches[11].end
+    brief = Stretch(end_s - overlapped_s, end_s + 0.8, voice, 0.8, False, stretches[11].view, 1)
+    assert len(set(found_in([*stretches[:12], brief]))) == count
+
+
 def test_a_reference_names_only_its_own_voice():
     voices, stretches = planted([0, 1, 2] * 2)
     known = [KnownVoice("Absent", voices[2], False), KnownVoice("Ann", voices[1], False)]

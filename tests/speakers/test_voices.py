@@ -8,11 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from onnx import load, save
 
 import earful
 from earful.host import onnx
+from earful.host.steps import AT_ONCE, result_of
 from earful.pipeline.settling import settle
 from earful.pipeline.transcription import Transcription
+from earful.speakers.embeddings import Embeddings
 from earful.speakers.features import filter_bank
 from earful.speakers.networks import Embedder
 from harness import spoken
@@ -81,12 +84,37 @@ def test_speakers_who_say_a_sentence_each_are_counted(transcriber, real_speech, 
 def test_an_old_runtime_gets_only_whole_pooling_windows(speaker_model, interview, monkeypatch):
     session, lengths = onnx.open_session(speaker_model, 1), []
     embedder, run = Embedder(session), session.run
-    banks = [filter_bank(interview.turns[0][: int(seconds * RATE)]) for seconds in (1.2, 2.3)]
-    expected = [embedder.embedding(bank) for bank in banks]
+    banks = [filter_bank(interview.turns[0][: int(seconds * RATE)])[None] for seconds in (1.2, 2.3)]
+    expected = [embedder.embeddings(bank)[0] for bank in banks]
     monkeypatch.setattr(onnx, "AVERAGES_PARTIAL_WINDOWS", False)
     session.run = lambda names, fed: lengths.append(fed["x"].shape[1]) or run(names, fed)
-    assert all(embedder.embedding(b) @ e > 0.85 for b, e in zip(banks, expected, strict=True))
+    assert all(embedder.embeddings(b)[0] @ e > 0.85 for b, e in zip(banks, expected, strict=True))
     assert lengths == [200, 400]
+
+
+def test_a_batch_gives_each_piece_the_vector_that_it_gets_alone(speaker_model, interview):
+    embedder, random = Embedder(onnx.open_session(speaker_model, 1)), np.random.default_rng(0)
+    speech, embeddings = np.concatenate(interview.turns), Embeddings(embedder, AT_ONCE)
+    starts = random.integers(len(speech) - 2 * RATE, size=20)
+    pieces = [speech[at : at + random.choice([4100, 16_000, 16_300, 32_000])] for at in starts]
+    for piece in pieces:
+        result_of(embeddings.add(piece))
+    for piece, found in zip(pieces, result_of(embeddings.finish()), strict=True):
+        bank = filter_bank(piece)
+        (alone,) = embedder.embeddings(bank[None, : len(bank) // 8 * 8])
+        assert found.vector @ alone > 0.9999
+
+
+def test_a_model_that_takes_no_batches_gives_the_same_turns(
+    transcriber, speaker_model, interview, tmp_path
+):
+    model = load(speaker_model)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    save(model, tmp_path / "single.onnx")
+    audio = wav(*interview.turns)
+    with earful.Transcriber("tiny", speaker_model=str(tmp_path / "single.onnx")) as single:
+        turns = single.transcribe(audio, diarize=True).turns
+    assert turns == transcriber.transcribe(audio, diarize=True).turns
 
 
 def test_a_short_yes_goes_to_who_said_it(transcriber, interview):

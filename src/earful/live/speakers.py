@@ -56,10 +56,10 @@ class LiveSpeakers:
         window, models = excerpt.window, self._models
         finder = StretchFinder(models.segmenter, models.embedder, window.offset_s)
         result_of(finder.push(window.samples))
-        result_of(finder.finish())
+        stretches = result_of(finder.finish())
         # The views of different parts must not be taken for one.
         first_view = round(1000 * window.offset_s)
-        new = [replace(each, view=first_view + each.view) for each in finder.stretches]
+        new = [replace(each, view=first_view + each.view) for each in stretches]
         if not new:  # too short a sound for the model, so it goes to whoever spoke last
             return Voices((), (next(reversed(self._remembered), None),))
         labels = self._labels_of(new)

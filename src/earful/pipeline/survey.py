@@ -116,9 +116,9 @@ class Survey:
                 mono = mixer.mixed(offset_filter.filtered(block.samples), block.centre)
                 yield from finder.push(mono)
             yield None
-        yield from finder.finish()
+        stretches = yield from finder.finish()
         least, most = self._plan.least, self._plan.most
-        return (yield from find_voices(finder.stretches, least, most, self._known))
+        return (yield from find_voices(stretches, least, most, self._known))
 
     def _blocks(self) -> Iterator[Block]:
         """Only the part of the recording that the request asks for has samples."""

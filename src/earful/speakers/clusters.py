@@ -23,6 +23,7 @@ _NARROW_BAND_COSINE = 0.45  # what any two voices share on a telephone line
 _MINOR_SHARE, _MINOR_LIKENESS = 0.02, 0.45
 # A speaker must hold the floor for this share of all speech, within these limits.
 _LEAST_SHARE, _LEAST_HELD_S = 0.002, (1.2, 8.0)
+_OVERLAP_WEIGHT = 0.25  # talk over another voice counts so much, since an echo can pass for it
 # In a short recording the segmentation model may miss the only change of speaker. So a group with
 # this much of the speech, and less than this likeness to every larger one, is a speaker regardless.
 _STRANGER_S, _STRANGER_SHARE, _STRANGER_LIKENESS = 1.0, 0.15, 0.35
@@ -54,7 +55,7 @@ def find_centres(
         )
         yield
     sums, weights = _without_minor_groups(sums, weights, shared)
-    held_s = yield from _seconds_held(clear, unit(sums))
+    held_s = yield from _seconds_held(stretches, unit(sums))
     is_speaker = held_s >= min(held_s.max(), np.clip(_LEAST_SHARE * seconds.sum(), *_LEAST_HELD_S))
     is_speaker |= _is_clear_stranger(sums, weights, shared)
     sums, weights = sums[is_speaker], weights[is_speaker]
@@ -129,9 +130,11 @@ def _seconds_held(stretches: Sequence[Stretch], centres: Floats) -> Generator[No
     held_s = np.zeros(len(centres), np.float32)
     for _, group in itertools.groupby(stretches, lambda each: (each.view, each.voice)):
         voice = list(group)
-        nearest = dots(np.stack([each.embedding for each in voice]), centres).argmax(axis=1)
-        seconds = np.bincount(nearest, [each.weight_s for each in voice])
-        held_s[seconds.argmax()] += seconds.max()
+        if clear := [each for each in voice if each.alone_s >= _LEAST_ALONE_S]:
+            nearest = dots(np.stack([each.embedding for each in clear]), centres).argmax(axis=1)
+            seconds = np.bincount(nearest, [each.weight_s for each in clear])
+            overlapped_s = sum(each.end - each.start - each.alone_s for each in voice)
+            held_s[seconds.argmax()] += seconds.max() + _OVERLAP_WEIGHT * overlapped_s
         yield
     return held_s
 

@@ -30,6 +30,14 @@ def _mel_triangles() -> Floats:
 _FILTERS = FilterBank(_mel_triangles().T)
 
 
+def steps_in(sample_count: int) -> int:
+    return (sample_count - _LENGTH_SAMPLES) // _STEP_SAMPLES + 1
+
+
+def samples_in(step_count: int) -> int:
+    return (step_count - 1) * _STEP_SAMPLES + _LENGTH_SAMPLES
+
+
 def filter_bank(samples: Floats) -> Floats:
     """Shape (steps, BINS). There must be at least 25 ms of samples."""
     frames = sliding_window_view(samples, _LENGTH_SAMPLES)[::_STEP_SAMPLES]

@@ -22,28 +22,32 @@ class Segmenter:
     def __init__(self, session: onnx.Session) -> None:
         self._session = session
 
-    def classes(self, samples: Floats) -> Floats:
-        """For each of VIEW_FRAMES frames, the probability of each row of VOICES_IN_CLASS."""
-        (logits,) = self._session.run(["logits"], {"input_values": samples[None, None]})
-        return np.asarray(np.exp(logits[0]))
+    def classes(self, views: Floats) -> Floats:
+        """For each view and each of its frames, the probability of each row of VOICES_IN_CLASS."""
+        (logits,) = self._session.run(["logits"], {"input_values": views[:, None]})
+        return np.asarray(np.exp(logits))
 
 
 class Embedder:
-    """Raises if the model does not take (batch, steps, BINS) and give a vector."""
+    """Raises if the model does not take (batch, steps, BINS) and give vectors."""
 
     def __init__(self, session: onnx.Session) -> None:
         self._session = session
-        self._input = session.get_inputs()[0].name
-        trial = np.random.default_rng(0).standard_normal((100, BINS), np.float32)
-        if self.embedding(trial).ndim != 1:
+        (banks,) = session.get_inputs()
+        self._input, self._takes_batches = banks.name, banks.shape[0] != 1
+        trial = np.random.default_rng(0).standard_normal((2, 48, BINS), np.float32)
+        if self.embeddings(trial).shape[:-1] != (2,):
             raise ValueError("it gives no single vector")
 
-    def embedding(self, features: Floats) -> Floats:
-        """A vector of length 1. Those of one voice have a high dot product."""
-        centred = features - features.mean(axis=0)
+    def embeddings(self, banks: Floats) -> Floats:
+        """A vector of length 1 for each filter bank. Those of one voice have a high dot product."""
+        centred = banks - banks.mean(axis=1, keepdims=True)
         if not onnx.AVERAGES_PARTIAL_WINDOWS:  # so repeat the speech until it fills whole ones
-            centred = np.pad(centred, ((0, -len(centred) % _POOLED_STEPS), (0, 0)), "wrap")
-        return unit(self._session.run(None, {self._input: centred[None]})[0][0])
+            missing = -banks.shape[1] % _POOLED_STEPS
+            centred = np.pad(centred, ((0, 0), (0, missing), (0, 0)), "wrap")
+        batches = [centred] if self._takes_batches else centred[:, None]
+        found = [self._session.run(None, {self._input: batch})[0] for batch in batches]
+        return unit(np.concatenate(found))
 
 
 def unit(vectors: Floats) -> Floats:

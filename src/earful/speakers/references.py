@@ -89,9 +89,9 @@ def embed_sample(
         raise OptionError(f"{blamed} cannot be read: {error}", FIELD) from None
     finder = StretchFinder(models.segmenter, models.embedder)
     yield from finder.push(np.concatenate(blocks))
-    yield from finder.finish()
-    if sum(each.end - each.start for each in finder.stretches) < _LEAST_SPEECH_S:
+    stretches = yield from finder.finish()
+    if sum(each.end - each.start for each in stretches) < _LEAST_SPEECH_S:
         raise OptionError(f"{blamed} holds no speech; it should have 2 to 10 s of it", FIELD)
-    weighted = [each.embedding * each.weight_s for each in finder.stretches]
-    is_narrow_band = narrow_band_share(finder.stretches) > 0.5
+    weighted = [each.embedding * each.weight_s for each in stretches]
+    is_narrow_band = narrow_band_share(stretches) > 0.5
     return KnownVoice(name, unit(np.sum(weighted, axis=0)), is_narrow_band)

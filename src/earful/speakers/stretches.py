@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from earful.host.products import dots
 from earful.host.steps import AT_ONCE, Steps, Workers, awaited
-from earful.speakers import features
+from earful.speakers.embeddings import Embeddings
 from earful.speakers.networks import (
     FIRST_CENTRE_SAMPLE,
     FRAME_S,
@@ -38,6 +38,7 @@ from earful.window import SAMPLE_RATE, Floats
 Flags = NDArray[np.bool_]
 
 _HOP_FRAMES = 296
+_VIEWS_AT_ONCE = 2  # they share each read of the weights. More would gain little.
 _HANDOVER_FRAMES = round(0.75 / FRAME_S)  # how far from halfway the next view may take over
 _PAUSE_FRAMES = round(0.25 / FRAME_S)  # ends a run of one voice
 _LEAST_RUN_FRAMES = round(0.1 / FRAME_S)
@@ -68,6 +69,16 @@ class Stretch:
         return max(FRAME_S, self.alone_s)
 
 
+class _Place(NamedTuple):
+    """A stretch that still waits for its embedding."""
+
+    start: float
+    end: float
+    alone_s: float
+    view: int
+    voice: int
+
+
 class _View(NamedTuple):
     first_frame: int
     samples: Floats
@@ -75,7 +86,7 @@ class _View(NamedTuple):
 
 
 class StretchFinder:
-    """Takes mono audio in blocks, and holds about 20 s of it, and 5 s more for each worker."""
+    """Takes mono audio in blocks, and holds about a minute of it, and 10 s more for each worker."""
 
     def __init__(
         self,
@@ -84,11 +95,11 @@ class StretchFinder:
         offset_s: float = 0.0,
         workers: Workers = AT_ONCE,
     ) -> None:
-        self.stretches: list[Stretch] = []
-        self._offset_s, self._workers = offset_s, workers
-        self._segmenter, self._embedder = segmenter, embedder
-        self._coming_views: deque[Future[_View]] = deque()
-        self._coming_stretches: deque[Future[Stretch]] = deque()
+        self._offset_s, self._workers, self._segmenter = offset_s, workers, segmenter
+        self._embeddings = Embeddings(embedder, workers)
+        self._places: list[_Place] = []
+        self._waiting_views: dict[int, Floats] = {}  # their samples, by their first frames
+        self._coming_views: deque[Future[list[_View]]] = deque()
         self._held = np.zeros(0, np.float32)
         self._held_from_frame = 0
         self._next_frame = 0  # at which the next view starts
@@ -103,38 +114,43 @@ class StretchFinder:
     def push(self, samples: Floats) -> Steps[None]:
         self._held = np.concatenate([self._held, samples])
         while self._total_samples >= self._next_frame * FRAME_SAMPLES + VIEW_SAMPLES:
-            self._begin_view(self._next_frame)
+            self._add_view(self._next_frame)
             self._next_frame += _HOP_FRAMES
-            yield from self._take_views(leaving=self._workers.threads - 1)
+            if len(self._waiting_views) == _VIEWS_AT_ONCE:
+                yield from self._segment(leaving=self._workers.threads - 1)
 
-    def finish(self) -> Steps[None]:
+    def finish(self) -> Steps[list[Stretch]]:
         """The last view ends with the audio."""
         last_frame = max(0, math.ceil((self._total_samples - VIEW_SAMPLES) / FRAME_SAMPLES))
         if not self._next_frame or last_frame > self._held_from_frame:
-            self._begin_view(last_frame)
-        yield from self._take_views(leaving=0)
+            self._add_view(last_frame)
+        yield from self._segment(leaving=0)
         yield from self._advance(None)
-        yield from self._take_stretches(leaving=0)
+        embedded = yield from self._embeddings.finish()
+        return [
+            Stretch(at.start, at.end, vector, at.alone_s, is_narrow_band, at.view, at.voice)
+            for at, (vector, is_narrow_band) in zip(self._places, embedded, strict=True)
+        ]
 
-    def _begin_view(self, first_frame: int) -> None:
+    def _add_view(self, first_frame: int) -> None:
         self._held = self._held[(first_frame - self._held_from_frame) * FRAME_SAMPLES :]
         self._held_from_frame = first_frame
-        work = partial(self._view, first_frame, self._held[:VIEW_SAMPLES])
-        self._coming_views.append(self._workers.submit(work))
+        self._waiting_views[first_frame] = self._held[:VIEW_SAMPLES]
 
-    def _view(self, first_frame: int, samples: Floats) -> _View:
-        samples = np.pad(samples, (0, VIEW_SAMPLES - len(samples)))
-        # At its own level, quiet audio would sink below the floor of the features.
-        samples /= max(np.abs(samples).max(), 1e-6)
-        return _View(first_frame, samples, self._segmenter.classes(samples))
-
-    def _take_views(self, leaving: int) -> Steps[None]:
+    def _segment(self, leaving: int) -> Steps[None]:
+        """Begins the waiting views, and takes the results of all runs but the last few."""
+        if waiting := self._waiting_views:
+            self._coming_views.append(self._workers.submit(partial(self._views, waiting)))
+            self._waiting_views = {}
         while len(self._coming_views) > leaving:
-            yield from self._advance((yield from awaited(self._coming_views.popleft())))
+            for view in (yield from awaited(self._coming_views.popleft())):
+                yield from self._advance(view)
 
-    def _take_stretches(self, leaving: int) -> Steps[None]:
-        while len(self._coming_stretches) > leaving:
-            self.stretches.append((yield from awaited(self._coming_stretches.popleft())))
+    def _views(self, waiting: dict[int, Floats]) -> list[_View]:
+        samples = np.stack([np.pad(own, (0, VIEW_SAMPLES - len(own))) for own in waiting.values()])
+        # At its own level, quiet audio would sink below the floor of the features.
+        samples /= np.maximum(np.abs(samples).max(axis=1, keepdims=True), 1e-6)
+        return list(map(_View, waiting, samples, self._segmenter.classes(samples)))
 
     def _advance(self, after: _View | None) -> Steps[None]:
         before, view = self._before, self._current
@@ -152,25 +168,17 @@ class StretchFinder:
         for voice in range(speaks.shape[1]):
             for run in _runs(speaks[:, voice]):
                 for part in _parts(range(max(run.start, first), min(run.stop, last)), loudness_db):
-                    work = partial(self._stretch, view, voice, part, is_alone[:, voice])
-                    self._coming_stretches.append(self._workers.submit(work))
-                    yield from self._take_stretches(leaving=self._workers.threads - 1)
+                    yield from self._add_stretch(view, voice, part, is_alone[:, voice])
 
-    def _stretch(self, view: _View, voice: int, part: range, is_alone: Flags) -> Stretch:
+    def _add_stretch(self, view: _View, voice: int, part: range, is_alone: Flags) -> Steps[None]:
         frames = alone = part.start + np.flatnonzero(is_alone[part.start : part.stop])
         if len(alone) < _LEAST_EMBEDDED_FRAMES:  # so take whatever sounds there
             start = min(part.start, VIEW_FRAMES - _LEAST_EMBEDDED_FRAMES)
             frames = np.arange(start, max(part.stop, start + _LEAST_EMBEDDED_FRAMES))
-        bank = features.filter_bank(_in_frames(view.samples)[frames].ravel())
-        return Stretch(
-            self._offset_s + _seconds(view.first_frame + part.start),
-            self._offset_s + _seconds(view.first_frame + part.stop),
-            self._embedder.embedding(bank),
-            len(alone) * FRAME_S,
-            features.is_narrow_band(bank),
-            view.first_frame,
-            voice,
-        )
+        start_s = self._offset_s + _seconds(view.first_frame + part.start)
+        end_s = self._offset_s + _seconds(view.first_frame + part.stop)
+        self._places.append(_Place(start_s, end_s, len(alone) * FRAME_S, view.first_frame, voice))
+        yield from self._embeddings.add(_in_frames(view.samples)[frames].ravel())
 
 
 def _in_frames(samples: Floats) -> Floats:

@@ -20,7 +20,7 @@ _LONGEST_GAP_S = 0.5  # within one turn
 _NEIGHBOUR_WEIGHT, _NEIGHBOUR_REACH_S = 0.25, 2.0
 # Taken off the cosine to a speaker who already has another of the view's voices. It decides for a
 # word that is too short to embed well.
-_OTHER_VOICE_PENALTY = 0.1
+_OTHER_VOICE_PENALTY = 0.2
 _IMPOSSIBLE_PENALTY = 2.0  # nobody talks over themselves
 
 
