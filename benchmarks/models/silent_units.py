@@ -79,7 +79,7 @@ def main():
     arguments, library = parser.parse_args(), choose_library("auto")
     checkpoint = read_parakeet(locate(arguments.model))
     operations = NativeOperations(Program(library, shared_team(library, 1)))
-    operations.planned = lambda work: work  # a plan could not stop to show its units
+    operations.planned = lambda function: function  # a plan could not stop to show its units
     weights, lengths = {}, {}
     for name, parameter in parameters_of(checkpoint):
         weights[name] = operations.prepare(parameter)

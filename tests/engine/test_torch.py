@@ -18,7 +18,7 @@ from earful.engines.whisper.loading import source_of
 from earful.engines.whisper.network import Decoder, Encoder
 from earful.engines.whisper.rows import Rows
 from earful.kernels import backends, batches
-from earful.kernels.interface import CacheShape
+from earful.kernels.interface import CacheShape, window_stops
 from earful.kernels.torch import devices
 from earful.kernels.torch.operations import TorchOperations
 from earful.pools import local
@@ -160,7 +160,8 @@ def test_attention_sees_few_shapes_and_never_runs_on_cudnn(rig):
     with Watching(observe):
         for length in range(1, 51):
             cache.extend(zeros(length, 24), operations.places([0] * length, range(length)))
-            operations.relative_attention(zeros(length, 24), 1, [length], zeros(2, 8), zeros(99, 8))
+            stops = window_stops([length])
+            operations.relative_attention(zeros(length, 24), 1, stops, zeros(2, 8), zeros(99, 8))
     assert sorted(queries[2] for queries, *_ in shapes) == [1, 2, 4, 8, 16, 32, 64]
     assert not torch.backends.cuda.cudnn_sdp_enabled()
 

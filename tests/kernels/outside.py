@@ -48,11 +48,11 @@ class OutsideProgram(Program):
     def scratch(self, size_bytes):
         return Buffer(np.full(size_bytes, 0xAB, np.uint8))
 
-    def _execute(self, instructions, kept):
+    def execute(self, code, kept):
         arrays = _outermost(own for each in kept for own in getattr(each, "buffers", [each]))
         fed = [struct.pack("q", len(arrays))]
         fed += [struct.pack("q", own.array.nbytes) + own.array.tobytes() for own in arrays]
-        words = np.frombuffer(b"".join(instructions), int).reshape(len(instructions), -1)
+        words = np.frombuffer(code, int).reshape(-1, 1 + self.library.layout.max_arguments)
         starts = np.array([own.address for own in arrays])
         index = np.searchsorted(starts, words, side="right") - 1
         offsets = words - np.where(index < 0, 0, starts[index])  # plain numbers are below them all

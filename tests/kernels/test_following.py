@@ -1,16 +1,14 @@
-"""A transducer's operations, and work that is planned ahead."""
+"""A transducer's operations."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earful.host.threads import own_leave_to_skip_pauses
 from earful.kernels.following import single_round_follower
 from earful.kernels.interface import Linear, Start, Transducer
 from earful.kernels.native.program import Buffer
-from harness.models.parakeet_oracle import run_to_end
-from tests.kernels.conftest import assert_like_numpy, few_examples, in_process
+from tests.kernels.conftest import assert_like_numpy, few_examples
 
 SEEDS = st.integers(0, 1 << 30)
 TOKENS, BLANK, DURATIONS, WIDTH = 5, 2, (0, 1, 4), 21
@@ -69,58 +67,3 @@ def test_running_ahead_gives_the_steps_of_one_round_after_another(native, length
                 start = Start(start.frames[duration:], token, states)
     with pytest.raises(IndexError, match="out of range"):
         follow([starts[0]._replace(token=TOKENS)], 1)
-
-
-def test_other_work_in_the_pauses_of_planned_work_changes_neither():
-    own, values = in_process("portable"), np.random.default_rng(0).standard_normal((9, 16))
-
-    def work(scale):
-        x = own.send(scale * values)
-        for _ in range(3):
-            x, _ = own.lstm(own.take_rows(own.rectify(x), np.arange(9).repeat(4).reshape(9, 4)), x)
-            yield
-        return x
-
-    def result_of(steps, in_each_pause=lambda _: None):
-        return own.fetch([run_to_end(steps, in_each_pause)])[0]
-
-    expected, between = [result_of(work(scale)) for scale in (1, 2)], []
-    found = result_of(
-        own.planned(work(1)), lambda _: between.append(result_of(own.planned(work(2))))
-    )
-    np.testing.assert_array_equal(found, expected[0])
-    np.testing.assert_array_equal(between, [expected[1]] * 4)
-
-
-def test_planned_work_pauses_only_while_its_thread_has_no_leave(request):
-    own, leave, pauses = in_process("portable"), own_leave_to_skip_pauses(), []
-    request.addfinalizer(lambda: setattr(leave, "value", False))
-
-    def work():
-        x = own.send([[1.0]])
-        for _ in range(6):
-            x = own.stack([x, x])
-            yield
-        return x
-
-    def give_leave_at_the_third(_):
-        pauses.append(leave.value)
-        leave.value = len(pauses) == 3
-
-    (doubled,) = own.fetch([run_to_end(own.planned(work()), give_leave_at_the_third)])
-    assert (doubled.tolist(), len(pauses)) == ([[1.0]] * 64, 3)
-
-
-@pytest.mark.parametrize("fault", [IndexError, RuntimeError])
-def test_planned_work_with_a_bad_index_or_a_fetch_fails(fault):
-    own = in_process("portable")
-
-    def work():
-        x = own.rectify(own.send([[1.0]]))
-        if fault is RuntimeError:
-            own.fetch([x])
-        yield
-        return own.take_rows(x, np.array([1]))
-
-    with pytest.raises(fault):
-        run_to_end(own.planned(work()), lambda _: None)

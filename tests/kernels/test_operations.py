@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from earful.kernels.interface import NO_ROW, CacheShape, Linear, MemoryShape, Pick
+from earful.kernels.interface import NO_ROW, CacheShape, Linear, MemoryShape, Pick, window_stops
 from earful.kernels.native.paths import _exercise, runnable_paths
 from earful.kernels.reference import NumpyOperations
 from tests.kernels.conftest import assert_like_numpy, few_examples, in_process
@@ -105,7 +105,8 @@ def test_relative_attention(supplier, seed, lengths, heads, head_width, spare_re
     def compute(own, noise):
         packed, biases = own.send(noise(sum(lengths), 3 * width)), own.send(noise(2, width))
         distances = own.send(noise(heads * (2 * reach + 1), head_width))
-        return [own.relative_attention(packed, heads, lengths, biases, distances)]
+        stops = own.table(window_stops(lengths))
+        return [own.relative_attention(packed, heads, stops, biases, distances)]
 
     assert_like_numpy(supplier, compute, seed, 0.08)
 
@@ -125,7 +126,7 @@ def test_normalise_gate_and_convolve(supplier, seed, sizes, activation):
         return [
             own.normalise(x, own.send(noise(2, width))),
             own.gate(own.send(noise(rows, 2 * width) * 40)),
-            own.convolve(x, indices, own.send(noise(taps + 1, width)), activation),
+            own.convolve(x, own.table(indices), own.send(noise(taps + 1, width)), activation),
         ]
 
     assert_like_numpy(supplier, compute, seed)
@@ -133,15 +134,17 @@ def test_normalise_gate_and_convolve(supplier, seed, sizes, activation):
 
 def test_a_convolution_or_a_distance_out_of_range_is_refused(native):
     x, three_wide = native.send(np.ones((2, 6))), native.send(np.ones((2, 3)))
-    with pytest.raises(ValueError, match="do not fit distances"):
-        biases, distances = native.send(np.ones((2, 2))), native.send(np.ones((1, 2)))
-        native.relative_attention(x, 1, [2], biases, distances)
+    biases, distances = native.send(np.ones((2, 2))), native.send(np.ones((1, 2)))
+    for stops in ([[2], [2]], [[0], [2]], [[1], [3]]):
+        table = native.table(np.array(stops))
+        with pytest.raises(IndexError):
+            native.fetch([native.relative_attention(x, 1, table, biases, distances)])
     with pytest.raises(ValueError, match="a tensor is"):
         native.normalise(x, three_wide)
     with pytest.raises(ValueError, match="a tensor is"):
         native.gate(three_wide)
     with pytest.raises(IndexError):
-        native.fetch([native.convolve(x, np.array([[2]]), x)])
+        native.fetch([native.convolve(x, native.table(np.array([[2]])), x)])
 
 
 @few_examples

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 Tensor: TypeAlias = Any
 Places: TypeAlias = Any  # the cache row and the position of each token in a decoder pass
+Table: TypeAlias = Any  # a matrix of row numbers
+Pausing: TypeAlias = Callable[..., Generator[None, None, Tensor]]
 Weights: TypeAlias = Mapping[str, Any]  # each parameter, in the form that its supplier prefers
 Activation: TypeAlias = Literal["gelu", "silu", "relu"]
 Indices: TypeAlias = NDArray[np.integer[Any]]
@@ -31,6 +33,11 @@ _BUCKET = 64
 def bucketed(length: int) -> int:
     """Rounds a length up, so that a GPU sees few shapes and can use its fused attention."""
     return -(-length // _BUCKET) * _BUCKET
+
+
+def window_stops(lengths: Sequence[int]) -> Indices:
+    """What `relative_attention` takes, for windows of so many rows."""
+    return np.cumsum(lengths, dtype=np.int32).repeat(lengths)[:, None]
 
 
 @dataclass(frozen=True)
@@ -207,9 +214,16 @@ class Operations(Protocol):
         """
         return function
 
-    def planned(self, work: Generator[None, None, Tensor]) -> Generator[None, None, Tensor]:
-        """Speeds up work that fetches nothing. It pauses less if the thread has leave to."""
-        return work
+    def planned(self, function: Pausing) -> Pausing:
+        """Speeds up a function of tensors and tables, which all have the same number of rows.
+
+        So must its results, and its operations must not depend on that number. It must fetch
+        nothing. It pauses less if the thread has leave to.
+        """
+        return function
+
+    def table(self, indices: Indices) -> Table:
+        return indices
 
     def new_follower(self, network: Transducer) -> Follower: ...
 
@@ -243,16 +257,16 @@ class Operations(Protocol):
         self,
         queries_keys_and_values: Tensor,
         heads: int,
-        lengths: Sequence[int],
+        stops: Table,
         query_biases: Tensor,
         distances: Tensor,
     ) -> Tensor:
         """Self-attention within each window, where a score also depends on the key's distance.
 
-        The windows stand one below the other, and `lengths` gives their rows. For each head in
-        turn, `distances` has a row for each value of key position minus query position, with 0 in
-        the middle. A query gets the first row of `query_biases` to meet the key, and the second to
-        meet that row.
+        The windows stand one below the other, and `stops` has for each row the row after its
+        window. For each head in turn, `distances` has a row for each value of key position minus
+        query position, with 0 in the middle. A query gets the first row of `query_biases` to meet
+        the key, and the second to meet that row.
         """
 
     def normalise(self, x: Tensor, gain_and_shift: Tensor) -> Tensor:
@@ -283,7 +297,7 @@ class Operations(Protocol):
     def convolve(
         self,
         x: Tensor,
-        indices: Indices,
+        indices: Table,
         taps_and_bias: Tensor,
         activation: Activation | None = None,
     ) -> Tensor:

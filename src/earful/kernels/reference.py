@@ -114,14 +114,14 @@ class NumpyOperations(Operations):
         self,
         queries_keys_and_values: Floats,
         heads: int,
-        lengths: Sequence[int],
+        stops: Indices,
         query_biases: Floats,
         distances: Floats,
     ) -> Floats:
         by_head = distances.reshape(heads, -1, distances.shape[1])
         mixed, reach = [], by_head.shape[1] // 2
         for_keys, for_distances = query_biases.reshape(2, heads, 1, -1)
-        for own in np.split(queries_keys_and_values, np.cumsum(lengths[:-1], dtype=int)):
+        for own in np.split(queries_keys_and_values, np.unique(stops)[:-1]):
             length, positions = len(own), np.arange(len(own))
             queries, keys, values = own.reshape(length, 3, heads, -1).transpose(1, 2, 0, 3)
             near = by_head[:, reach + 1 - length : reach + length]

@@ -7,7 +7,15 @@ from collections.abc import Generator, Iterator, Sequence
 import numpy as np
 
 from earful.engines.parakeet.features import MAX_FRAMES
-from earful.kernels.interface import NO_ROW, Indices, Operations, Tensor, Weights
+from earful.kernels.interface import (
+    NO_ROW,
+    Indices,
+    Operations,
+    Table,
+    Tensor,
+    Weights,
+    window_stops,
+)
 from earful.models.parakeet.checkpoint import SEPARABLE_CONVOLUTIONS, SUBSAMPLING, Dimensions
 from earful.window import Floats
 
@@ -20,6 +28,7 @@ _PATCH_TIMES_STEP = 256  # other lengths are cut from the next multiple, which i
 class Encoder:
     def __init__(self, sizes: Dimensions, operations: Operations, weights: Weights) -> None:
         self._sizes, self._operations, self._weights = sizes, operations, weights
+        self._planned_layers = operations.planned(self._layers)
 
     def encode(self, features: Sequence[Floats]) -> Generator[None, None, list[Floats]]:
         """Gives each window's frames, as the joint takes them. It pauses at every layer.
@@ -27,20 +36,17 @@ class Encoder:
         The windows are stacked, so that they share one read of the weights.
         """
         operations, lengths = self._operations, [-(-len(own) // SUBSAMPLING) for own in features]
-        frames = yield from operations.planned(self._layers(features, lengths))
+        x = operations.stack([part for own in features for part in self._subsampled(own)])
+        stops, neighbours = window_stops(lengths), _neighbours_in_time(lengths, self._sizes.taps)
+        frames = yield from self._planned_layers(x, *map(operations.table, (stops, neighbours)))
         (fetched,) = operations.fetch([frames])
         return [fetched[start:stop] for start, stop in _spans(lengths)]
 
-    def _layers(
-        self, features: Sequence[Floats], lengths: list[int]
-    ) -> Generator[None, None, Tensor]:
+    def _layers(self, x: Tensor, stops: Table, neighbours: Table) -> Generator[None, None, Tensor]:
         operations, weights = self._operations, self._weights
-        x = operations.stack([part for own in features for part in self._subsampled(own)])
-        yield
-        neighbours = _neighbours_in_time(lengths, self._sizes.taps)
         for layer in (f"encoder.layers.{index}" for index in range(self._sizes.layers)):
             x = self._feed_forward(f"{layer}.feed_forward1", x)
-            x = self._attention(f"{layer}.attention", x, lengths)
+            x = self._attention(f"{layer}.attention", x, stops)
             x = self._convolution(f"{layer}.convolution", x, neighbours)
             x = self._feed_forward(f"{layer}.feed_forward2", x)
             x = operations.normalise(x, weights[f"{layer}.norm"])
@@ -51,18 +57,18 @@ class Encoder:
         hidden = self._operations.linear(x, self._weights[f"{name}.in"], "silu")
         return self._operations.linear(hidden, self._weights[f"{name}.out"], residual=x)
 
-    def _attention(self, name: str, x: Tensor, lengths: list[int]) -> Tensor:
+    def _attention(self, name: str, x: Tensor, stops: Table) -> Tensor:
         operations, weights = self._operations, self._weights
         mixed = operations.relative_attention(
             operations.linear(x, weights[f"{name}.in"]),
             self._sizes.heads,
-            lengths,
+            stops,
             weights[f"{name}.biases"],
             weights[f"{name}.distances"],
         )
         return operations.linear(mixed, weights[f"{name}.out"], residual=x)
 
-    def _convolution(self, name: str, x: Tensor, neighbours: Indices) -> Tensor:
+    def _convolution(self, name: str, x: Tensor, neighbours: Table) -> Tensor:
         operations, weights = self._operations, self._weights
         gated = operations.gate(operations.linear(x, weights[f"{name}.in"]))
         mixed = operations.convolve(gated, neighbours, weights[f"{name}.taps"], "silu")
@@ -85,7 +91,8 @@ class Encoder:
         x = operations.linear(patches, weights["subsampling.first"], "relu")
         for name in (f"subsampling.{index}" for index in SEPARABLE_CONVOLUTIONS):
             times, bands = (times + 1) // 2, bands // 2
-            x = operations.convolve(x, _patches(times, bands), weights[f"{name}.depthwise"])
+            around = operations.table(_patches(times, bands))
+            x = operations.convolve(x, around, weights[f"{name}.depthwise"])
             x = operations.linear(x, weights[f"{name}.pointwise"], "relu")
         times, bands = (times + 1) // 2, bands // 2
         side_by_side = operations.take_rows(x, _rows(times, bands)[first_frame:])

@@ -340,3 +340,24 @@ EXPORT bool attention(Team *team, const void *arguments) {
     share_out(team, attend_with_panel, op, op->heads * steps_in(op->positions, PANEL));
     return true;
 }
+
+typedef struct {
+    Attention all;         // its windows stand one below the other
+    const int32_t *stops;  // for each row, the row after its window
+} Stack;
+
+EXPORT bool relative_attention(Team *team, const void *arguments) {
+    const Stack *op = arguments;
+    Size width = op->all.heads * op->all.head_width;
+    for (Size row = 0; row < op->all.positions; row = op->stops[row]) {
+        Attention own = op->all;
+        own.positions = op->stops[row] - row;
+        if (own.positions < 1 || own.positions > least(own.reach + 1, op->all.positions - row)) {
+            return false;
+        }
+        own.packed += row * 3 * width;
+        own.out += row * width;
+        if (!attention(team, &own)) return false;
+    }
+    return true;
+}

@@ -1,7 +1,7 @@
 """The operations on our C kernels. Each checks its shapes, and adds instructions to a program."""
 
 import struct
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,7 @@ from earful.kernels.native.cache import NativeCache, check_head_width
 from earful.kernels.native.following import NativeFollower
 from earful.kernels.native.memory import NativeMemory
 from earful.kernels.native.packing import PackedLinear, pack_linear
+from earful.kernels.native.plans import Plans, Work
 from earful.kernels.native.program import Buffer, Program, checked, padded, stack
 from earful.kernels.native.spectrogram import spectrogram
 from earful.kernels.storage import Arrays
@@ -38,7 +39,7 @@ class NativeOperations(Operations):
     window_batch = 1  # one window already keeps the cores busy
 
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self._program, self._plans = program, Plans(program)
         self._layout = program.library.layout
 
     def pack(self, parameter: Parameter) -> Arrays:
@@ -65,12 +66,16 @@ class NativeOperations(Operations):
 
     def rest(self) -> None:
         self._program.rest()
+        self._plans.rest()
 
     def recorded(self, function: Callable[..., Buffer]) -> Callable[..., Buffer]:
         return self._program.recorded(function)
 
-    def planned(self, work: Generator[None, None, Buffer]) -> Generator[None, None, Buffer]:
-        return self._program.planned(work)
+    def planned(self, function: Work) -> Work:
+        return self._plans.planned(function)
+
+    def table(self, indices: Indices) -> Buffer:
+        return Buffer(np.ascontiguousarray(indices, np.int32))
 
     def new_follower(self, network: Transducer) -> NativeFollower:
         return NativeFollower(self._program, network)
@@ -87,8 +92,7 @@ class NativeOperations(Operations):
     def take_rows(self, x: Buffer, indices: Indices) -> Buffer:
         rows, width = checked(x, None, None)
         out = self._program.new(len(indices), indices.size // len(indices) * width)
-        chosen = Buffer(np.ascontiguousarray(indices, np.int32))
-        self._program.add("take_rows", x, rows, width, chosen, indices.size, out)
+        self._program.add("take_rows", x, rows, width, self.table(indices), indices.size, out)
         return out
 
     def stack(self, parts: Sequence[Buffer]) -> Buffer:
@@ -119,50 +123,49 @@ class NativeOperations(Operations):
         return out
 
     def attention(self, queries_keys_and_values: Buffer, heads: int, log_weights: Buffer) -> Buffer:
-        windows, positions = checked(log_weights, None, None)
-        fields = [(own, None, None, 0) for own in log_weights.split([1] * windows)]
-        return self._attend(queries_keys_and_values, heads, [positions] * windows, fields)
+        packed, (windows, positions) = queries_keys_and_values, checked(log_weights, None, None)
+        checked(packed, windows * positions, None)
+        head_width, out, scratch = self._room_to_attend(packed, heads, positions, False)
+        lengths = [positions] * windows
+        parts = packed.split(lengths), log_weights.split([1] * windows), out.split(lengths)
+        for own, own_weights, own_out in zip(*parts, strict=True):
+            self._program.add(
+                "attention", own, positions, heads, head_width, own_weights, None, None, 0,
+                own_out, scratch, scratch.shape[0],
+            )  # fmt: skip
+        return out
 
     def relative_attention(
         self,
         queries_keys_and_values: Buffer,
         heads: int,
-        lengths: Sequence[int],
+        stops: Buffer,
         query_biases: Buffer,
         distances: Buffer,
     ) -> Buffer:
-        width, reach = queries_keys_and_values.shape[1] // 3, distances.shape[0] // heads // 2
-        checked(query_biases, 2, width)
-        checked(distances, heads * (2 * reach + 1), width // heads)
-        if min(lengths) < 1 or max(lengths) > reach + 1:
-            raise ValueError(f"windows of {lengths} rows do not fit distances up to {reach}")
-        fields = [(None, query_biases, distances, reach)] * len(lengths)
-        return self._attend(queries_keys_and_values, heads, lengths, fields)
+        packed, reach = queries_keys_and_values, distances.shape[0] // heads // 2
+        rows, _ = checked(packed, stops.shape[0], None)
+        head_width, out, scratch = self._room_to_attend(packed, heads, min(rows, reach + 1), True)
+        checked(query_biases, 2, heads * head_width)
+        checked(distances, heads * (2 * reach + 1), head_width)
+        self._program.add(
+            "relative_attention", packed, rows, heads, head_width, None, query_biases, distances,
+            reach, out, scratch, scratch.shape[0], stops,
+        )  # fmt: skip
+        return out
 
-    def _attend(
-        self,
-        packed: Buffer,
-        heads: int,
-        lengths: Sequence[int],
-        score_fields: Sequence[tuple[Buffer | int | None, ...]],
-    ) -> Buffer:
-        """`score_fields` has those of `Attention` in attention.c, for each window."""
+    def _room_to_attend(
+        self, packed: Buffer, heads: int, most_positions: int, has_distances: bool
+    ) -> tuple[int, Buffer, Buffer]:
+        """The heads' width, and room for the result and for one window's work."""
         head_width = packed.shape[1] // (3 * heads)
-        rows, _ = checked(packed, sum(lengths), 3 * heads * head_width)
+        rows, _ = checked(packed, None, 3 * heads * head_width)
         check_head_width(head_width, self._layout)
         out = self._program.new(rows, heads * head_width)
-        depth, slots = padded(head_width, self._layout.chain), padded(max(lengths), _KEY_STEP)
-        has_distances = score_fields[0][2] is not None
+        depth, slots = padded(head_width, self._layout.chain), padded(most_positions, _KEY_STEP)
         distance_bytes = has_distances * (self._layout.panel + 2 * slots) * (4 + depth)
         scratch_bytes = heads * (8 * (slots + depth) + 2 * slots * depth + distance_bytes)
-        scratch = self._program.scratch(scratch_bytes)
-        windows = zip(packed.split(lengths), out.split(lengths), lengths, score_fields, strict=True)
-        for own, own_out, length, fields in windows:
-            self._program.add(
-                "attention", own, length, heads, head_width, *fields, own_out, scratch,
-                scratch_bytes,
-            )  # fmt: skip
-        return out
+        return head_width, out, self._program.scratch(scratch_bytes)
 
     def normalise(self, x: Buffer, gain_and_shift: Buffer) -> Buffer:
         rows, width = checked(x, None, None)
@@ -217,7 +220,7 @@ class NativeOperations(Operations):
     def convolve(
         self,
         x: Buffer,
-        indices: Indices,
+        indices: Buffer,
         taps_and_bias: Buffer,
         activation: Activation | None = None,
     ) -> Buffer:
@@ -225,8 +228,8 @@ class NativeOperations(Operations):
         checked(taps_and_bias, taps + 1, width)
         out = self._program.new(rows, width)
         self._program.add(
-            "convolve", x, x_rows, width, Buffer(np.ascontiguousarray(indices, np.int32)), rows,
-            taps, taps_and_bias, _ACTIVATIONS.index(activation), out,
+            "convolve", x, x_rows, width, indices, rows, taps, taps_and_bias,
+            _ACTIVATIONS.index(activation), out,
         )  # fmt: skip
         return out
 

@@ -3,13 +3,12 @@
 import contextlib
 import math
 import struct
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earful.host.threads import own_leave_to_skip_pauses
 from earful.kernels.native.library import Library, Team
 
 _FLOATS = np.dtype(np.float32)
@@ -45,7 +44,10 @@ class Buffer:
 
 
 Argument = Buffer | int | None
-_NEVER = Buffer(np.zeros(1, np.bool_))
+
+
+class RowCount(int):
+    """A number of rows whose places in a recording are noted, so that it can be changed there."""
 
 
 class Fields:
@@ -88,6 +90,7 @@ class _Loan(Buffer):
 class Recording(NamedTuple):
     instructions: list[bytes]
     kept: list[object]
+    row_count_words: list[int]  # the places of each `RowCount`, among all the instructions' words
 
 
 class Program:
@@ -95,6 +98,7 @@ class Program:
         self.library, self.team = library, team
         self.instructions: list[bytes] = []
         self.kept: list[object] = []  # whatever the instructions point into
+        self._row_count_words: list[int] = []
         self._free_slabs = _no_slabs()
         self._instruction_bytes = _WORD_BYTES * (1 + library.layout.max_arguments)
 
@@ -125,55 +129,30 @@ class Program:
                 kept.append(argument)
                 head += argument.packed
             else:
+                if type(argument) is RowCount:
+                    start = len(self.instructions) * self._instruction_bytes + len(head)
+                    self._row_count_words.append(start // _WORD_BYTES + len(words))
                 words.append(argument)
         instruction = head + _PACKERS[len(words)](*words)
         self.instructions.append(instruction.ljust(self._instruction_bytes, b"\0"))
 
     def run(self) -> None:
         instructions, kept, self.instructions, self.kept = self.instructions, self.kept, [], []
-        if instructions and (done := self._execute(instructions, kept)) < len(instructions):
+        if instructions and (done := self.execute(b"".join(instructions), kept)) < len(
+            instructions
+        ):
             raise IndexError(f"operation {done} of a program got an index out of range")
 
     def repeat(self, most_times: int) -> None:
         """Runs the instructions again and again, until one of them ends the program."""
         instructions, kept, self.instructions, self.kept = self.instructions, self.kept, [], []
-        self._execute(instructions * most_times, kept)
+        self.execute(b"".join(instructions) * most_times, kept)
 
-    def planned(self, work: Generator[None, None, Buffer]) -> Generator[None, None, Buffer]:
-        """Collects all instructions at once, and runs them in the parts between the pauses.
-
-        Each part pushes Python out of the CPU's caches, so that it would be slow between them.
-        """
-        self.run()
-        may_skip_pauses = Buffer(np.ctypeslib.as_array(own_leave_to_skip_pauses()))
-        plan, pauses = Recording(self.instructions, self.kept), set()
-        result: Buffer | None = None
-        try:
-            while result is None:
-                try:
-                    next(work)
-                    self.add("go_on_if", may_skip_pauses)
-                except StopIteration as finished:
-                    result = finished.value
-                    self.add("go_on_if", _NEVER)
-                if self.instructions is not plan.instructions:
-                    raise RuntimeError("planned work must not wait for a result")
-                pauses.add(len(self.instructions))
-        finally:
-            self.instructions, self.kept = [], []
-        # Other work runs in the pauses, and must keep out of the slabs that the parts write to.
-        lent, self._free_slabs = self._free_slabs, _no_slabs()
-        done = 0
-        while done < len(plan.instructions):
-            yield
-            self.run()
-            done += self._execute(plan.instructions[done:], plan.kept) + 1
-            if done not in pauses:
-                raise IndexError(f"operation {done - 1} of a plan got an index out of range")
-        for free, own in zip(lent, self._free_slabs, strict=True):
-            free += own
-        self._free_slabs = lent
-        return result
+    def execute(self, code: bytes, kept: list[object]) -> int:
+        """How many instructions ran before one ended the program. They point into `kept`."""
+        count = len(code) // self._instruction_bytes
+        done: int = self.library.functions.run_program(self.team.address, code, count)
+        return done
 
     def rest(self) -> None:
         self._free_slabs = _no_slabs()
@@ -205,8 +184,9 @@ class Program:
         self.run()
         # A recording writes to its slabs at every replay, so it shares them with nothing else.
         shared, self._free_slabs = self._free_slabs, _no_slabs()
+        self._row_count_words = []
         try:
-            yield Recording(self.instructions, self.kept)
+            yield Recording(self.instructions, self.kept, self._row_count_words)
         finally:
             self.instructions, self.kept, self._free_slabs = [], [], shared
 
@@ -223,12 +203,6 @@ class Program:
                 return free
         (free := self._free_slabs[power]).append(_new_slab(1 << power))
         return free
-
-    def _execute(self, instructions: list[bytes], kept: list[object]) -> int:
-        """How many of them ran before one ended the program."""
-        code, count = b"".join(instructions), len(instructions)
-        done: int = self.library.functions.run_program(self.team.address, code, count)
-        return done
 
 
 def checked(buffer: Buffer, rows: int | None, columns: int | None) -> tuple[int, ...]:

@@ -123,14 +123,15 @@ class TorchOperations(Operations):
         self,
         queries_keys_and_values: Tensor,
         heads: int,
-        lengths: Sequence[int],
+        stops: Indices,
         query_biases: Tensor,
         distances: Tensor,
     ) -> Tensor:
         """Each window is padded with copies of its last row, which are hidden as keys."""
-        windows, longest = len(lengths), bucketed(max(lengths))
-        stops, is_own = np.cumsum(lengths)[:, None], np.arange(longest) < np.c_[lengths]
-        rows = np.minimum(stops - np.c_[lengths] + np.arange(longest), stops - 1)
+        ends, lengths = (own[:, None] for own in np.unique(stops, return_counts=True))
+        windows, longest = len(lengths), bucketed(int(lengths.max()))
+        is_own = np.arange(longest) < lengths
+        rows = np.minimum(ends - lengths + np.arange(longest), ends - 1)
         parts = queries_keys_and_values[self._moved(rows)].view(windows, longest, 3, heads, -1)
         queries, keys, values = parts.permute(2, 0, 3, 1, 4)
         for_keys, for_distances = query_biases.view(2, heads, 1, -1)
