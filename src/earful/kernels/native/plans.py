@@ -25,7 +25,7 @@ class Plans:
             self._program.run()
             idle = self._idle.setdefault(key, [])
             plan = idle.pop() if idle else None
-            if not (plan and plan.fits(inputs)):
+            if not (plan and plan.room >= inputs[0].shape[0]):
                 plan = _Plan(self._program, function, inputs)
             result = yield from plan.run(inputs)
             idle.append(plan)
@@ -54,9 +54,6 @@ class _Plan:
         instructions = self._recording.instructions
         self._words = np.frombuffer(bytearray().join(instructions), np.int64)
         self._code = self._words.reshape(len(instructions), -1)
-
-    def fits(self, inputs: Sequence[Buffer]) -> bool:
-        return inputs[0].shape[0] <= self.room
 
     def run(self, inputs: Sequence[Buffer]) -> Generator[None, None, Buffer]:
         rows, done = inputs[0].shape[0], 0

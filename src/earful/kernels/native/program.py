@@ -138,9 +138,8 @@ class Program:
 
     def run(self) -> None:
         instructions, kept, self.instructions, self.kept = self.instructions, self.kept, [], []
-        if instructions and (done := self.execute(b"".join(instructions), kept)) < len(
-            instructions
-        ):
+        done = self.execute(b"".join(instructions), kept) if instructions else 0
+        if done < len(instructions):
             raise IndexError(f"operation {done} of a program got an index out of range")
 
     def repeat(self, most_times: int) -> None:
