@@ -27,6 +27,14 @@ def test_damaged_samples_in_an_array(tiny, wild):
     assert "damaged" in transcript.warnings[0]
 
 
+@pytest.mark.parametrize("at_s", [0.5, 8.2, 15.0, 19.5])
+def test_the_warning_says_where_the_damage_is(tiny, at_s):
+    samples = np.resize(SPEECH, 20 * 16_000)
+    samples[round(at_s * 16_000)] = np.nan
+    warning = tiny.transcribe(samples, language="en").warnings[0]
+    assert float(warning.split("first near ")[1].split()[0]) == pytest.approx(at_s, abs=1.1)
+
+
 def test_a_spike_in_one_channel_of_a_float_file(server, ffmpeg, tmp_path):
     mono = np.concatenate([read_samples(spoken.PATHS[name], 44_100) for name in NAMES])
     stereo = np.stack([mono, mono], axis=1)

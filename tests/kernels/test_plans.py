@@ -56,6 +56,7 @@ def test_a_plan_is_made_once_and_again_after_a_rest():
     planned = network.operations.planned(network.layers)
     for lengths in ([5], [200, 100], [1]):
         network.result_of(planned(*network.inputs(*lengths)))
+        next(planned(*network.inputs(*lengths)))  # this one is dropped in a pause
     assert network.calls == 1
     network.operations.rest()
     network.result_of(planned(*network.inputs(5)))

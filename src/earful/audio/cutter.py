@@ -27,7 +27,6 @@ _FAINT_FRAMES, _OF_LAST_FRAMES = 20, 31
 # and the two are joined where their words agree.
 _SEAM_FRAMES = round(3.0 / FRAME_S)
 _CLEAR_FRAMES = 3  # without speech on each side of a cut, which then needs no overlap
-
 _LEAST_BATCH_FRAMES = round(12 / FRAME_S)  # each call of the detector costs time in Python
 
 

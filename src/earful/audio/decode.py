@@ -191,9 +191,10 @@ class Recording:
         is_stated = has_mp3_header or (format in _FORMATS_STATING_LENGTH and is_own_length)
         return self.stated_duration_s if is_stated else None
 
-    def _note_damage(self) -> None:
-        if self._first_damage_s is None:
-            self._first_damage_s = self.position_s
+    def _note_damage(self, ago_s: float = 0.0) -> None:
+        at_s = max(0.0, self.position_s - ago_s)
+        if self._first_damage_s is None or at_s < self._first_damage_s:
+            self._first_damage_s = at_s
 
 
 def _centre_of(layout: av.AudioLayout) -> int | None:

@@ -37,7 +37,8 @@ class SpikeFilter:
     Levels are set by the peak, so one such sample would make the speech around it too quiet.
     """
 
-    def __init__(self, note_damage: Callable[[], None]) -> None:
+    def __init__(self, note_damage: Callable[[float], None]) -> None:
+        """`note_damage` is told how many seconds before the block's end the damage lies."""
         self._note_damage = note_damage
         self._ceiling = _QUIET_PEAK
         self.held: Floats = np.zeros((0, 0), np.float32)
@@ -58,8 +59,9 @@ class SpikeFilter:
         if not is_last and not is_sound[:, -_ONSET_SAMPLES:].all():
             block, self.held = np.split(block, [-_ONSET_SAMPLES], axis=1)
             is_sound = is_sound[:, :-_ONSET_SAMPLES]
-        if not (np.abs(block[~is_sound]) <= _LOUDEST_CLICK).all():
-            self._note_damage()
+        is_damage = ~(is_sound | (np.abs(block) <= _LOUDEST_CLICK)).all(axis=0)
+        if is_damage.any():
+            self._note_damage((len(is_damage) - int(is_damage.argmax())) / SAMPLE_RATE)
         return np.where(is_sound, block, np.float32(0))
 
 

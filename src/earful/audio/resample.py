@@ -19,7 +19,7 @@ _MOST_BATCH_VALUES = 1 << 19  # of all channels together, so that many take no m
 class Resampler:
     """Follows a stream whose rate, format or layout changes on the way."""
 
-    def __init__(self, note_damage: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, note_damage: Callable[[float], None] = lambda ago_s: None) -> None:
         self._spikes = SpikeFilter(note_damage)
         self._most_samples = 0
         self._shape: tuple[str, av.AudioLayout, int] | None = None

@@ -27,9 +27,10 @@ class Plans:
             plan = idle.pop() if idle else None
             if not (plan and plan.room >= inputs[0].shape[0]):
                 plan = _Plan(self._program, function, inputs)
-            result = yield from plan.run(inputs)
-            idle.append(plan)
-            return result
+            try:
+                return (yield from plan.run(inputs))
+            finally:  # also if the work is dropped in a pause
+                idle.append(plan)
 
         return follow_a_plan
 
