@@ -61,7 +61,7 @@ class SpikeFilter:
             is_sound = is_sound[:, :-_ONSET_SAMPLES]
         is_damage = ~(is_sound | (np.abs(block) <= _LOUDEST_CLICK)).all(axis=0)
         if is_damage.any():
-            self._note_damage((len(is_damage) - int(is_damage.argmax())) / SAMPLE_RATE)
+            self._note_damage((block.shape[1] - int(is_damage.argmax())) / SAMPLE_RATE)
         return np.where(is_sound, block, np.float32(0))
 
 
