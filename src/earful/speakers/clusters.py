@@ -44,7 +44,7 @@ def find_centres(
     clear = clear or [max(stretches, key=lambda each: each.alone_s)]
     seconds = np.array([each.weight_s for each in clear], np.float32)
     vectors = np.stack([each.embedding for each in clear]) * seconds[:, None]
-    shared = _NARROW_BAND_COSINE * narrow_band_share(clear)
+    shared = shared_cosine(clear)
     sums, weights = vectors[:0], seconds[:0]
     for first in range(0, len(clear), _BATCH):
         largest, batch = np.argsort(-weights)[:_MOST_GROUPS], slice(first, first + _BATCH)
@@ -72,6 +72,11 @@ def find_centres(
 def narrow_band_share(stretches: Sequence[Stretch]) -> float:
     narrow_s = sum(each.weight_s for each in stretches if each.is_narrow_band)
     return narrow_s / sum(each.weight_s for each in stretches)
+
+
+def shared_cosine(stretches: Sequence[Stretch]) -> float:
+    """What any two voices of this recording have in common."""
+    return _NARROW_BAND_COSINE * narrow_band_share(stretches)
 
 
 def _likeness(sums: Floats, weights: Floats, shared: float = 0.0, of: slice = _ALL) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from earful.host.products import dots
-from earful.speakers.clusters import find_centres, narrow_band_share
+from earful.speakers.clusters import find_centres, narrow_band_share, shared_cosine
 from earful.speakers.stretches import Stretch
 from earful.window import Floats
 
@@ -69,16 +69,20 @@ def find_speakers(
     """Each stretch's speaker, and each speaker's name if it is known."""
     centres = yield from find_centres(stretches, least, most)
     speakers: list[int] = []
+    shared = shared_cosine(stretches)
     for _, view in itertools.groupby(stretches, lambda each: each.view):
-        speakers += _assigned(list(view), centres)
+        speakers += _assigned(list(view), centres, shared)
         yield
     _hear_at_least(least, speakers, stretches, centres)
     return speakers, _names(centres, known, narrow_band_share(stretches))
 
 
-def _assigned(view: list[Stretch], centres: Floats) -> list[int]:
-    """The speaker of each stretch. The clearest ones choose first."""
-    scores = dots(_with_neighbours(view), centres)
+def _assigned(view: list[Stretch], centres: Floats, shared: float) -> list[int]:
+    """The speaker of each stretch. The clearest ones choose first.
+
+    The cosine `shared` is taken out, since it would shrink the scores beside the penalties.
+    """
+    scores = (dots(_with_neighbours(view), centres) - shared) / (1 - shared)
     chosen: dict[Stretch, int] = {}
     for index in np.argsort(-scores.max(axis=1)):
         stretch, penalties = view[index], np.zeros(len(centres))
