@@ -5,7 +5,7 @@ import logging
 
 from earful.errors import ModelError
 from earful.host.resources import installed_gpu
-from earful.kernels.interface import Backend, Source
+from earful.kernels.opening import Backend, Source
 from earful.request.settings import EngineSettings
 
 log = logging.getLogger(__name__)

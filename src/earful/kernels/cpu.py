@@ -11,12 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from earful.host.progress import showing_progress
 from earful.host.resources import usable_cores, usable_memory_bytes
-from earful.kernels.interface import Linear, Maker, Source, T, Weights
+from earful.kernels.interface import Linear, Weights
 from earful.kernels.native.library import shared_team
 from earful.kernels.native.operations import NativeOperations
 from earful.kernels.native.packing import PACKING_VERSION
 from earful.kernels.native.paths import choose_library
 from earful.kernels.native.program import Program
+from earful.kernels.opening import Maker, Source, T
 from earful.kernels.reference import NumpyOperations
 from earful.kernels.storage import Arrays, read_weights, write_weights
 from earful.models.store.cache import built_once, cache_root

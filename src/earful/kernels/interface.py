@@ -5,17 +5,14 @@ it, so a network only hands it on, and never indexes it or does arithmetic on it
 off until `finish` or `fetch`. reference.py shows exactly what each operation computes.
 """
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from earful.window import Floats
-
-T = TypeVar("T")
 
 Tensor: TypeAlias = Any
 Places: TypeAlias = Any  # the cache row and the position of each token in a decoder pass
@@ -318,40 +315,3 @@ class Operations(Protocol):
 
         The logits may be overwritten.
         """
-
-
-@dataclass(frozen=True)
-class Source:
-    """What a backend needs to load one model."""
-
-    files: Sequence[Path]  # whose change makes a conversion stale
-    version: int  # raise it when `parameters` or `measure` change what they give
-    value_count: int  # in all parameters, for the progress bar
-    parameters: Callable[[], Iterator[tuple[str, Parameter]]]
-    # Finds facts about the model by running it. They are kept with a conversion, as JSON.
-    measure: Callable[[Operations, Weights], dict[str, Any]] = lambda operations, weights: {}
-    # On a CPU, there is a worker for each so many threads. None gives a single worker, which suits
-    # a model whose windows gain most from sharing each read of the weights.
-    threads_a_worker: int | None = None
-    most_rows: int = 16  # of one worker on a CPU
-    # If given, 8 bits use these. They leave out what adds far less than the rounding does.
-    pruned_parameters: Callable[[], Iterator[tuple[str, Parameter]]] | None = None
-
-
-Maker: TypeAlias = Callable[[Operations, Weights, int], T]  # the int is its number of rows
-
-
-class Backend(Protocol):
-    """One model's weights on the devices that will run it."""
-
-    description: str  # of the devices and the precision, for the log
-    workers: int
-    workers_share_cores: bool  # if so, one that pauses makes the others faster
-    measured: dict[str, Any]  # what `Source.measure` gave
-
-    def new_worker(
-        self, worker_index: int, cached_values: int, make: Maker[T], max_rows: int | None = None
-    ) -> T:
-        """Calls `make` with as many rows as there is memory for, at `cached_values` for each."""
-
-    def close(self) -> None: ...

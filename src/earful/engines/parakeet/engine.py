@@ -11,7 +11,8 @@ from earful.engines.parakeet.features import MAX_FRAMES, MIN_SAMPLES, frames_in,
 from earful.engines.parakeet.search import Search, Searching
 from earful.engines.parakeet.transducer import transducer_of
 from earful.engines.parakeet.words import result_of
-from earful.kernels.interface import Backend, Operations, Start, Weights
+from earful.kernels.interface import Operations, Start, Weights
+from earful.kernels.opening import Backend
 from earful.models.parakeet.checkpoint import Checkpoint
 from earful.window import Floats, Priority, Window, WindowResult
 

@@ -10,7 +10,7 @@ from earful.engines.parakeet.parameters import VERSION, parameters_of
 from earful.engines.parakeet.silent_units import firing_units
 from earful.errors import ModelError
 from earful.kernels.backends import open_backend
-from earful.kernels.interface import Source
+from earful.kernels.opening import Source
 from earful.models.parakeet.checkpoint import Checkpoint
 from earful.request.settings import EngineSettings
 

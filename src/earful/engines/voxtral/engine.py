@@ -14,7 +14,8 @@ from earful.engines.voxtral.offline import Offline
 from earful.engines.voxtral.realtime import Realtime
 from earful.engines.voxtral.variant import Encoding, Variant
 from earful.errors import EngineError
-from earful.kernels.interface import Backend, Operations, Weights
+from earful.kernels.interface import Operations, Weights
+from earful.kernels.opening import Backend
 from earful.models.voxtral.checkpoint import END, Checkpoint
 from earful.window import Window, WindowResult
 

@@ -13,7 +13,7 @@ from earful.engines.voxtral.trial import run_trial
 from earful.errors import ModelError
 from earful.host.resources import installed_gpu, usable_memory_bytes
 from earful.kernels.backends import open_backend
-from earful.kernels.interface import Source
+from earful.kernels.opening import Source
 from earful.models.files.gguf_file import Gguf
 from earful.models.voxtral.checkpoint import Checkpoint
 from earful.models.voxtral.dialect import checkpoint_of

@@ -15,7 +15,7 @@ from earful.engines.whisper.runtime import Candidates, Feed, Traits
 from earful.engines.whisper.search.attempts import WindowDecoder
 from earful.engines.whisper.search.hypotheses import Steps
 from earful.errors import EngineError
-from earful.kernels.interface import Backend
+from earful.kernels.opening import Backend
 from earful.models.whisper.checkpoint import Checkpoint
 from earful.window import Window, WindowResult
 

@@ -10,7 +10,7 @@ from earful.engines.whisper.engine import WhisperModel
 from earful.engines.whisper.parameters import VERSION, parameters_of
 from earful.engines.whisper.traits import measure_traits
 from earful.kernels.backends import open_backend
-from earful.kernels.interface import Source
+from earful.kernels.opening import Source
 from earful.models.whisper.checkpoint import Checkpoint
 from earful.request.settings import EngineSettings
 

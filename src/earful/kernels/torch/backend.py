@@ -6,7 +6,7 @@ import logging
 import torch
 
 from earful.host.resources import usable_cores
-from earful.kernels.interface import Maker, Source, T
+from earful.kernels.opening import Maker, Source, T
 from earful.kernels.torch.devices import free_bytes
 from earful.kernels.torch.operations import TorchOperations
 from earful.request.settings import EngineSettings
