@@ -1,7 +1,7 @@
 """On a server's PYTHONPATH, lets a test provoke faults in the real server.
 
 A request's prompt provokes a fault in its own window. A file in the folder SWITCHES provokes one
-for as long as the file exists. Windows from the second HELD_FROM_S on never end.
+for as long as the file exists. A window that starts at HELD_FROM_S or later never ends.
 """
 
 import os

@@ -137,7 +137,7 @@ def test_a_convolution_or_a_distance_out_of_range_is_refused(native):
     biases, distances = native.send(np.ones((2, 2))), native.send(np.ones((1, 2)))
     for stops in ([[2], [2]], [[0], [2]], [[1], [3]]):
         table = native.table(np.array(stops))
-        with pytest.raises(IndexError):
+        with pytest.raises(IndexError, match="out of range"):
             native.fetch([native.relative_attention(x, 1, table, biases, distances)])
     with pytest.raises(ValueError, match="a tensor is"):
         native.normalise(x, three_wide)

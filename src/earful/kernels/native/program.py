@@ -112,7 +112,7 @@ class Program:
         return self._fitting_slabs(size_bytes)[-1]
 
     def add(self, operation: str, *arguments: Argument | Fields) -> None:
-        """The arguments are the fields of the operation's struct, in order."""
+        """The arguments are the fields of the operation's struct, in order. `Fields` come first."""
         head, words, kept = self.library.head_of(operation), [], self.kept
         for argument in arguments:
             if type(argument) is int:  # the exact types come first, since they are quick to tell
