@@ -12,9 +12,10 @@ import psutil
 
 from earful.engines.whisper.engine import WhisperEngine, WhisperModel
 from earful.jobs.store import Store
+from earful.pools.worker import Worker
 
 _admit, _step = WhisperEngine.admit, WhisperEngine.step
-_new_engine, _sweep = WhisperModel.new_engine, Store.sweep
+_new_engine, _step_worker, _sweep = WhisperModel.new_engine, Worker.step, Store.sweep
 _kills, _lost_checkpoints, _held_keys = [], [], set()
 
 
@@ -55,10 +56,16 @@ def step(engine, keys):
     if getattr(engine, "is_doomed", False):
         raise RuntimeError("provoked")
     keys = [key for key in keys if key not in _held_keys]
-    if is_on("stand still") or not keys:
-        time.sleep(0.02)
-        return {}
-    return _step(engine, keys)
+    return _step(engine, keys) if keys else idle_step()
+
+
+def step_worker(worker, *arguments):
+    return idle_step() if is_on("stand still") else _step_worker(worker, *arguments)
+
+
+def idle_step():
+    time.sleep(0.02)
+    return {}
 
 
 def sweep(store, retention_s):
@@ -75,4 +82,4 @@ def unlink(path, missing_ok=False):
 
 _unlink, pathlib.Path.unlink = pathlib.Path.unlink, unlink
 WhisperEngine.admit, WhisperEngine.step = admit, step
-WhisperModel.new_engine, Store.sweep = new_engine, sweep
+WhisperModel.new_engine, Worker.step, Store.sweep = new_engine, step_worker, sweep

@@ -70,12 +70,31 @@ def test_a_hang_up_frees_everything(running, moment):
     wait_until(lambda: running.log.count("status=499") == gone + 1)
 
 
-def test_a_short_request_passes_a_long_one_that_reads_only_a_little_ahead(running):
+def test_a_short_request_passes_a_long_one(running):
     with open_upload(running, long_recording(), language="en"):
-        wait_until(lambda: running.metric("windows_running") == 2)
+        wait_until(lambda: running.metric("windows_running") >= 2)
         assert "welcome" in running.transcribe(HELLO)["text"]
         assert running.metric("requests_running") == 1
-        assert running.metric("windows_running") + running.metric("windows_waiting") <= 18
+
+
+@pytest.mark.parametrize(
+    ("model_flags", "batch", "spare"),
+    [("whisper", 16, 1), ("gguf", 1, 0)],
+    indirect=["model_flags"],
+)
+def test_a_long_request_reads_only_a_batch_ahead(model_flags, batch, spare, tmp_path):
+    def windows():
+        return server.metric("windows_running"), server.metric("windows_waiting")
+
+    switches = Switches(tmp_path)
+    with (
+        Server(*model_flags, "--workers", 1, env=switches.env) as server,
+        switches.on("stand still"),
+        open_upload(server, long_recording(), language="en"),
+    ):
+        wait_until(lambda: windows() == (batch, spare))
+        time.sleep(1)  # in which a reader that did not stop would add windows
+        assert windows() == (batch, spare)
 
 
 def test_swaps_fail_no_request(running, model_flags, tmp_path):
