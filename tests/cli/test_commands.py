@@ -158,9 +158,15 @@ def test_sigterm_stops_a_transcription_and_keeps_what_was_finished(tmp_path, lau
 
 
 @with_and_without_sigint
-def test_an_interrupted_command_exits_with_130_and_leaves_no_file(tmp_path, launcher):
+def test_an_interrupted_command_exits_with_130_and_leaves_no_file(
+    tmp_path, tmp_path_factory, launcher
+):
     command = [*launcher, *EARFUL, "quantize", "tiny", tmp_path / "model.bin"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+    # The quantizer stalls as it loads, so the file is still half written when the signal comes.
+    modules = tmp_path_factory.mktemp("modules")
+    (modules / "transcribe_cpp.py").write_text("import time\ntime.sleep(200)\n")
+    env = os.environ | {"PYTHONPATH": str(modules)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=env) as process:
         wait_until(lambda: list(tmp_path.iterdir()))
         process.send_signal(signal.SIGTERM)
         assert (process.stderr.read(), process.wait()) == (b"", 130)

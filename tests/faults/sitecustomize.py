@@ -80,6 +80,13 @@ def unlink(path, missing_ok=False):
     _unlink(path, missing_ok)
 
 
+def replace(draft, target):
+    while is_on("finish no draft"):
+        time.sleep(0.02)
+    _replace(draft, target)
+
+
+_replace, os.replace = os.replace, replace
 _unlink, pathlib.Path.unlink = pathlib.Path.unlink, unlink
 WhisperEngine.admit, WhisperEngine.step = admit, step
 WhisperModel.new_engine, Worker.step, Store.sweep = new_engine, step_worker, sweep

@@ -117,11 +117,14 @@ def test_work_is_spread_over_the_workers():
 
 @pytest.mark.parametrize("share_cores", [True, False])
 def test_bulk_work_leaves_its_core_to_a_short_request_on_another_worker(share_cores):
-    with held_pool(workers=2, step_s=0.005, share_cores=share_cores) as (model, pool):
+    # The pool is not held, since a pause is a multiple of the step before it.
+    model = FakeModel(workers=2, step_s=0.005, share_cores=share_cores)
+    with contextlib.closing(LocalPool(model)) as pool:
         bulk = pool.submit(window("bulk", 10_000, Priority.BULK), Account())
-        wait_until(lambda: pool.running)
+        [bulk_engine] = wait_until(lambda: [engine for engine in model.engines if engine.steps])
+        steps_before = bulk_engine.steps
         finish(model, [pool.submit(window("short", 100), Account())])
-        bulk_steps = min(engine.steps for engine in model.engines)
+        bulk_steps = bulk_engine.steps - steps_before
         bulk.cancel()
     assert 2 < bulk_steps < 30 if share_cores else bulk_steps > 30
 

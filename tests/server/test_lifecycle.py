@@ -121,16 +121,20 @@ def test_swaps_fail_no_request(running, model_flags, tmp_path):
     assert running.http.get("/health").status_code == 200
 
 
-def test_shutdown_lets_running_requests_finish(model_flags):
-    names = spoken.SENTENCES * 2
-    with Server(*model_flags, "--shutdown-grace", 200) as server, contextlib.ExitStack() as stack:
-        started = stack.enter_context(open_upload(server, wav(spoken.in_a_row(names))))
-        uploading = stack.enter_context(open_upload(server, HELLO, share=0.5))
-        wait_until(lambda: server.metric("requests_running") and server.metric("uploads"))
-        server.process.send_signal(signal.SIGTERM)
-        assert "shutting down" in raw_error_of(uploading, 503)
-        assert server.http.get("/health").json() == {"status": "shutting down"}
-        assert server.post(HELLO).headers["retry-after"] == "2"
+def test_shutdown_lets_running_requests_finish(model_flags, tmp_path):
+    names, switches = spoken.SENTENCES * 2, Switches(tmp_path)
+    with (
+        Server(*model_flags, "--shutdown-grace", 200, env=switches.env) as server,
+        contextlib.ExitStack() as stack,
+    ):
+        with switches.on("stand still"):
+            started = stack.enter_context(open_upload(server, wav(spoken.in_a_row(names))))
+            uploading = stack.enter_context(open_upload(server, HELLO, share=0.5))
+            wait_until(lambda: server.metric("requests_running") and server.metric("uploads"))
+            server.process.send_signal(signal.SIGTERM)
+            assert "shutting down" in raw_error_of(uploading, 503)
+            assert server.http.get("/health").json() == {"status": "shutting down"}
+            assert server.post(HELLO).headers["retry-after"] == "2"
         assert spoken.landmarks_in(started.getresponse().read().decode()) == names
         exits_cleanly(server)
 
@@ -174,8 +178,12 @@ def test_loading_is_reported_and_a_signal_ends_a_download(tmp_path):
             exits_cleanly(server)
 
 
-def test_a_signal_during_conversion_leaves_no_file(tiny, tmp_path):
-    with Server("--model", "tiny", "--cache-dir", tmp_path, wait=False) as server:
+def test_a_signal_during_conversion_leaves_no_file(tiny, tmp_path, tmp_path_factory):
+    switches = Switches(tmp_path_factory.mktemp("switches"))
+    with (
+        switches.on("finish no draft"),
+        Server("--model", "tiny", "--cache-dir", tmp_path, wait=False, env=switches.env) as server,
+    ):
         wait_until(lambda: list(tmp_path.glob(".*.partial/*")))
         server.process.terminate()
         exits_cleanly(server)
