@@ -82,19 +82,20 @@ def test_a_short_request_passes_a_long_one(running):
     [("whisper", 16, 1), ("gguf", 1, 0)],
     indirect=["model_flags"],
 )
-def test_a_long_request_reads_only_a_batch_ahead(model_flags, batch, spare, tmp_path):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_long_request_reads_only_a_batch_ahead(model_flags, batch, spare, workers, tmp_path):
     def windows():
         return server.metric("windows_running"), server.metric("windows_waiting")
 
     switches = Switches(tmp_path)
     with (
-        Server(*model_flags, "--workers", 1, env=switches.env) as server,
+        Server(*model_flags, "--workers", workers, env=switches.env) as server,
         switches.on("stand still"),
         open_upload(server, long_recording(), language="en"),
     ):
-        wait_until(lambda: windows() == (batch, spare))
+        wait_until(lambda: windows() == (workers * batch, workers * spare))
         time.sleep(1)  # in which a reader that did not stop would add windows
-        assert windows() == (batch, spare)
+        assert windows() == (workers * batch, workers * spare)
 
 
 def test_swaps_fail_no_request(running, model_flags, tmp_path):
