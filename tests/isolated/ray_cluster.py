@@ -1,5 +1,6 @@
 """Run by test_isolated.py. The tests share one cluster, and build on each other."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -97,3 +98,19 @@ def test_stopping_removes_the_replicas(server):
     server.process.terminate()
     assert server.process.wait(60) == 0
     wait_until(lambda: not replicas())
+
+
+def test_threads_may_make_rays_settings_at_once():
+    """A load makes them while another thread does, which counts the old model's replicas."""
+    from earful.pools.ray.deployment import serve
+
+    def make(_):
+        return serve.deployment(name="replica", autoscaling_config={"max_replicas": 2})(dict).name
+
+    interval_s = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            assert set(threads.map(make, range(200))) == {"replica"}
+    finally:
+        sys.setswitchinterval(interval_s)

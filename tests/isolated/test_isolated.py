@@ -11,7 +11,7 @@ from tests.programs import needs_program
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(("checks", "count"), [("ray_cluster.py", 5), ("own_machine.py", 3)])
+@pytest.mark.parametrize(("checks", "count"), [("ray_cluster.py", 6), ("own_machine.py", 3)])
 def test_in_isolation(checks, count):
     needs_program("unshare"), needs_program("ip")
     locate("tiny")

@@ -7,12 +7,13 @@ import os
 import re
 import secrets
 from dataclasses import replace
+from types import ModuleType
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # Ray's handler aborts on SIGTERM
 
 import ray
-from ray import serve
+from ray import cloudpickle, serve
 
 from earful.errors import ModelError, quoted
 from earful.host.files import cleaning_up
@@ -22,6 +23,18 @@ from earful.request.settings import ClusterSettings, EngineSettings
 from earful.window import Priority
 
 _OWN_ERROR = re.compile(r"ModelError: (cannot use model [^\n]*)")
+_rays_unregister = cloudpickle.unregister_pickle_by_value
+
+
+def _unregister_if_registered(module: ModuleType) -> None:
+    """Whenever Serve makes a settings object, it adds one of its modules to a global set and then
+    removes it. If two threads do so at once, the second removal would fail, and with it a load.
+    """
+    with contextlib.suppress(ValueError, KeyError):
+        _rays_unregister(module)  # type: ignore[no-untyped-call]
+
+
+cloudpickle.unregister_pickle_by_value = _unregister_if_registered
 
 
 @functools.cache
